@@ -21,7 +21,13 @@ TEMPLATE_CURE = "Render it first; for a chart, list Helm(chart) in the Release"
 
 _VALUE_BYTES = 16
 _PARSER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_TEMPLATE = re.compile(r"""^[^#"']*?(\{\{|\{%|<%)""")
+_SLIPS = {
+    r"""[^#"']*?(\{\{(?!\{)|\{%|<%)""": f"an unrendered template. {TEMPLATE_CURE}",
+    r" *\t": "a tab in the indentation. Use spaces",
+    r"([^:]*:| *)\xa0": "a no-break space, as pasted from a web page. Use a plain space",
+    r"```": "a Markdown fence. Remove it",
+    r" *//": "a `//` comment. YAML's comments start with `#`, and JSON has none",
+}
 _SPACE = re.compile(r"\s*")
 
 FieldPath = tuple[str | int, ...]
@@ -50,12 +56,12 @@ def read_documents(text: str, origin: str) -> list[Parsed]:
     except yaml.MarkedYAMLError as error:
         marks = [mark.line + 1 for mark in (error.context_mark, error.problem_mark) if mark]
         context = f" ({error.context} from line {marks[0]})" if error.context else ""
-        problem = f"not valid YAML: {error.problem}{context}. Check indentation (no tabs), quotes and commas"
+        problem = f"not valid YAML: {error.problem}{context}. Check indentation, quotes and commas"
         raise _error(text, origin, marks, problem) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, max(text.find(chr(error.character)), 0)) + 1
         problem = f"the character U+{error.character:04X} is not allowed in YAML. Remove or escape it"
-        raise _error(text, origin, [line], problem) from None
+        raise HarnessError(f"{origin}, line {line}: {problem}.") from None
     except ValueError as error:
         raise _error(text, origin, [builder.line], str(error)) from None
 
@@ -69,12 +75,12 @@ def _json_documents(text: str) -> Iterator[Parsed]:
 
 
 def _error(text: str, origin: str, suspects: list[int], problem: str) -> HarnessError:
-    """A template breaks the syntax in many ways, on its own line or the next; name the real cause."""
+    """The parser may notice a slip some lines late, and describes it obscurely. No line is quoted: secrets."""
     lines, last = text.split("\n"), suspects[-1]
-    for number in range(max(min(suspects[0], last - 1), 1), min(last, len(lines)) + 1):
-        if _TEMPLATE.match(line := lines[number - 1][:200]) and "{{{" not in line:
-            problem = f"`{line.strip()}` is an unrendered template. {TEMPLATE_CURE}"
-            return HarnessError(f"{origin}, line {number}: {problem}.")
+    for number in range(max(min(suspects[0], last - 2), 1), min(last, len(lines)) + 1):
+        for slip, cause in _SLIPS.items():
+            if re.match(slip, lines[number - 1][:200]):
+                return HarnessError(f"{origin}, line {number}: {cause}.")
     return HarnessError(f"{origin}, line {last}: {problem}.")
 
 

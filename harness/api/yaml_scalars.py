@@ -58,7 +58,7 @@ def _guess(text: str) -> Scalar:
         return text
     if _NOT_FINITE.fullmatch(text):
         raise ValueError(f"{text} is not a number that Kubernetes can store. Put it in quotes")
-    digits = text if text.startswith("._") else text.replace("_", "")
+    digits = re.sub(r"(?<=\d)_(?=\d)" if text[0] == "." else "_", "", text)
     base = 8 if _OCTAL.fullmatch(digits) else 0
     if (base or _INTEGER.fullmatch(digits)) and -(2**63) <= (integer := int(digits, base)) < 2**64:
         return integer if integer < 2**63 else float(integer)
