@@ -35,14 +35,10 @@ def load(path: Path) -> list[Document]:
         if path.is_dir():
             files = sorted(file for file in path.iterdir() if file.suffix in SUFFIXES and not file.is_dir())
             if not files:
-                raise HarnessError(
-                    f"{path} has no .yaml, .yml or .json file. Subfolders are not read: list them."
-                )
+                raise HarnessError(f"{path} has no .yaml, .yml or .json file. Subfolders are not read: list them.")
         documents = [document for file in files for document in _documents(_read(file), str(file))]
     except OSError as error:
-        raise HarnessError(
-            f"Cannot read {error.filename or path}: {error.strerror}. Check the path."
-        ) from None
+        raise HarnessError(f"Cannot read {error.filename or path}: {error.strerror}. Check the path.") from None
     return _at_least_one(documents, str(path))
 
 

@@ -127,9 +127,7 @@ class _Builder:
 
     def _alias(self, name: str) -> Any:
         if name not in self._anchors:
-            raise ValueError(
-                f"*{name} has no finished &{name} above it in its document. Add one, or quote it"
-            )
+            raise ValueError(f"*{name} has no finished &{name} above it in its document. Add one, or quote it")
         value, size = self._anchors[name]
         self._bytes += size
         self._alias_bytes += size

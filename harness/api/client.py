@@ -1,0 +1,129 @@
+"""The administrator's client: plain dicts over HTTP, with a timeout and without hidden retries.
+
+The official client's typed models, shared discovery cache and resent writes are all unwanted in a test rig.
+"""
+
+import json
+from collections.abc import AsyncIterator
+from typing import Any
+
+import aiohttp
+
+from harness.api.endpoint import Endpoint
+from harness.errors import HarnessError
+from harness.host import loop
+
+Object = dict[str, Any]
+
+MANAGER = "kube-harness"
+MERGE = "application/merge-patch+json"
+STRATEGIC = "application/strategic-merge-patch+json"
+APPLY = "application/apply-patch+yaml"
+
+
+class ApiError(HarnessError):
+    """The server refused a request. Code 0 means that it gave no answer."""
+
+    def __init__(self, code: int, message: str, details: str = "") -> None:
+        super().__init__(message)
+        self.code, self.details = code, details
+
+    @classmethod
+    def of(cls, code: int, body: bytes) -> "ApiError":
+        try:
+            status = json.loads(body)
+            causes = (status.get("details") or {}).get("causes", [])
+            return cls(code, status["message"], " ".join(cause.get("message", "") for cause in causes))
+        except (ValueError, KeyError, AttributeError):
+            return cls(code, body.decode(errors="replace").strip() or f"HTTP {code}")
+
+
+class Api:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self._session = loop.call(self._open)
+
+    def close(self) -> None:
+        loop.run(self._session.close())
+
+    def call(self, method: str, path: str, body: object = None, media: str = "", **query: str) -> Object:
+        """Make a request from a test's thread."""
+        return loop.run(self.request(method, path, body, media, **query))
+
+    def find(self, path: str) -> Object | None:
+        try:
+            return self.call("GET", path)
+        except ApiError as error:
+            if error.code == 404:
+                return None
+            raise
+
+    def delete(self, path: str, uid: str, **options: object) -> bool:
+        """Delete one object and never its namesake. False if it was gone already."""
+        try:
+            self.call("DELETE", path, {"preconditions": {"uid": uid}, **options})
+        except ApiError as error:
+            if error.code in (404, 409):
+                return False
+            raise
+        return True
+
+    async def request(self, method: str, path: str, body: object = None, media: str = "", **query: str) -> Object:
+        """Make a request from the loop. `media` is the type of the body or, with no body, of the reply."""
+        reply: Object = json.loads((await self.exchange(method, path, body, media, **query))[1])
+        return reply
+
+    async def exchange(
+        self, method: str, path: str, body: object = None, media: str = "", **query: str
+    ) -> tuple[int, bytes]:
+        media = media or (MERGE if method == "PATCH" else "application/json")
+        try:
+            async with self._session.request(
+                method,
+                self.endpoint.url + path,
+                params=query,
+                data=None if body is None else json.dumps(body),
+                headers=self._headers({"Accept" if body is None else "Content-Type": media}),
+                server_hostname=self.endpoint.server_name,
+            ) as reply:
+                code, content = reply.status, await reply.read()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise self._unanswered(f"{method} {path}", error) from None
+        if code >= 400:
+            raise ApiError.of(code, content)
+        return code, content
+
+    async def lines(self, path: str, **query: str) -> AsyncIterator[bytes]:
+        """Stream a watch or a log. aiohttp's own line reader refuses lines as long as a large CRD."""
+        try:
+            async with self._session.get(
+                self.endpoint.url + path,
+                params=query,
+                headers=self._headers({"Accept-Encoding": "identity"}),
+                server_hostname=self.endpoint.server_name,
+                timeout=aiohttp.ClientTimeout(sock_connect=30),
+            ) as reply:
+                if reply.status >= 400:
+                    raise ApiError.of(reply.status, await reply.read())
+                rest = b""
+                async for chunk in reply.content.iter_any():
+                    *whole, rest = (rest + chunk).split(b"\n")
+                    for line in whole:
+                        yield line
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise self._unanswered(f"GET {path}", error) from None
+
+    def _open(self) -> aiohttp.ClientSession:
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(ssl=self.endpoint.admin_tls, limit=0),
+            timeout=aiohttp.ClientTimeout(total=60),
+            headers={"User-Agent": MANAGER},  # the server takes the field manager's name from this
+        )
+
+    def _headers(self, headers: dict[str, str]) -> dict[str, str]:
+        authorization = self.endpoint.authorization()
+        return headers | {"Authorization": authorization} if authorization else headers
+
+    def _unanswered(self, request: str, error: Exception) -> ApiError:
+        cause = str(error) or "timed out"
+        return ApiError(0, f"The API server at {self.endpoint.url} did not answer {request}: {cause}")
