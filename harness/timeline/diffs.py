@@ -1,0 +1,56 @@
+"""What changed between two versions of an object, field by field."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from harness.timeline.entries import Entry, Version
+from harness.timeline.patterns import show
+from harness.timeline.timeline import Timeline
+
+_BOOKKEEPING = {"metadata.resourceVersion", "metadata.managedFields"}
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    before: Any
+    after: Any
+
+    def __str__(self) -> str:
+        before, after = (each if isinstance(each, str) else show(each) for each in (self.before, self.after))
+        return f"{self.path} {before} → {after}"
+
+
+def changes(before: Any, after: Any, path: str = "") -> list[Change]:
+    if before == after or path in _BOOKKEEPING:
+        return []
+    old, new = _parts(before), _parts(after)
+    if old is None or new is None or not (old or new):
+        return [Change(path.removeprefix("."), before, after)]
+    found = [c for key in old | new for c in changes(old.get(key), new.get(key), (path + key).removeprefix("."))]
+    reordered = isinstance(before, list) and isinstance(after, list) and not found
+    return [Change(f"{path} (order)", list(old), list(new))] if reordered else found
+
+
+def with_previous(timeline: Timeline) -> Iterator[tuple[Entry, Version | None]]:
+    """Each entry, and for a version the one before it."""
+    last = {(version.resource, version.uid): version for version in timeline.baseline}
+    for entry in timeline.entries[:]:
+        if isinstance(entry, Version):
+            yield entry, last.get((entry.resource, entry.uid))
+            last[entry.resource, entry.uid] = entry
+        else:
+            yield entry, None
+
+
+def _parts(value: Any) -> dict[str, Any] | None:
+    """A value's parts by their place in a path. Conditions and containers go by name, not by position."""
+    if value is None or isinstance(value, dict):
+        return {f".{key}": part for key, part in (value or {}).items()}
+    if isinstance(value, list):
+        for key in ("type", "name"):
+            named = {f"[{item[key]}]": item for item in value if isinstance(item, dict) and key in item}
+            if len(named) == len(value):
+                return named
+    return None

@@ -1,0 +1,78 @@
+"""The timeline as text, cut down to what a person needs in order to follow one test."""
+
+from harness.api.discovery import EVENTS, LEASES, NAMESPACES
+from harness.timeline.diffs import changes, with_previous
+from harness.timeline.entries import Disturbance, Entry, Gap, LogLine, Request, Step, Version
+from harness.timeline.timeline import Timeline
+
+_BEFORE, _AFTER, _WIDTH = 14, 4, 160
+_CLOCKS = ("Time", "Timestamp", "observedGeneration", "generation", "At")
+
+Row = tuple[Entry, Version | None]
+
+
+def excerpt(timeline: Timeline, namespace: str, around: float) -> str:
+    """The few lines around a moment."""
+    rows = relevant(timeline, namespace)
+    split = sum(entry.at <= around for entry, _ in rows)
+    return render(rows[max(0, split - _BEFORE) : split + _AFTER], _WIDTH)
+
+
+def relevant(timeline: Timeline, namespace: str) -> list[Row]:
+    """The test's own part of the timeline, less logs, successful reads and routine."""
+    return [row for row in with_previous(timeline) if _is_relevant(*row, namespace)]
+
+
+def render(rows: list[Row], width: int | None = None) -> str:
+    described = [(entry.at, *describe(entry, previous)) for entry, previous in rows]
+    column = max((len(who) for _, who, _ in described), default=0)
+    lines = (" ".join(f"  {at:+6.2f}  {who:<{column}}  {what}".splitlines()) for at, who, what in described)
+    return "\n".join(line if not width or len(line) <= width else line[: width - 1] + "…" for line in lines)
+
+
+def describe(entry: Entry, previous: Version | None) -> tuple[str, str]:
+    """Who acted, and what they did."""
+    match entry:
+        case Step():
+            return "test", entry.text
+        case Disturbance():
+            return "fault", entry.text
+        case Request():
+            return "controller", str(entry)
+        case LogLine():
+            return "log", entry.text
+        case Gap():
+            return "harness", f"lost the watch on {entry.resource.name}"
+        case Version() if entry.resource == EVENTS:
+            event = entry.object
+            about = event.get("involvedObject", {})
+            what = f"{event.get('type')} {event.get('reason')}: {event.get('message')}"
+            return f"{about.get('kind')}/{about.get('name')}", what
+        case Version():
+            return entry.title, _describe_change(entry, previous)
+
+
+def _describe_change(version: Version, previous: Version | None) -> str:
+    if version.deleted or previous is None:
+        return "deleted" if version.deleted else "created"
+    if version.resource.name == "secrets":
+        return "changed"
+    found = changes(previous.object, version.object)
+    telling = [change for change in found if not change.path.endswith(_CLOCKS)] or found
+    return ", ".join(map(str, sorted(telling, key=lambda change: change.path.count(".") + change.path.count("["))))
+
+
+def _is_relevant(entry: Entry, previous: Version | None, namespace: str) -> bool:
+    match entry:
+        case LogLine():
+            return False
+        case Request():
+            routine = entry.verb in ("get", "list", "watch") or entry.resource in ("leases", "events")
+            return entry.namespace in ("", namespace) and (not routine or not 0 < entry.code < 400)
+        case Version() if entry.resource == EVENTS:
+            return entry.namespace == namespace and entry.object.get("type") == "Warning" and not entry.deleted
+        case Version():
+            is_furniture = entry.title in ("ConfigMap/kube-root-ca.crt", "ServiceAccount/default")
+            in_scope = entry.namespace in ("", namespace) and entry.resource not in (LEASES, NAMESPACES)
+            return in_scope and not is_furniture and entry.resource.plural != "ipaddresses"
+    return True
