@@ -1,0 +1,124 @@
+"""Server-side apply, in an order in which each object finds what it needs."""
+
+import functools
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from harness.api.client import APPLY, MANAGER, ApiError
+from harness.api.discovery import CRDS, Resource, UnknownKind
+from harness.api.manifests import Document
+from harness.clusters.site import Site
+from harness.errors import HarnessError
+from harness.host import loop
+from harness.timeline.recorder import PATIENCE
+
+__tracebackhide__ = True
+
+_FIRST = (
+    "Namespace",
+    "CustomResourceDefinition",
+    "PriorityClass",
+    "RuntimeClass",
+    "StorageClass",
+    "ResourceQuota",
+    "LimitRange",
+    "ServiceAccount",
+    "Secret",
+    "ConfigMap",
+    "ClusterRole",
+    "Role",
+    "ClusterRoleBinding",
+    "RoleBinding",
+    "Service",
+)
+# They send the server to a program that isn't running yet, so whatever came later could be refused.
+_LAST = ("APIService", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
+
+
+@dataclass(frozen=True)
+class Applied:
+    resource: Resource
+    namespace: str
+    name: str
+    uid: str
+    revision: int
+
+    @property
+    def path(self) -> str:
+        return self.resource.path(self.namespace, self.name)
+
+
+def apply_all(site: Site, documents: list[Document], namespace: str, into: list[Applied]) -> list[Applied]:
+    """Apply documents, and return them in their own order. `into` gains each at once, in case a later one fails."""
+    applied: dict[int, Applied] = {}
+    order = sorted(range(len(documents)), key=lambda index: _rank(documents[index]))
+    definitions = [index for index in order if documents[index].object["kind"] == CRDS.kind]
+    if definitions:
+        site.recorder.catch_up(CRDS)
+    generations = {crd.uid: crd.object["metadata"]["generation"] for crd in site.recorder.timeline.live(CRDS)}
+    for index in order:
+        applied[index] = _apply(site, documents[index], namespace)
+        into.append(applied[index])
+        if definitions and index == definitions[-1]:
+            _await_kinds(site, [(documents[each], applied[each]) for each in definitions], generations)
+    return [applied[index] for index in range(len(documents))]
+
+
+def _rank(document: Document) -> int:
+    kind = document.object["kind"]
+    return _FIRST.index(kind) if kind in _FIRST else len(_FIRST) + (kind in _LAST)
+
+
+def _apply(site: Site, document: Document, default_namespace: str) -> Applied:
+    content, meta = document.object, document.object.get("metadata") or {}
+    try:
+        resource = site.recorder.resource(content["kind"], content["apiVersion"])
+    except UnknownKind as error:
+        raise HarnessError(f"{document.source}: {error}") from None
+    namespace = (meta.get("namespace") or default_namespace) if resource.namespaced else ""
+    options = {"fieldManager": MANAGER, "fieldValidation": "Strict"}
+    if name := meta.get("name"):
+        request = site.api.exchange("PATCH", resource.path(namespace, name), content, APPLY, force="true", **options)
+    else:
+        request = site.api.exchange("POST", resource.path(namespace), content, **options)
+    try:
+        code, body = loop.run(request)
+    except ApiError as error:
+        title = f"{resource.kind}/{name or meta.get('generateName', '')}"
+        raise ApiError(error.code, f"{document.source}: the server refused {title}: {error}") from None
+    stored = json.loads(body)["metadata"]
+    applied = Applied(resource, namespace, stored["name"], stored["uid"], int(stored["resourceVersion"]))
+    if code == 201:
+        site.created.add(applied.uid)
+    return applied
+
+
+def _await_kinds(site: Site, crds: Iterable[tuple[Document, Applied]], generations: dict[str, int]) -> None:
+    """Established is not enough: clients find a kind through discovery, which follows a little later."""
+    recorder = site.recorder
+    recorder.catch_up(CRDS)
+    for document, crd in crds:
+        is_served = functools.partial(_is_served, site, document, crd)
+        if not recorder.timeline.wait(is_served, PATIENCE, checked=False, poll=0.02):
+            raise HarnessError(f"{document.source}: the server did not serve {crd.name} within {PATIENCE} s.")
+        version = recorder.timeline.find(crd.uid, CRDS)
+        if version and generations.get(crd.uid) not in (None, version.object["metadata"]["generation"]):
+            recorder.relist(crd.name)
+
+
+def _is_served(site: Site, document: Document, crd: Applied) -> bool:
+    wanted = {version["name"] for version in document.object["spec"]["versions"] if version.get("served")}
+
+    def in_discovery() -> bool:
+        return wanted == {each.version for each in site.recorder.discovery.served if each.name == crd.name}
+
+    version = site.recorder.timeline.find(crd.uid, CRDS)
+    conditions = {each["type"]: each for each in (version and version.object["status"].get("conditions")) or []}
+    if conditions.get("NamesAccepted", {}).get("status") == "False":
+        raise HarnessError(f"{document.source}: {crd.name}: {conditions['NamesAccepted'].get('message')}")
+    if conditions.get("Established", {}).get("status") != "True":
+        return False
+    if not in_discovery():
+        site.recorder.discover()
+    return in_discovery()

@@ -1,0 +1,50 @@
+"""What the `cluster` fixture gives."""
+
+import os
+from pathlib import Path
+
+from harness.clusters.site import Site
+from harness.host import processes
+from harness.timeline.scene import Scene
+
+__tracebackhide__ = True
+
+
+class Cluster:
+    def __init__(self, site: Site, scene: Scene) -> None:
+        self._site, self._scene = site, scene
+
+    def __repr__(self) -> str:
+        return f"<Cluster {self._site.settings.cluster} {self.version}>"
+
+    @property
+    def kubeconfig(self) -> Path:
+        """An administrator's kubeconfig."""
+        return self._site.backend.kubeconfig
+
+    @property
+    def version(self) -> str:
+        """The API server's version, such as "1.34.3"."""
+        return self._site.version
+
+    @property
+    def stand_in_image(self) -> str:
+        """An image that turns Ready at once, runs until told and obeys the pod verbs, on every cluster."""
+        return self._site.nodes.stand_in_image
+
+    def tool(self, name: str) -> Path:
+        """The path of a binary, such as "kubectl" or "kube-controller-manager"."""
+        return self._site.tool(name)
+
+    def kubectl(self, *args: str | os.PathLike[str]) -> str:
+        """Run kubectl as an administrator and return its output. A failure raises HarnessError."""
+        site, words = self._site, [os.fspath(arg) for arg in args]
+        site.ready()
+        env = processes.direct_environment() | {
+            "KUBECONFIG": str(self.kubeconfig),
+            "KUBECACHEDIR": str(site.ledger.folder / "kubectl-cache"),
+            "KUBERC": "off",
+        }
+        # Later words are left out of the record, since they may be a Secret's.
+        with self._scene.timeline.step(" ".join(["kubectl", *words[:2]])):
+            return processes.run(site.ledger, [self.tool("kubectl"), *words], env=env, cwd=site.settings.root)

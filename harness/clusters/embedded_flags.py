@@ -1,0 +1,80 @@
+"""The embedded control plane's command lines. Paths are relative to its private folder."""
+
+from harness.clusters.config import ClusterConfig
+from harness.clusters.protocol import NODE_GRACE_SECONDS, TOLERATION_SECONDS
+from harness.host.ports import LOOPBACK
+
+# A socket file needs no port, and keeps other users of the machine out of an etcd that has no login.
+_ETCD = "unix://etcd:0"
+_CLIENT = [
+    "--kubeconfig=kubeconfig",
+    "--leader-elect=false",
+    "--secure-port=0",
+    "--kube-api-qps=2000",
+    "--kube-api-burst=4000",
+]
+
+
+def etcd() -> list[str]:
+    return [
+        "--data-dir=etcd-data",
+        f"--listen-client-urls={_ETCD}",
+        f"--advertise-client-urls={_ETCD}",
+        "--listen-peer-urls=unix://etcd-peer:0",
+        "--initial-advertise-peer-urls=unix://etcd-peer:0",
+        "--initial-cluster=default=unix://etcd-peer:0",
+        "--heartbeat-interval=10",  # even a lone member waits for an election
+        "--election-timeout=50",
+        "--unsafe-no-fsync",
+        "--snapshot-count=10000",
+    ]
+
+
+def api_server(config: ClusterConfig, port: int) -> list[str]:
+    return [
+        f"--etcd-servers={_ETCD}",
+        f"--bind-address={LOOPBACK}",
+        f"--advertise-address={LOOPBACK}",
+        f"--secure-port={port}",
+        "--endpoint-reconciler-type=none",  # it would refuse a loopback address
+        "--enable-aggregator-routing=true",  # or a webhook's Service address would be dialled on the real network
+        "--tls-cert-file=server.crt",
+        "--tls-private-key-file=server.key",
+        "--token-auth-file=tokens.csv",
+        "--authorization-mode=RBAC",
+        "--service-account-issuer=https://kubernetes.default.svc.cluster.local",
+        "--service-account-key-file=server.key",
+        "--service-account-signing-key-file=server.key",
+        "--service-cluster-ip-range=10.96.0.0/16",
+        "--allow-privileged=true",
+        f"--default-not-ready-toleration-seconds={TOLERATION_SECONDS}",
+        f"--default-unreachable-toleration-seconds={TOLERATION_SECONDS}",
+        "--disable-admission-plugins=TaintNodesByCondition",  # simulated nodes are born Ready
+        *(["--enable-admission-plugins=OwnerReferencesPermissionEnforcement"] if config.strict_owners else []),
+        # With conda-forge's etcd 3.4, WatchList breaks every watch that gives no resourceVersion.
+        *_gates({"WatchList": False, **config.feature_gates}),
+    ]
+
+
+def controller_manager(config: ClusterConfig) -> list[str]:
+    return [
+        *_CLIENT,
+        "--controllers=" + ",".join(["*", *(f"-{name}" for name in config.disable_controllers)]),
+        "--root-ca-file=ca.crt",
+        "--service-account-private-key-file=server.key",
+        "--cluster-signing-cert-file=ca.crt",
+        "--cluster-signing-key-file=ca.key",
+        "--flex-volume-plugin-dir=volume-plugins",  # the default is created under /usr
+        f"--node-monitor-grace-period={NODE_GRACE_SECONDS}s",
+        "--node-monitor-period=500ms",
+        "--node-eviction-rate=100",
+        *_gates(dict(config.feature_gates)),
+    ]
+
+
+def scheduler(config: ClusterConfig) -> list[str]:
+    return [*_CLIENT, *_gates(dict(config.feature_gates))]
+
+
+def _gates(gates: dict[str, bool]) -> list[str]:
+    return [f"--feature-gates={name}={str(on).lower()}" for name, on in gates.items()]

@@ -1,0 +1,55 @@
+"""What the rest of the harness needs from a cluster, whichever kind it is."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from harness.api.client import Api
+from harness.host.certificates import Authority
+from harness.nodes.protocol import Nodes
+from harness.timeline.recorder import Recorder
+
+# Shortened from 50 s and 300 s, so that a test can afford to lose a node.
+NODE_GRACE_SECONDS = 8
+TOLERATION_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The run's options."""
+
+    root: Path
+    cluster: str = "embedded"
+    kubernetes: str = "1.34"
+    timeout: float = 30
+
+
+class Backend(Protocol):
+    """Made with (settings, config, ledger), which starts nothing. What it starts goes in the ledger first."""
+
+    @property
+    def api(self) -> Api: ...
+
+    @property
+    def kubeconfig(self) -> Path: ...
+
+    @property
+    def authority(self) -> Authority:
+        """Signs the proxy's certificate."""
+
+    def start(self, on_breakdown: Callable[[str], None]) -> None:
+        """Return once the API server is ready. `on_breakdown` hears if a part of the cluster dies later."""
+
+    def start_nodes(self, recorder: Recorder) -> Nodes: ...
+
+    def learn_kinds(self, *, admission_is_stale: bool) -> bool:
+        """Make the control plane know every CRD now, instead of within 30 s.
+
+        The garbage collector always needs telling. Owner admission does once a controller has used it.
+        This is called at least once before the first test, and need not wait for the collector.
+        Returns whether the API server was restarted.
+        """
+
+    def close(self) -> None:
+        """Let go of connections. The ledger removes the rest."""

@@ -1,0 +1,67 @@
+"""Deletes objects for good: their finalizers get a chance, and are then taken off."""
+
+import contextlib
+import json
+import time
+from collections.abc import Sequence
+
+from harness.api.client import MANAGER, ApiError, Object
+from harness.api.discovery import CRDS, NAMESPACES, PODS
+from harness.clusters.applying import Applied
+from harness.clusters.site import Site
+from harness.errors import HarnessError
+from harness.timeline.entries import Version
+from harness.timeline.recorder import PATIENCE
+
+__tracebackhide__ = True
+
+_OWN_FINALIZER_PATIENCE = 0.3
+
+
+def remove(site: Site, objects: Sequence[Applied | Version], patience: float) -> bool:
+    """Returns whether they all went unforced, but for finalizers that the test itself put there."""
+    recorder, began = site.recorder, time.monotonic()
+    for each in objects:
+        _delete(site, each)
+    for resource, namespace in {(each.resource, each.namespace) for each in objects}:
+        with contextlib.suppress(ApiError):  # the kind itself may have gone
+            recorder.catch_up(resource, namespace)
+
+    def remaining() -> list[Version]:
+        found = (recorder.timeline.find(each.uid, each.resource) for each in objects)
+        return [version for version in found if version and not version.deleted]
+
+    def is_up_to_us() -> bool:
+        left = remaining()
+        has_had_its_chance = time.monotonic() - began > _OWN_FINALIZER_PATIENCE
+        return not left or (has_had_its_chance and all(_is_held_by_us(each.object) for each in left))
+
+    went_unforced = recorder.timeline.wait(is_up_to_us, patience, checked=False, poll=0.05)
+
+    def is_forced_out() -> bool:
+        if recorder.timeline.breakdown:
+            raise HarnessError(recorder.timeline.breakdown)
+        # A namespace's or a CRD's own finalizer is what removes its contents.
+        for each in (each for each in remaining() if each.resource not in (NAMESPACES, CRDS)):
+            with contextlib.suppress(ApiError):
+                site.api.call("PATCH", each.path, {"metadata": {"uid": each.uid, "finalizers": None}})
+            _delete(site, each)
+        return not remaining()
+
+    if not recorder.timeline.wait(is_forced_out, PATIENCE, checked=False):
+        raise HarnessError(f"Could not delete {', '.join(each.title for each in remaining())} within {PATIENCE} s.")
+    site.created.difference_update(each.uid for each in objects)
+    return went_unforced
+
+
+def _delete(site: Site, target: Applied | Version) -> None:
+    grace = 0 if target.resource == PODS else None
+    with contextlib.suppress(ApiError):  # a webhook may refuse; what stays is reported later
+        site.api.delete(target.path, target.uid, propagationPolicy="Background", gracePeriodSeconds=grace)
+
+
+def _is_held_by_us(content: Object) -> bool:
+    meta = content["metadata"]
+    fields = [each.get("fieldsV1", {}) for each in meta.get("managedFields", []) if each["manager"] == MANAGER]
+    ours = {key for each in fields for key in each.get("f:metadata", {}).get("f:finalizers", {})}
+    return bool(meta.get("finalizers")) and all(f"v:{json.dumps(name)}" in ours for name in meta["finalizers"])

@@ -1,0 +1,132 @@
+"""One simulated pod's life. Each call to `advance` takes the one step that a kubelet would report next."""
+
+from harness.api.client import Object
+from harness.nodes.containers import Container
+from harness.nodes.protocol import STOP_CODE, PodRule
+
+
+class PodRun:
+    def __init__(self, pod: Object, now: float) -> None:
+        spec = pod["spec"]
+        policy = spec.get("restartPolicy", "Always")
+        self.started_at = now
+        self.inits = [_init_container(each, policy) for each in spec.get("initContainers", [])]
+        self.mains = [Container(each["name"], each["image"], policy) for each in spec["containers"]]
+        self.rules: list[PodRule] = []
+        self.told_ready: bool | None = None
+        self.stopped = False
+        self.past_deadline = False
+        self._ruled_since: dict[PodRule, float] = {}
+
+    @property
+    def containers(self) -> list[Container]:
+        return self.inits + self.mains
+
+    @property
+    def is_initialized(self) -> bool:
+        has_begun = any(main.id for main in self.mains)
+        return has_begun or all(each.is_running if each.is_sidecar else each.has_succeeded for each in self.inits)
+
+    @property
+    def phase(self) -> str:
+        if not self.stopped:
+            return "Running" if any(main.id for main in self.mains) else "Pending"
+        succeeded = all(main.has_succeeded for main in self.mains) and not self.past_deadline
+        return "Succeeded" if succeeded else "Failed"
+
+    def obey(self, rules: list[PodRule], now: float) -> None:
+        for rule in rules:
+            if rule not in self._ruled_since and rule.effect == "stay unready" and not self.stopped:
+                rule.fired += 1
+                self.told_ready = None
+        self._ruled_since = {rule: self._ruled_since.get(rule, now) for rule in rules}
+        self.rules = rules
+
+    def is_ready(self, container: Container) -> bool:
+        if container.is_init and not container.is_sidecar:
+            return container.has_succeeded
+        doomed = self._rule("exit", container)
+        if not container.is_running or (doomed and not doomed.after):
+            return False
+        return not self._rule("stay unready", container) if self.told_ready is None else self.told_ready
+
+    def advance(self, pod: Object, now: float) -> bool:
+        """Take one step, if one is due."""
+        if self.stopped:
+            return False
+        self.past_deadline = now >= self._deadline(pod)
+        if self.past_deadline or "deletionTimestamp" in pod["metadata"] or self._has_ended():
+            self._stop(now)
+            return True
+        stepped = [self._step(container, now) for container in self._active()]
+        if any(stepped) and self._has_ended():
+            self._stop(now)
+        return any(stepped)
+
+    def settle(self, now: float) -> None:
+        """End the pod if an order from outside has ended its last container."""
+        if not self.stopped and self._has_ended():
+            self._stop(now)
+
+    def next_due(self, pod: Object) -> float:
+        if self.stopped:
+            return float("inf")
+        restarts = [each.restart_at for each in self.containers if each.restart_at is not None]
+        return min([self._deadline(pod), *restarts, *map(self._exit_due, self.containers)])
+
+    def _active(self) -> list[Container]:
+        """Init containers take turns, and the others wait for them all."""
+        for index, init in enumerate(self.inits):
+            if not self.is_initialized and not (init.is_running if init.is_sidecar else init.has_succeeded):
+                return self.inits[: index + 1]
+        return self.containers
+
+    def _step(self, container: Container, now: float) -> bool:
+        rule = self._rule("exit", container)
+        if not container.id or (container.restart_at is not None and now >= container.restart_at):
+            container.start(now)
+        elif container.restart_at is not None and not container.backing_off:
+            container.backing_off = True
+        elif rule and now >= self._exit_due(container):
+            rule.fired += 1
+            container.exit(now, rule.code)
+        elif container.is_running and container.is_init and not container.is_sidecar and not rule:
+            container.exit(now, 0)
+        else:
+            return False
+        return True
+
+    def _has_ended(self) -> bool:
+        init_failed = any(init.is_finished and not init.has_succeeded for init in self.inits)
+        return init_failed or all(main.is_finished for main in self.mains)
+
+    def _stop(self, now: float) -> None:
+        self.stopped = True
+        for container in self.containers:
+            rule = self._rule("exit when stopped", container)
+            if rule and container.is_running:
+                rule.fired += 1
+            container.stop(now, rule.code if rule else STOP_CODE)
+
+    def _rule(self, effect: str, container: Container) -> PodRule | None:
+        """The newest rule with this effect on this container."""
+        for rule in reversed(self.rules):
+            applies = rule.container == container.name if rule.container else not container.is_init
+            if applies and rule.effect == effect:
+                return rule
+        return None
+
+    def _exit_due(self, container: Container) -> float:
+        rule = self._rule("exit", container)
+        if rule is None or container.started_at is None:
+            return float("inf")
+        return max(container.started_at, self._ruled_since[rule]) + rule.after
+
+    def _deadline(self, pod: Object) -> float:
+        return self.started_at + float(pod["spec"].get("activeDeadlineSeconds", "inf"))
+
+
+def _init_container(spec: Object, pod_policy: str) -> Container:
+    is_sidecar = spec.get("restartPolicy") == "Always"
+    policy = "Always" if is_sidecar else "Never" if pod_policy == "Never" else "OnFailure"
+    return Container(spec["name"], spec["image"], policy, is_init=True, is_sidecar=is_sidecar)
