@@ -1,0 +1,171 @@
+"""What each fault does to a request. Rules live on the loop, and wrap the forwarding like middleware."""
+
+import asyncio
+import itertools
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from harness.api.client import Api, ApiError, Object
+from harness.proxy.calls import Call, On
+from harness.proxy.statuses import status
+from harness.timeline.entries import Disturbance
+from harness.timeline.timeline import Timeline
+
+CONFLICT_ANNOTATION = "kube-harness/conflict"
+_competing_writes = itertools.count(1)
+
+
+@dataclass
+class Reply:
+    code: int
+    headers: list[tuple[str, str]] = field(default_factory=list)
+    body: bytes = b""
+    lost: bool = False  # the caller's connection is cut instead
+    fault: str = ""
+
+    @classmethod
+    def refusal(cls, content: Object) -> "Reply":
+        retry = [("Retry-After", "1")] if content["code"] == 429 else []
+        return cls(content["code"], [("Content-Type", "application/json"), *retry], json.dumps(content).encode())
+
+
+Forward = Callable[[], Awaitable[Reply]]
+
+
+@dataclass(eq=False, kw_only=True)
+class Rule:
+    title: str
+    on: On
+    timeline: Timeline
+    namespace: str
+    name: str | None = None
+    nth: int = 1
+    times: int | None = 1
+    fired: int = 0
+    error: str | None = None  # why it could not do its work
+    _seen: int = 0
+
+    def covers(self, namespace: str, name: str) -> bool:
+        return namespace in ("", self.namespace) and self.name in (None, name)
+
+    def matches(self, call: Call) -> bool:
+        return self.on.matches(call) and self.covers(call.namespace, call.name)
+
+    async def intercept(self, call: Call, forward: Forward) -> Reply:
+        return await forward()
+
+    def end(self) -> None:
+        """Called when the rule is taken out of the proxy."""
+
+    def fire(self, what: object, uid: str = "", patch: Object | None = None) -> None:
+        self.fired += 1
+        self.timeline.add(Disturbance(self.timeline.now(), f"{self.title}: {what}", uid, patch))
+
+    def _take_turn(self) -> bool:
+        """Count one matching request, and say whether it is one to act on."""
+        self._seen += 1
+        return self._seen >= self.nth and (self.times is None or self._seen < self.nth + self.times)
+
+
+@dataclass(eq=False, kw_only=True)
+class Fail(Rule):
+    code: int
+    message: str | None
+    user: str
+
+    async def intercept(self, call: Call, forward: Forward) -> Reply:
+        if not self._take_turn():
+            return await forward()
+        self.fire(call)
+        reply = Reply.refusal(status(self.code, call, self.user, self.message))
+        reply.fault = self.title
+        return reply
+
+
+@dataclass(eq=False, kw_only=True)
+class LoseReply(Rule):
+    async def intercept(self, call: Call, forward: Forward) -> Reply:
+        reply = await forward()
+        if 200 <= reply.code < 300 and self._take_turn():
+            reply.lost, reply.fault = True, self.title
+            await self._after_success()
+            self.fire(call)
+        return reply
+
+    async def _after_success(self) -> None:
+        pass
+
+
+@dataclass(eq=False, kw_only=True)
+class CrashAfter(LoseReply):
+    crash: Callable[[], Awaitable[None]]
+
+    async def _after_success(self) -> None:
+        await self.crash()
+
+
+@dataclass(eq=False, kw_only=True)
+class Hold(Rule):
+    _released: asyncio.Event = field(default_factory=asyncio.Event)
+
+    async def intercept(self, call: Call, forward: Forward) -> Reply:
+        if not self._take_turn():
+            return await forward()
+        self.fire(call)
+        await self._released.wait()
+        reply = await forward()
+        reply.fault = self.title
+        return reply
+
+    def end(self) -> None:
+        self._released.set()
+
+
+@dataclass(eq=False, kw_only=True)
+class Conflict(Rule):
+    api: Api
+    patch: Object | None
+    patch_status: Object | None
+    rejected: int = 0
+
+    async def intercept(self, call: Call, forward: Forward) -> Reply:
+        if not self._take_turn():
+            return await forward()
+        annotation = {"metadata": {"annotations": {CONFLICT_ANNOTATION: str(next(_competing_writes))}}}
+        asked = {"": self.patch, "/status": self.patch_status and {"status": self.patch_status}}
+        patches = {suffix: patch for suffix, patch in asked.items() if patch}
+        try:
+            before = await self.api.request("GET", call.object_path)
+            for suffix, patch in patches.items():
+                after = await self._compete(call, suffix, patch)
+            # The same patch again changes nothing, and so would race with nothing.
+            if not patches or after["metadata"]["resourceVersion"] == before["metadata"]["resourceVersion"]:
+                await self._compete(call, "", annotation)
+        except ApiError as error:
+            self._seen -= 1  # an object that isn't there can't be raced for
+            if error.code != 404:
+                self.error = f"its competing write was refused: {error}"
+                self.timeline.wake()
+            return await forward()
+        reply = await forward()
+        reply.fault = self.title
+        self.rejected += reply.code == 409
+        self.fire(call)
+        return reply
+
+    async def _compete(self, call: Call, suffix: str, patch: Object) -> Object:
+        stored = await self.api.request("PATCH", call.object_path + suffix, patch, fieldValidation="Strict")
+        text = f"competing write to {stored['kind']}/{call.name}"
+        self.timeline.add(Disturbance(self.timeline.now(), text, stored["metadata"]["uid"], patch))
+        return stored
+
+
+@dataclass(eq=False, kw_only=True)
+class DelayWatch(Rule):
+    seconds: float
+
+
+@dataclass(eq=False, kw_only=True)
+class MissEvents(Rule):
+    pass
