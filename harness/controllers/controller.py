@@ -1,0 +1,100 @@
+"""What the `controller` fixture gives: one test's hold on the running release."""
+
+import contextlib
+from collections.abc import Iterator
+
+from harness.api.discovery import CRDS
+from harness.controllers.faults import Faults
+from harness.controllers.permissions import Revocation
+from harness.controllers.release import Release
+from harness.controllers.supervisor import Supervisor
+from harness.errors import HarnessError
+from harness.host import loop
+from harness.proxy.calls import On
+from harness.timeline.entries import LogLine, Request
+from harness.timeline.scene import Scene
+from harness.timeline.timeline import LOG_LIMIT, MEGABYTE
+
+__tracebackhide__ = True
+
+
+class Controller:
+    def __init__(self, supervisor: Supervisor, scene: Scene) -> None:
+        self._supervisor, self._scene = supervisor, scene
+        self._was_handled = False
+        self.faults = Faults(supervisor, scene)
+
+    def __repr__(self) -> str:
+        return f"<Controller {'running' if self._is_running else 'stopped'}>"
+
+    def stop(self) -> None:
+        """Send SIGTERM, and return when it has ended."""
+        with self._handling("stop the controller"):
+            self._supervisor.stop()
+
+    def kill(self) -> None:
+        """Send SIGKILL, and return when it has ended."""
+        with self._handling("kill the controller"):
+            self._supervisor.kill()
+
+    def start(self) -> None:
+        """Start it if it is down. Returns once its own requests come through."""
+        with self._handling("start the controller"):
+            self._supervisor.start()
+
+    def restart(self) -> None:
+        with self._handling("restart the controller"):
+            self._supervisor.stop()
+            self._supervisor.start()
+
+    def upgrade(self, release: Release) -> None:
+        """Stop it, apply the new manifests, prune what only the old ones had (never CRDs), and start the new one."""
+        blueprint = self._supervisor.read(release)
+        with self._handling("upgrade the controller"):
+            self._supervisor.stop()
+            self._supervisor.install(blueprint, spare=(CRDS,))
+            self._supervisor.start()
+            self._supervisor.site.ready()
+
+    def logs(self) -> str:
+        """What it has printed during this test."""
+        if self._scene.timeline.log_overflowed:
+            raise HarnessError(
+                f"The controller printed over {LOG_LIMIT // MEGABYTE} MB in this test, and the rest was dropped. "
+                "Lower its log level."
+            )
+        return "".join(f"{line.text}\n" for line in self._scene.timeline.of(LogLine))
+
+    def requests(self, on: str | None = None) -> list[Request]:
+        """Its requests so far in this test, in the test's namespace or at cluster scope."""
+        timeline = self._scene.timeline
+        wanted = None if on is None else On.parse(on, self._scene.recorder.discovery.served)
+        loop.run(self._supervisor.proxy.drain())
+        if timeline.overflowed:
+            timeline.check()
+        in_scope = (each for each in timeline.of(Request) if each.namespace in ("", self._scene.namespace))
+        return [each for each in in_scope if wanted is None or wanted.matches(each)]
+
+    def without_permission(self, on: str) -> Revocation:
+        """A block in which the release's real roles lack this permission."""
+        self._was_handled = True
+        return Revocation(self._supervisor, self._scene, on)
+
+    @property
+    def _is_running(self) -> bool:
+        return self._supervisor.is_running
+
+    @property
+    def _is_untouched(self) -> bool:
+        return self._is_running and not self._was_handled and not self.faults._was_used
+
+    @contextlib.contextmanager
+    def _handling(self, step: str) -> Iterator[None]:
+        self._was_handled = True
+        timeline = self._scene.timeline
+        with timeline.step(step):
+            # A death that no wait has told the test of would be covered up by a restart.
+            if not timeline.death_was_told:
+                timeline.check()
+            timeline.death, timeline.death_was_told = None, False
+            yield

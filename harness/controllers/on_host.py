@@ -1,0 +1,89 @@
+"""Runs a controller as a host process, with a kubeconfig that holds its ServiceAccount's token."""
+
+import copy
+import dataclasses
+import functools
+import re
+import uuid
+from collections.abc import Callable
+
+from harness.api.client import ApiError
+from harness.api.endpoint import kubeconfig_text
+from harness.api.manifests import Document
+from harness.clusters.site import Site
+from harness.controllers.blueprint import Blueprint
+from harness.errors import HarnessError
+from harness.host.ports import LOOPBACK, reserve_port
+from harness.host.processes import Process, direct_environment
+from harness.proxy.server import Proxy
+from harness.timeline.waiting import wait_until
+
+_STOP_GRACE = 10
+_TOKEN_LIFE = 7 * 24 * 3600  # a host process has no kubelet to renew it
+_PLACEHOLDER = re.compile(r"\{kubeconfig\}|\{port:([\w.-]+)\}")
+
+
+class HostRunner:
+    def __init__(self, site: Site, proxy: Proxy, blueprint: Blueprint) -> None:
+        self._site, self._blueprint = site, blueprint
+        self._url = f"https://{LOOPBACK}:{proxy.port(LOOPBACK, site.backend.authority)}"
+        self._kubeconfig = site.ledger.folder / f"controller-{uuid.uuid4().hex[:8]}.kubeconfig"
+        self._port = functools.cache(lambda name: reserve_port())
+        self._process: Process | None = None
+
+    def documents(self) -> list[Document]:
+        deployment = self._blueprint.deployment
+        return [_at_zero(each) if each is deployment else each for each in self._blueprint.documents]
+
+    def start(self, on_death: Callable[[str], None]) -> None:
+        site, release = self._site, self._blueprint.release
+        authority = site.backend.authority.certificate
+        text = kubeconfig_text(self._url, authority, self._token(), self._blueprint.namespace)
+        site.ledger.write_private(self._kubeconfig.name, text)
+        env = {name: self._fill(value) for name, value in release.env.items()}
+        self._process = Process(
+            site.ledger,
+            [self._fill(str(word)) for word in release.command or ()],
+            output=lambda line: site.recorder.timeline.log(line),
+            env=direct_environment() | {"PYTHONUNBUFFERED": "1"} | env | {"KUBECONFIG": str(self._kubeconfig)},
+            cwd=site.settings.root,
+            on_exit=lambda process: on_death(process.obituary()),
+        )
+
+    def await_ready(self) -> None:
+        pass
+
+    def stop(self) -> None:
+        if self._process:
+            self._process.stop(_STOP_GRACE)
+
+    def kill(self) -> None:
+        if self._process:
+            self._process.kill()
+
+    def tail(self) -> str:
+        return self._process.tail() if self._process else ""
+
+    def _fill(self, text: str) -> str:
+        return _PLACEHOLDER.sub(lambda found: str(self._port(found[1]) if found[1] else self._kubeconfig), text)
+
+    def _token(self) -> str:
+        namespace, name = self._blueprint.namespace, self._blueprint.account
+        path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{name}"
+        if name == "default":  # made by a built-in controller, a moment after its namespace
+            self._site.ready()
+            wait_until(lambda: bool(self._site.api.find(path)), 5)
+        try:
+            reply = self._site.api.call("POST", f"{path}/token", {"spec": {"expirationSeconds": _TOKEN_LIFE}})
+        except ApiError as error:
+            raise HarnessError(
+                f"The controller cannot run as ServiceAccount {namespace}/{name}: {error}. "
+                "Add it to the manifests, or name another with Release(service_account=)."
+            ) from None
+        return str(reply["status"]["token"])
+
+
+def _at_zero(deployment: Document) -> Document:
+    content = copy.deepcopy(deployment.object)
+    content.setdefault("spec", {})["replicas"] = 0
+    return dataclasses.replace(deployment, object=content)

@@ -1,0 +1,147 @@
+"""Keeps one release installed on a cluster, and its controller running, from test to test."""
+
+import asyncio
+import threading
+import time
+
+from harness.api.discovery import CRDS, NAMESPACES, Resource
+from harness.clusters import sources
+from harness.clusters.applying import Applied, apply_all
+from harness.clusters.removal import remove
+from harness.clusters.site import Site
+from harness.controllers.blueprint import DEFAULT_NAMESPACE, Blueprint
+from harness.controllers.on_host import HostRunner
+from harness.controllers.release import Release
+from harness.controllers.runner import Runner
+from harness.errors import HarnessError, Unsupported
+from harness.host import loop
+from harness.proxy.server import Proxy
+from harness.timeline.entries import Request
+
+__tracebackhide__ = True
+
+START_PATIENCE = 120  # `go run` may have to compile first
+_CALM, _SILENCE, _LONGEST_WARM_UP = 0.05, 1, 5
+
+
+class Supervisor:
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self.proxy = Proxy(site.recorder)
+        self.blueprint: Blueprint | None = None
+        self.installed: list[Applied] = []
+        self.is_running = False
+        self._runner: Runner | None = None
+        self._blueprints: dict[Release, Blueprint] = {}
+        self._turn = threading.Lock()  # a crash fault kills from another thread
+
+    def close(self) -> None:
+        self.kill()
+        self.proxy.close()
+
+    def read(self, release: Release) -> Blueprint:
+        if not isinstance(release, Release):
+            raise HarnessError(f"Expected a harness.Release, but got {release!r}.")
+        if release not in self._blueprints:
+            documents = sources.read(self.site, release.manifests, self.site.settings.root)
+            self._blueprints[release] = Blueprint.of(release, documents)
+        return self._blueprints[release]
+
+    def install(self, blueprint: Blueprint | None, spare: tuple[Resource, ...] = (CRDS, NAMESPACES)) -> None:
+        """Apply a release, and prune what only the last one had. The controller must be stopped."""
+        self.blueprint, self._runner = None, self._runner_for(blueprint) if blueprint else None
+        documents = self._runner.documents() if self._runner else []
+        wanted = {each.uid for each in apply_all(self.site, documents, DEFAULT_NAMESPACE, self.installed)}
+        everything = {each.uid: each for each in self.installed}.values()
+        self.installed = [each for each in everything if each.uid in wanted or each.resource in spare]
+        surplus = [each for each in everything if each not in self.installed and each.uid in self.site.created]
+        remove(self.site, surplus[::-1], patience=0)
+        self.blueprint = blueprint
+        if blueprint:
+            self.site.learn_kinds()
+
+    def start(self) -> None:
+        """Returns once the controller's own requests come through the proxy."""
+        loop.run(self.proxy.drain())  # one of them may be about to crash it
+        timeline, runner = self.site.recorder.timeline, self._runner
+        assert runner
+        with self._turn:
+            if self.is_running:
+                return
+            arrivals, position = self.proxy.arrivals, len(timeline.entries)
+            loop.call(self.proxy.open)
+            self.is_running = self.site.has_run_a_controller = True
+            try:
+                runner.start(self._died)
+            except BaseException:
+                self.is_running = False
+                raise
+        if not timeline.wait(lambda: self.proxy.arrivals > arrivals, START_PATIENCE, poll=0.01):
+            raise HarnessError(
+                f"The controller made no request within {START_PATIENCE} s. It must use the file that KUBECONFIG "
+                f"names, or be given {{kubeconfig}} in its command. {runner.tail()}"
+            )
+        self._await_watches(position)
+        if self.is_running:
+            runner.await_ready()
+
+    def stop(self) -> None:
+        with self._turn:
+            if self._runner and self.is_running:
+                self._runner.stop()
+            self.is_running = False
+        loop.call(self.proxy.shut)
+        loop.run(self.proxy.drain())
+
+    def kill(self) -> None:
+        loop.call(self.proxy.bar)
+        self._kill()
+        loop.run(self.proxy.drain())
+
+    async def crash(self) -> None:
+        self.proxy.bar()
+        await asyncio.to_thread(self._kill)
+
+    def _kill(self) -> None:
+        """Connections are cut last: a controller that lost them first might exit by itself."""
+        with self._turn:
+            if self._runner:
+                self._runner.kill()
+            self.is_running = False
+            loop.call(self.proxy.shut)
+
+    def _runner_for(self, blueprint: Blueprint) -> Runner:
+        if not blueprint.release.command:
+            raise Unsupported(
+                "This release has only an image, and simulated nodes run no images. "
+                "Use --harness-cluster=kind, or give the Release a command= too."
+            )
+        return HostRunner(self.site, self.proxy, blueprint)
+
+    def _died(self, how: str) -> None:
+        timeline = self.site.recorder.timeline
+        timeline.death, self.is_running = f"The controller {how}", False
+        timeline.wake()
+
+    def _await_watches(self, position: int) -> None:
+        """Give its caches time to fill, so that it hears of the test's first object from a watch, every time.
+
+        No signal tells of that. We take it as done when it watches all that it listed and opens no more.
+        """
+        timeline = self.site.recorder.timeline
+        kinds: dict[str, set[tuple[str, str]]] = {"list": set(), "watch": set()}
+        last_news = last_request = time.monotonic()
+
+        def is_warm() -> bool:
+            nonlocal position, last_news, last_request
+            entries, now = timeline.entries[position:], time.monotonic()
+            position += len(entries)
+            for request in (entry for entry in entries if isinstance(entry, Request)):
+                last_request = now
+                if request.verb in kinds and (request.group, request.resource) not in kinds[request.verb]:
+                    kinds[request.verb].add((request.group, request.resource))
+                    last_news = now
+            is_watching = bool(kinds["watch"]) and kinds["list"] <= kinds["watch"]
+            return now - last_news > _CALM if is_watching else now - last_request > _SILENCE
+
+        timeline.wait(is_warm, _LONGEST_WARM_UP, poll=0.01)

@@ -1,0 +1,176 @@
+"""Judges look at one state of a subject, and say what is wrong with it. Nothing wrong is an empty list."""
+
+from collections.abc import Callable
+from typing import Any
+
+from harness.api.client import Object
+from harness.objects.handle import Handle
+from harness.objects.subject import Follower, Pattern, ask, name_of
+from harness.timeline.entries import Version
+from harness.timeline.patterns import is_behind, is_stale, mismatches, show, show_path
+
+__tracebackhide__ = True
+
+Judge = Callable[[Follower], list[str]]
+
+
+def matching(pattern: Pattern, *, waiting: bool) -> Judge:
+    """A dict must match every member, and needs one. A function gets the object, or the list."""
+    if callable(pattern):
+        return _by_function(pattern, waiting=waiting)
+
+    def differences(version: Version) -> list[str]:
+        content = version.object
+        if waiting and "status" in pattern and is_stale(content):
+            return [_staleness(content)]
+        return _differences(pattern, version, content)
+
+    return _each(differences)
+
+
+def not_matching(pattern: Pattern) -> Judge:
+    if callable(pattern):
+        answer = _answers(pattern, waiting=False)
+        return lambda state: [f"{name_of(pattern)} returned True"] if answer(state) is True else []
+
+    def resemblance(version: Version) -> list[str]:
+        is_secret = version.resource.name == "secrets"
+        return [] if mismatches(pattern, version.object) else ["matched" if is_secret else f"matched {show(pattern)}"]
+
+    return _each(resemblance, needs_member=False)
+
+
+def having_condition(wanted: Object) -> Judge:
+    def differences(version: Version) -> list[str]:
+        content = version.object
+        conditions = (content.get("status") or {}).get("conditions") or []
+        found = next((each for each in conditions if each.get("type") == wanted["type"]), None)
+        if is_stale(content):
+            return [_staleness(content)]
+        if found is None:
+            others = ", ".join(str(each.get("type")) for each in conditions) or "none"
+            return [f"there is no condition {wanted['type']}; it has {others}"]
+        if is_behind(found, content):
+            return [f"the condition is stale: it is about generation {found['observedGeneration']}"]
+        why = f" ({found['message']})" if found.get("message") else ""
+        return [f"{wanted['type']} {each}{why}" for each in mismatches(wanted, found)]
+
+    return _each(differences)
+
+
+def counting(count: int) -> Judge:
+    def judge(state: Follower) -> list[str]:
+        if len(state.members) == count:
+            return []
+        names = [version.name for version, _ in zip(state.members.values(), range(8), strict=False)]
+        return [f"expected {count}, got {len(state.members)}" + (f": {', '.join(names)}" if names else "")]
+
+    return judge
+
+
+def gone(state: Follower) -> list[str]:
+    for version in state.members.values():
+        meta = version.object["metadata"]
+        if "deletionTimestamp" not in meta:
+            return [f"{version.title} is still there, and nobody has deleted it"]
+        holders = ", ".join(meta.get("finalizers", []))
+        return [f"{version.title} is terminating" + (f", held by {holders}" if holders else "")]
+    return []
+
+
+def _each(problems_of: Callable[[Version], list[str]], *, needs_member: bool = True) -> Judge:
+    known: dict[Version, list[str]] = {}  # or a large collection would be judged whole at each change
+
+    def judge(state: Follower) -> list[str]:
+        if needs_member and not state.members:
+            return [_absence(state)]
+        for version in reversed(state.members.values()):  # the newest is the likeliest to lag
+            if version not in known:
+                known[version] = problems_of(version)
+            if problems := known[version]:
+                is_alone = isinstance(state.subject, Handle)
+                return problems if is_alone else [f"{version.title} {problem}" for problem in problems]
+        return []
+
+    return judge
+
+
+def _by_function(function: Callable[[Any], bool], *, waiting: bool) -> Judge:
+    answer = _answers(function, waiting=waiting)
+
+    def judge(state: Follower) -> list[str]:
+        verdict = answer(state)
+        if isinstance(verdict, str):
+            return [verdict]
+        return [] if verdict else [f"{name_of(function)} returned False"]
+
+    return judge
+
+
+def _answers(function: Callable[[Any], bool], *, waiting: bool) -> Callable[[Follower], bool | str]:
+    """The function's answer for a state, or the reason why it has none."""
+    copies: dict[Version, _Watched] = {}
+
+    def answer(state: Follower) -> bool | str:
+        nonlocal copies
+        copies = {each: copies.get(each) or _Watched(each.object) for each in state.members.values()}
+        contents = list(copies.values())
+        is_alone = isinstance(state.subject, Handle)
+        if is_alone and not contents:
+            return _absence(state)
+        verdict = ask(function, contents[0] if is_alone else contents, waiting=waiting)
+        if isinstance(verdict, KeyError):
+            return f"{name_of(function)} asked for {verdict}, which is not there"
+        stale = [each for each in contents if waiting and each.is_stale and each.status_was_read]
+        return _staleness(stale[0]) if stale else verdict
+
+    return answer
+
+
+class _Watched(dict[str, Any]):
+    """An object that notes whether a function looked at its status, since only then does staleness matter."""
+
+    def __init__(self, content: Object) -> None:
+        super().__init__(content)
+        self.is_stale, self.status_was_read = is_stale(content), False
+
+    def __getitem__(self, key: str) -> Any:
+        self.status_was_read |= key == "status"
+        return super().__getitem__(key)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
+
+    def __iter__(self) -> Any:
+        self.status_was_read = True
+        return super().__iter__()
+
+    def items(self) -> Any:
+        self.status_was_read = True
+        return super().items()
+
+    def values(self) -> Any:
+        self.status_was_read = True
+        return super().values()
+
+    def __repr__(self) -> str:
+        self.status_was_read = True
+        return super().__repr__()
+
+
+def _differences(pattern: Object, version: Version, content: Object) -> list[str]:
+    found = mismatches(pattern, content)
+    if version.resource.name == "secrets":
+        return [f"{show_path(each.path)} differs" for each in found]
+    return [str(each) for each in found]
+
+
+def _absence(state: Follower) -> str:
+    if isinstance(state.subject, Handle):
+        return "it was deleted" if state.subject._uid else "it does not exist"
+    return "there are none"
+
+
+def _staleness(content: Object) -> str:
+    observed, generation = content["status"]["observedGeneration"], content["metadata"]["generation"]
+    return f"the status is stale: observedGeneration is {observed}, generation is {generation}"

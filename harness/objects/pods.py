@@ -1,0 +1,63 @@
+"""A collection of pods, and the standing rules that reach pods before a test could."""
+
+from harness.errors import HarnessError
+from harness.nodes.protocol import PodRule
+from harness.objects.collection import Collection
+from harness.objects.pod import Pod, check_exit_code
+from harness.objects.subject import Context
+from harness.timeline.entries import Version
+from harness.timeline.scene import seconds
+
+__tracebackhide__ = True
+
+
+class StandingRule:
+    """In force until it is cancelled or the test ends. If it never acts, the test fails."""
+
+    def __init__(self, context: Context, rule: PodRule, title: str) -> None:
+        self._context, self._rule, self._title = context, rule, title
+
+    def __repr__(self) -> str:
+        return self._title
+
+    def cancel(self) -> None:
+        with self._context.scene.timeline.step(f"cancel: {self}"):
+            self._context.site.nodes.remove_rule(self._rule)
+
+
+class Pods(Collection[Pod]):
+    def will_exit(self, code: int, after: float = 0, container: str | None = None) -> StandingRule:
+        """Each container exits once it has run for `after` seconds. At 0, a new pod is never Ready.
+
+        `container` picks one container, and is the way to fail an init container.
+        """
+        check_exit_code(code)
+        rule = PodRule("exit", self._selects, code, seconds("after", after), container)
+        return self._stand(rule, f"will exit with {code}" + (f" after {after:g} s" if after else ""))
+
+    def will_stay_unready(self) -> StandingRule:
+        """They run but fail their readiness probes, until `set_ready(True)` or `cancel()`."""
+        return self._stand(PodRule("stay unready", self._selects), "will stay unready")
+
+    def will_exit_when_stopped(self, code: int) -> StandingRule:
+        """They answer SIGTERM with this code instead of 143."""
+        check_exit_code(code)
+        return self._stand(PodRule("exit when stopped", self._selects, code), f"will exit with {code} when stopped")
+
+    def _stand(self, rule: PodRule, promise: str) -> StandingRule:
+        title, timeline = f"{self} {promise}", self._scene.timeline
+        timeline.owe(lambda: None if rule.fired else f'The standing rule "{title}" never acted on a pod.')
+        with timeline.step(title):
+            self._catch_up()
+            self._context.site.nodes.add_rule(rule)
+            self._catch_up()
+        return StandingRule(self._context, rule, title)
+
+    def _selects(self, version: Version) -> bool:
+        """Runs on the nodes' threads, where an error in the user's filter would be lost."""
+        try:
+            return bool(self._selector(waiting=True, patient=False)(version))
+        except Exception as error:
+            cause = str(error) if isinstance(error, HarnessError) else repr(error)
+            self._scene.timeline.owe(lambda: f"A standing rule could not tell whether {self} has a pod: {cause}")
+            return False

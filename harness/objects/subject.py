@@ -1,0 +1,120 @@
+"""What handles and collections share: both pick objects out of the timeline, and neither holds a copy."""
+
+import abc
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from harness.api.client import Object
+from harness.api.discovery import CRDS, Resource
+from harness.clusters.site import Site
+from harness.errors import HarnessError
+from harness.timeline.entries import Gap, Version
+from harness.timeline.scene import Scene
+
+__tracebackhide__ = True
+
+Pattern = Object | Callable[[Any], bool]
+Selector = Callable[[Version], bool | None]  # None: it depends on a status that is stale
+
+
+@dataclass(frozen=True, repr=False)
+class Context:
+    """One test's means to act, and the note of what it did."""
+
+    site: Site
+    scene: Scene
+    changed: set[str] = field(default_factory=set)  # UIDs of the objects that the test wrote to
+
+
+class Subject(abc.ABC):
+    def __init__(self, context: Context, resource: Resource, namespace: str) -> None:
+        self._context, self._scene, self._resource = context, context.scene, resource
+        self._namespace = namespace if resource.namespaced else ""
+
+    @abc.abstractmethod
+    def _catch_up(self) -> None:
+        """Bring the timeline level with the server, as far as this subject goes."""
+
+    @abc.abstractmethod
+    def _selector(self, *, waiting: bool) -> Selector: ...
+
+    def _may_lose(self, gap: Gap) -> bool:
+        return True
+
+    def _check_pattern(self, pattern: Pattern) -> None:
+        if callable(pattern):
+            return
+        if not isinstance(pattern, dict) or not pattern:
+            raise HarnessError(f"{pattern!r} is no pattern. Give a part of the object as a dict, or a function.")
+        crds = (crd for crd in self._scene.timeline.live(CRDS) if crd.name == self._resource.name)
+        self._context.site.schemas.check(self._resource, next((crd.object for crd in crds), None), pattern)
+
+
+class Follower:
+    """A subject's states from a fresh read onward, one for each recorded change."""
+
+    def __init__(self, subject: Subject, *, waiting: bool) -> None:
+        self.subject = subject
+        self.members: dict[str, Version] = {}
+        self.unsure: set[str] = set()
+        self.gap: Gap | None = None
+        self.at = 0.0
+        self._timeline = subject._scene.timeline
+        self.catch_up()
+        self._selects = subject._selector(waiting=waiting)
+        versions, self._position = self._timeline.snapshot(subject._resource)
+        for version in versions:
+            self._take(version)
+
+    def catch_up(self) -> None:
+        self.subject._scene.require_current()
+        self.subject._catch_up()
+
+    def changes(self) -> Iterator[None]:
+        """Move through what is new in the timeline, and stop after each change of the subject."""
+        entries, resource = self._timeline.entries, self.subject._resource
+        for entry in entries[self._position :]:
+            self._position += 1
+            if isinstance(entry, Version) and entry.resource == resource:
+                if self._take(entry):
+                    yield
+            elif isinstance(entry, Gap) and entry.resource == resource:
+                self.gap = self.gap or (entry if self.subject._may_lose(entry) else None)
+
+    def _take(self, version: Version) -> bool:
+        selected = False if version.deleted else self._selects(version)
+        was_in = version.uid in self.members or version.uid in self.unsure
+        self.unsure.discard(version.uid)
+        if selected:
+            self.members[version.uid] = version
+        else:
+            self.members.pop(version.uid, None)
+            if selected is None:
+                self.unsure.add(version.uid)
+        is_change = was_in or selected is not False
+        if is_change:
+            self.at = max(self.at, version.at)
+        return is_change
+
+
+def ask(function: Callable[[Any], bool], value: object, *, waiting: bool) -> bool | KeyError:
+    """Call a pattern function. In a wait, a missing key means "not yet"; in a hold it would hide a typo."""
+    try:
+        answer = function(value)
+    except KeyError as missing:
+        if waiting:
+            return missing
+        raise HarnessError(
+            f"A pattern, {name_of(function)}, asked for {missing}, which is not there. "
+            "A hold needs an answer for every version: check the spelling, or use .get()."
+        ) from missing
+    if not isinstance(answer, bool):
+        raise HarnessError(f"A pattern, {name_of(function)}, must return a bool, not a {type(answer).__name__}.")
+    return answer
+
+
+def name_of(function: Callable[[Any], bool]) -> str:
+    name = getattr(function, "__name__", type(function).__name__)
+    code = getattr(function, "__code__", None)
+    return f"the lambda on line {code.co_firstlineno}" if code and name == "<lambda>" else name
