@@ -1,0 +1,63 @@
+"""Test Kubernetes controllers end to end, and make things go wrong on purpose.
+
+These names are the whole public face; every module below is private. They load on first use, so that a
+pytest run which needs no cluster doesn't pay for them.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from harness.errors import Gone, HarnessError, Unsupported
+
+if TYPE_CHECKING:
+    from harness.clusters.cluster import Cluster
+    from harness.clusters.config import ClusterConfig
+    from harness.controllers.controller import Controller
+    from harness.controllers.faults import Fault
+    from harness.controllers.release import Release
+    from harness.expectations.expectation import expect
+    from harness.objects.collection import Collection
+    from harness.objects.handle import Handle
+    from harness.objects.kube import Kube
+    from harness.objects.node import Node
+    from harness.objects.pod import Pod
+    from harness.objects.pods import Pods
+
+__all__ = [
+    "Cluster",
+    "ClusterConfig",
+    "Collection",
+    "Controller",
+    "Fault",
+    "Gone",
+    "Handle",
+    "HarnessError",
+    "Kube",
+    "Node",
+    "Pod",
+    "Pods",
+    "Release",
+    "Unsupported",
+    "expect",
+]
+
+_HOMES = {
+    "Cluster": "clusters.cluster",
+    "ClusterConfig": "clusters.config",
+    "Collection": "objects.collection",
+    "Controller": "controllers.controller",
+    "Fault": "controllers.faults",
+    "Handle": "objects.handle",
+    "Kube": "objects.kube",
+    "Node": "objects.node",
+    "Pod": "objects.pod",
+    "Pods": "objects.pods",
+    "Release": "controllers.release",
+    "expect": "expectations.expectation",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'harness' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"harness.{_HOMES[name]}"), name)

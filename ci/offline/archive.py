@@ -27,9 +27,7 @@ def write_image(archive: Path, name: str, layers: list[Path], **config: object) 
         (parts / "config.json").write_text(json.dumps(image))
         manifest = [{"Config": "config.json", "RepoTags": [name], "Layers": names}]
         (parts / "manifest.json").write_text(json.dumps(manifest))
-        subprocess.run(
-            ["tar", "-cf", archive, "-C", parts, "manifest.json", "config.json", *names], check=True
-        )
+        subprocess.run(["tar", "-cf", archive, "-C", parts, "manifest.json", "config.json", *names], check=True)
 
 
 def _digest(file: Path) -> str:

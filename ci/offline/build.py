@@ -78,13 +78,9 @@ def kubernetes_programs(prefix: Path) -> Path:
     async def install() -> None:
         specs = [f"kubernetes-{part} {K8S}.*" for part in ("server", "node", "client")]
         try:
-            records = await rattler.solve(
-                ["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect()
-            )
+            records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
         except SolverError:
-            raise SystemExit(
-                f"kind-offline: conda-forge has no Kubernetes {K8S}. Set K8S= to another."
-            ) from None
+            raise SystemExit(f"kind-offline: conda-forge has no Kubernetes {K8S}. Set K8S= to another.") from None
         await rattler.install(records, prefix, show_progress=False)
 
     asyncio.run(install())

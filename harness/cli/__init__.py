@@ -20,9 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     name = _top_parser().parse_args(words[:1]).command
     command = importlib.import_module(f"{__name__}.{name}")
-    parser = argparse.ArgumentParser(
-        prog=f"kube-harness {name}", description=_COMMANDS[name], allow_abbrev=False
-    )
+    parser = argparse.ArgumentParser(prog=f"kube-harness {name}", description=_COMMANDS[name], allow_abbrev=False)
     command.add_arguments(parser)
     try:
         return int(command.run(_parse(parser, words[1:])))
@@ -43,9 +41,7 @@ def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namesp
 
 
 def _top_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="kube-harness", description="Test Kubernetes controllers end to end."
-    )
+    parser = argparse.ArgumentParser(prog="kube-harness", description="Test Kubernetes controllers end to end.")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary in _COMMANDS.items():
         commands.add_parser(name, help=summary)

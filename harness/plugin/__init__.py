@@ -1,0 +1,15 @@
+"""The pytest plugin. It is loaded in every run, so it imports the rest only when a test asks for a cluster."""
+
+from harness.plugin.fixtures import _harness_lease, cluster, cluster_config, controller, kube, release
+from harness.plugin.options import pytest_addoption, pytest_configure
+
+__all__ = [
+    "_harness_lease",
+    "cluster",
+    "cluster_config",
+    "controller",
+    "kube",
+    "pytest_addoption",
+    "pytest_configure",
+    "release",
+]

@@ -20,9 +20,7 @@ class NodePools(Reconciler):
 
     def subscribe(self) -> None:
         self.watch(NODES, lambda node: (NodeState.of(node), labels_of(node)), lambda _: self.known_keys())
-        self.watch(
-            NODE_CONFIGS, lambda each: (self.inputs(each), labels_of(each)), lambda _: self.known_keys()
-        )
+        self.watch(NODE_CONFIGS, lambda each: (self.inputs(each), labels_of(each)), lambda _: self.known_keys())
 
     async def reconcile(self, pool: Object) -> None:
         if FINALIZER not in _finalizers(pool):
@@ -42,9 +40,7 @@ class NodePools(Reconciler):
 
         budget = max_unavailable(pool["spec"]["maxUnavailable"], len(nodes))
         for node in self.to_retarget(nodes, target, budget):
-            await self.client.patch(
-                NODES, members[node.name], annotate({POOL: name_of(pool), DESIRED: target})
-            )
+            await self.client.patch(NODES, members[node.name], annotate({POOL: name_of(pool), DESIRED: target}))
 
         in_use = {target, *(node.current for node in nodes), *(node.desired for node in nodes)}
         for config in rendered:
@@ -77,9 +73,7 @@ class NodePools(Reconciler):
 
     async def _sources(self, pool: Object) -> list[Object]:
         configs, _ = await self.client.list(NODE_CONFIGS, labels=pool["spec"]["configSelector"])
-        sources = [
-            each for each in configs if NODE_POOLS.label not in labels_of(each) and not is_deleting(each)
-        ]
+        sources = [each for each in configs if NODE_POOLS.label not in labels_of(each) and not is_deleting(each)]
         return sorted(sources, key=name_of)
 
     async def _members(self, pool: Object) -> dict[str, Object]:
@@ -101,9 +95,7 @@ class NodePools(Reconciler):
         updated = sum(self.is_updated(node, target) for node in nodes)
         degraded = sum(node.state == "Degraded" for node in nodes)
         unavailable = sum(not node.available for node in nodes)
-        status.update(
-            target=target, nodes=len(nodes), updated=updated, degraded=degraded, unavailable=unavailable
-        )
+        status.update(target=target, nodes=len(nodes), updated=updated, degraded=degraded, unavailable=unavailable)
         done = updated == len(nodes)
         set_condition(status, "Updated", done, "AllNodesUpdated" if done else "NodesBehind", now)
         set_condition(status, "Degraded", degraded > 0, "ConfigFailed" if degraded else "NoFailures", now)

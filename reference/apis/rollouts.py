@@ -35,9 +35,7 @@ class Rollouts(Reconciler):
 
     async def reconcile(self, rollout: Object) -> None:
         spec = rollout["spec"]
-        sets = {
-            labels_of(each).get(REVISION, ""): each for each in await self.children(REPLICA_SETS, rollout)
-        }
+        sets = {labels_of(each).get(REVISION, ""): each for each in await self.children(REPLICA_SETS, rollout)}
         pods = await self._pods_of(rollout, sets.get(digest(spec["template"])))
 
         now = time.time()

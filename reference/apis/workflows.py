@@ -59,9 +59,7 @@ class Workflows(Reconciler):
             state["stopRequested"] = True
         if active:
             return {**status, "phase": "Stopping"}
-        return (
-            {**status, "phase": "Failed", "message": failure} if failure else {**status, "phase": "Succeeded"}
-        )
+        return {**status, "phase": "Failed", "message": failure} if failure else {**status, "phase": "Succeeded"}
 
     def assess(self, workflow: Object, step: Object, state: Object, pod: Object | None) -> Object:
         """What has changed for a step that had not ended."""
@@ -81,9 +79,7 @@ class Workflows(Reconciler):
         if phase_of(pod) == "Failed":
             failure = {"phase": "Failed", "message": _cause(pod)}
             return self.daemon_failed(workflow, state, failure) if step["daemon"] else failure
-        return (
-            {"phase": "Running", "ready": True} if step["daemon"] and is_ready(pod) else {"phase": "Running"}
-        )
+        return {"phase": "Running", "ready": True} if step["daemon"] and is_ready(pod) else {"phase": "Running"}
 
     def was_stopped(self, state: Object) -> bool:
         return bool(state.get("stopRequested"))

@@ -90,9 +90,7 @@ class Client:
         }
         await self.request("POST", f"{PODS.path(*key_of(pod))}/eviction", eviction)
 
-    async def request(
-        self, method: str, path: str, body: Object | None = None, query: Labels | None = None
-    ) -> Object:
+    async def request(self, method: str, path: str, body: Object | None = None, query: Labels | None = None) -> Object:
         async with self._send(method, path, body, query, REQUEST_TIMEOUT) as response:
             reply: Object = json.loads(await response.read())
         if method != "GET":

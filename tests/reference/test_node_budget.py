@@ -10,13 +10,9 @@ from reference.apis.nodes import NodeState
 POOLS = NodePools.__new__(NodePools)  # The decisions need no client.
 
 configs = st.sampled_from(["old", "bad", "new"])
-node = st.tuples(
-    st.booleans(), st.just("pool"), configs, configs, st.sampled_from(["Working", "Done", "Degraded"])
-)
+node = st.tuples(st.booleans(), st.just("pool"), configs, configs, st.sampled_from(["Working", "Done", "Degraded"]))
 settled = configs.map(lambda config: (True, "pool", config, config, "Done"))
-pools = st.lists(node | settled, max_size=8).map(
-    lambda rows: [NodeState(str(i), *r) for i, r in enumerate(rows)]
-)
+pools = st.lists(node | settled, max_size=8).map(lambda rows: [NodeState(str(i), *r) for i, r in enumerate(rows)])
 seeded = settings(derandomize=True, database=None, deadline=None)
 
 

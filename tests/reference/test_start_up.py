@@ -11,9 +11,7 @@ from reference.variants import CORRECT, OldBatchJobs, choose_reconcilers
 def refusal(pytestconfig):
     def refusal(**env):
         command = [sys.executable, "-m", "reference"]
-        done = subprocess.run(
-            command, env=env, cwd=pytestconfig.rootpath, capture_output=True, text=True, timeout=60
-        )
+        done = subprocess.run(command, env=env, cwd=pytestconfig.rootpath, capture_output=True, text=True, timeout=60)
         assert done.returncode == 1
         assert "Traceback" not in done.stderr
         return done.stderr

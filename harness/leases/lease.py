@@ -1,0 +1,111 @@
+"""One test's use of a rig: a fresh namespace and timeline before, a verdict and a clean-up after."""
+
+import contextlib
+import re
+import secrets
+from pathlib import Path
+
+from harness.api.client import ApiError
+from harness.api.discovery import NAMESPACES, NODES
+from harness.clusters.applying import Applied
+from harness.clusters.cluster import Cluster
+from harness.controllers.controller import Controller
+from harness.controllers.release import Release
+from harness.host import loop
+from harness.leases import cleanup
+from harness.leases.rig import Rig
+from harness.objects.kube import Kube
+from harness.objects.subject import Context
+from harness.timeline.scene import Scene
+from harness.timeline.timeline import StepReporter
+
+__tracebackhide__ = True
+
+
+class Lease:
+    def __init__(self, rig: Rig, test: str, folder: Path, artifacts: Path, report_step: StepReporter) -> None:
+        self._rig, self.site, self.supervisor = rig, rig.site, rig.supervisor
+        recorder = self.site.recorder
+        timeline = recorder.begin(report_step)
+        self.scene = Scene(recorder, timeline, _namespace_for(test), self.site.settings.timeout, artifacts)
+        self.applied: list[Applied] = []
+        self._context = Context(self.site, self.scene)
+        self._spared = {version.uid for version in timeline.baseline}
+        self.cluster = Cluster(self.site, self.scene)
+        self.kube = Kube(self._context, folder, self.applied)
+        self.controller: Controller | None = None
+        self._create_namespace()
+
+    def without_controller(self) -> None:
+        """A test that didn't ask for the controller must not meet the one from an earlier test."""
+        if self.supervisor.blueprint:
+            self.supervisor.kill()
+            self.supervisor.install(None)
+        self.site.ready()
+
+    def with_controller(self, release: Release) -> Controller:
+        supervisor, timeline = self.supervisor, self.scene.timeline
+        blueprint = supervisor.read(release)
+        if supervisor.blueprint is not blueprint or not supervisor.is_running:
+            before = {version.uid for version in timeline.live()}
+            with timeline.step("install and start the controller"):
+                supervisor.kill()
+                timeline.death = None
+                if supervisor.blueprint is not blueprint:
+                    supervisor.install(blueprint)
+                supervisor.start()
+                self.site.learn_kinds()  # some controllers install their own CRDs
+                self.site.ready()
+            # What it makes for itself at start, such as a Lease, is the release's and not the test's.
+            made = (each for each in timeline.live() if each.namespace != self.scene.namespace)
+            self._spared |= {each.uid for each in made if each.resource != NAMESPACES} - before
+        self.controller = Controller(supervisor, self.scene)
+        return self.controller
+
+    def conclude(self) -> None:
+        """Called when the test's body has passed, to refuse a pass that proves less than it seems to."""
+        timeline = self.scene.timeline
+        if timeline.breakdown or timeline.overflowed or not timeline.death_was_told:
+            timeline.check()
+        if unmet := timeline.unmet_duties():
+            raise self.scene.failure("\n".join(dict.fromkeys(unmet)))
+
+    def end(self, *, passed: bool) -> None:
+        if self._rig.is_broken:
+            return
+        try:
+            self._clean_up(passed)
+        except BaseException:
+            self.site.recorder.break_down("A test could not be cleaned up after.")  # the next gets a new cluster
+            raise
+
+    def _clean_up(self, passed: bool) -> None:
+        supervisor, site = self.supervisor, self.site
+        loop.call(supervisor.proxy.clear)
+        site.nodes.reset()
+        installed = {each.uid for each in supervisor.installed}
+        site.recorder.catch_up(NODES)
+        nodes = {node.uid for node in self.scene.timeline.live(NODES) if node.name in self._rig.pristine_nodes}
+        patience = cleanup.FINALIZER_PATIENCE if supervisor.is_running else 0
+        spared = self._spared | installed | nodes
+        went = cleanup.delete_objects(site, self.scene.namespace, self.applied, spared, patience)
+        release_was_changed = bool(self._context.changed & installed)
+        if not (passed and went and self.controller and self.controller._is_untouched) or release_was_changed:
+            supervisor.kill()
+        if release_was_changed:
+            supervisor.install(supervisor.blueprint)
+        cleanup.restore_nodes(site, self._rig.pristine_nodes)
+        site.recorder.begin()
+
+    def _create_namespace(self) -> None:
+        api, name = self.site.api, self.scene.namespace
+        created = api.call("POST", NAMESPACES.path(), {"metadata": {"name": name}})
+        self.site.recorder.reach(NAMESPACES, int(created["metadata"]["resourceVersion"]))
+        # Pods are refused until it exists, and the built-in controller that makes it takes its time.
+        with contextlib.suppress(ApiError):
+            api.call("POST", f"/api/v1/namespaces/{name}/serviceaccounts", {"metadata": {"name": "default"}})
+
+
+def _namespace_for(test: str) -> str:
+    words = re.sub(r"[^a-z0-9]+", "-", test.lower())[:32].strip("-")
+    return f"{words or 'test'}-{secrets.token_hex(3)}"

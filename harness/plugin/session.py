@@ -1,0 +1,105 @@
+"""The hooks. They are registered when a test first asks for a cluster, so other runs never meet them."""
+
+import contextlib
+import os
+import re
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import Self
+
+import allure
+import pytest
+
+from harness.clusters.config import ClusterConfig
+from harness.errors import HarnessError
+from harness.host import tools
+from harness.leases.lease import Lease
+from harness.leases.rig import Rig
+from harness.leases.worker import Worker
+from harness.plugin import options, tracebacks
+from harness.report import artifacts
+
+__tracebackhide__ = True
+
+_NAME = "harness-session"
+_LEASE = pytest.StashKey[Lease]()
+_PASSED = pytest.StashKey[bool]()
+
+
+class Session:
+    def __init__(self, config: pytest.Config) -> None:
+        self._worker = Worker(options.settings(config))
+        config.add_cleanup(self._worker.close)
+        if capture := config.pluginmanager.getplugin("capturemanager"):
+            tools.uncaptured = capture.global_and_fixture_disabled
+
+    @classmethod
+    def of(cls, config: pytest.Config) -> Self:
+        if not config.pluginmanager.has_plugin(_NAME):
+            config.pluginmanager.register(cls(config), _NAME)
+        session = config.pluginmanager.get_plugin(_NAME)
+        assert isinstance(session, cls)
+        return session
+
+    @contextlib.contextmanager
+    def lease(self, request: pytest.FixtureRequest, config: ClusterConfig) -> Iterator[Lease]:
+        item = request.node
+        lease = Lease(self._rig(request, config), item.name, item.path.parent, _artifacts_of(item), allure.step)
+        item.stash[_LEASE] = lease
+        try:
+            if "controller" not in request.fixturenames:
+                with _stopping_the_run(request):
+                    lease.without_controller()
+            yield lease
+        finally:
+            del item.stash[_LEASE]  # pytest keeps its items to the end, and a timeline is large
+            if _PASSED in item.stash:  # otherwise the run was interrupted, and the cluster goes whole
+                lease.end(passed=item.stash[_PASSED])
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        yield
+        if lease := item.stash.get(_LEASE, None):
+            lease.conclude()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if call.excinfo and report.failed:
+            tracebacks.shorten(item, call.excinfo, report)
+        if lease := item.stash.get(_LEASE, None):
+            if call.when == "call" or not report.passed:
+                item.stash[_PASSED] = report.passed
+            if report.failed:
+                artifacts.save(lease.scene)
+        return report
+
+    def pytest_sessionfinish(self) -> None:
+        self._worker.close()  # an xdist worker may be ended before its own clean-ups run
+
+    def _rig(self, request: pytest.FixtureRequest, config: ClusterConfig) -> Rig:
+        with _stopping_the_run(request):
+            return self._worker.rig(config)
+
+
+@contextlib.contextmanager
+def _stopping_the_run(request: pytest.FixtureRequest) -> Iterator[None]:
+    """A cluster that can't start would fail every test alike, so say it once and stop."""
+    try:
+        yield
+    except HarnessError:
+        request.session.shouldfail = "stopping, since the cluster could not start"
+        if hasattr(request.config, "workerinput"):
+            shared = request.getfixturevalue("tmp_path_factory").getbasetemp().parent
+            try:
+                (shared / "harness-start-failed").touch(exist_ok=False)
+            except FileExistsError:
+                pytest.skip("the cluster could not start; another worker reports why")
+        raise
+
+
+def _artifacts_of(item: pytest.Item) -> Path:
+    name = re.sub(r"[^\w.=-]+", "-", item.nodeid.replace(".py::", ".")).strip("-.")[-200:]
+    return Path(os.path.relpath(item.config.rootpath / "artifacts" / name, item.config.invocation_params.dir))

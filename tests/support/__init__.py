@@ -1,0 +1,1 @@
+"""What the harness's own tests share."""

@@ -1,0 +1,13 @@
+import json
+import sys
+from pathlib import Path
+
+from harness import Release
+
+FOLDER = Path(__file__).parent
+PUPPET = Release([FOLDER], command=[sys.executable, FOLDER / "main.py"])
+
+
+def about(kube):
+    """What the running puppet said of itself."""
+    return json.loads(kube.get("ConfigMap", "puppet", namespace="default").read()["data"]["about"])
