@@ -1,0 +1,46 @@
+from harness import expect
+
+
+def available(replicas):
+    return {"status": {"replicas": replicas, "updatedReplicas": replicas, "availableReplicas": replicas}}
+
+
+def test_a_deployment_gets_its_pods(kube, controller, workload):
+    web = kube.apply(workload("Deployment", "web", replicas=3))
+
+    expect(web).to_match(available(3))
+    expect(kube.pods(owner=web)).to_have_count(3)
+
+
+def test_scaling_adds_and_removes_pods(kube, controller, workload):
+    web = kube.apply(workload("Deployment", "web", replicas=1))
+    expect(web).to_match(available(1))
+
+    for replicas in (3, 2):
+        web.patch({"spec": {"replicas": replicas}})
+        expect(web).to_match(available(replicas))
+        expect(kube.pods(owner=web)).to_have_count(replicas)
+
+
+def test_a_new_template_replaces_every_pod(kube, controller, workload):
+    web = kube.apply(workload("Deployment", "web", replicas=2))
+    expect(web).to_match(available(2))
+
+    second = {"metadata": {"labels": {"version": "2"}}}
+    web.patch({"spec": {"template": second}})
+
+    expect(kube.pods(owner=web)).to_match(second)
+    expect(web).to_match(available(2))
+    expect(kube.list("ReplicaSet", owner=web)).to_have_count(2)
+
+
+def test_an_evicted_pod_is_replaced(kube, controller, workload):
+    web = kube.apply(workload("Deployment", "web", replicas=2))
+    expect(web).to_match(available(2))
+
+    evicted = kube.pods(owner=web).first
+    evicted.evict()
+
+    expect(evicted).to_be_gone()
+    expect(kube.pods(owner=web)).to_have_count(2)
+    expect(web).to_match(available(2))
