@@ -6,5 +6,5 @@ from tests.support.objects import WIDGET_CRD
 
 @pytest.fixture(scope="session")
 def cluster_config():
-    """One cluster serves nearly all of these tests."""
-    return ClusterConfig(nodes=2, manifests=[WIDGET_CRD])
+    """One cluster serves nearly all of these tests. Its ReplicationControllers are left to `support.client_go`."""
+    return ClusterConfig(nodes=2, manifests=[WIDGET_CRD], disable_controllers=["replicationcontroller"])

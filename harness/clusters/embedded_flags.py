@@ -38,6 +38,7 @@ def api_server(config: ClusterConfig, port: int) -> list[str]:
         f"--secure-port={port}",
         "--endpoint-reconciler-type=none",  # it would refuse a loopback address
         "--enable-aggregator-routing=true",  # or a webhook's Service address would be dialled on the real network
+        "--kubelet-preferred-address-types=InternalIP",  # or a simulated node's name would be looked up in DNS
         "--tls-cert-file=server.crt",
         "--tls-private-key-file=server.key",
         "--token-auth-file=tokens.csv",
