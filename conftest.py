@@ -1,0 +1,14 @@
+"""Options and markers of this repository's scenarios. pytest takes options only from the root conftest."""
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--defect",
+        metavar="NAME",
+        help="run the reference controller with this bug; if a scenario is meant to catch it, run only that",
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "happy_path: a plain scenario with no fault, for a sweep to start from")
+    config.addinivalue_line("markers", "catches(defect, step): with this defect, the test fails in this step")

@@ -1,0 +1,1 @@
+"""The five failure modes, one file each. docs/scenarios.md describes them."""
