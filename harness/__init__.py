@@ -12,6 +12,7 @@ from harness.errors import Gone, HarnessError, Unsupported
 if TYPE_CHECKING:
     from harness.clusters.cluster import Cluster
     from harness.clusters.config import ClusterConfig
+    from harness.clusters.helm import Helm
     from harness.controllers.controller import Controller
     from harness.controllers.faults import Fault
     from harness.controllers.release import Release
@@ -32,6 +33,7 @@ __all__ = [
     "Gone",
     "Handle",
     "HarnessError",
+    "Helm",
     "Kube",
     "Node",
     "Pod",
@@ -48,6 +50,7 @@ _HOMES = {
     "Controller": "controllers.controller",
     "Fault": "controllers.faults",
     "Handle": "objects.handle",
+    "Helm": "clusters.helm",
     "Kube": "objects.kube",
     "Node": "objects.node",
     "Pod": "objects.pod",

@@ -102,7 +102,7 @@ class _Builder:
                 yield Parsed(self._value(first, ()), line, self._lines)
 
     def _next(self) -> Any:
-        event = next(self._events)
+        event: Any = next(self._events)
         self.line = event.start_mark.line + 1
         return event
 

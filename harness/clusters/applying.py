@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from harness.api.client import APPLY, MANAGER, ApiError
 from harness.api.discovery import CRDS, Resource, UnknownKind
+from harness.api.field_lines import place
 from harness.api.manifests import Document
 from harness.clusters.site import Site
 from harness.errors import HarnessError
@@ -86,7 +87,7 @@ def _apply(site: Site, document: Document, default_namespace: str) -> Applied:
         code, body = loop.run(request)
     except ApiError as error:
         title = f"{resource.kind}/{name or meta.get('generateName', '')}"
-        raise ApiError(error.code, f"{document.source}: the server refused {title}: {error}") from None
+        raise ApiError(error.code, f"{place(document, str(error))}: the server refused {title}: {error}") from None
     stored = json.loads(body)["metadata"]
     applied = Applied(resource, namespace, stored["name"], stored["uid"], int(stored["resourceVersion"]))
     if code == 201:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from harness.clusters.helm import Helm
 from harness.errors import HarnessError
 
 
@@ -18,7 +19,7 @@ class ClusterConfig:
     """
 
     nodes: int = 1
-    manifests: Sequence[str | os.PathLike[str]] = ()
+    manifests: Sequence[str | os.PathLike[str] | Helm] = ()
     disable_controllers: Sequence[str] = ()
     feature_gates: Mapping[str, bool] = field(default_factory=dict, hash=False)
     strict_owners: bool = True

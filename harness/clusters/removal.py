@@ -9,6 +9,7 @@ from harness.api.client import MANAGER, ApiError, Object
 from harness.api.discovery import CRDS, NAMESPACES, PODS
 from harness.clusters.applying import Applied
 from harness.clusters.site import Site
+from harness.clusters.webhook_configs import ADMISSION
 from harness.errors import HarnessError
 from harness.timeline.entries import Version
 from harness.timeline.recorder import PATIENCE
@@ -39,25 +40,46 @@ def remove(site: Site, objects: Sequence[Applied | Version], patience: float) ->
     went_unforced = recorder.timeline.wait(is_up_to_us, patience, checked=False, poll=0.05)
 
     def is_forced_out() -> bool:
+        nonlocal went_unforced
         if recorder.timeline.breakdown:
             raise HarnessError(recorder.timeline.breakdown)
         # A namespace's or a CRD's own finalizer is what removes its contents.
         for each in (each for each in remaining() if each.resource not in (NAMESPACES, CRDS)):
-            with contextlib.suppress(ApiError):
-                site.api.call("PATCH", each.path, {"metadata": {"uid": each.uid, "finalizers": None}})
-            _delete(site, each)
+            if "webhook" in _strip(site, each) + _delete(site, each):
+                went_unforced = False
+                _lift_webhooks(site)
         return not remaining()
 
-    if not recorder.timeline.wait(is_forced_out, PATIENCE, checked=False):
+    if not recorder.timeline.wait(is_forced_out, PATIENCE, checked=False, poll=0.1):
         raise HarnessError(f"Could not delete {', '.join(each.title for each in remaining())} within {PATIENCE} s.")
     site.created.difference_update(each.uid for each in objects)
     return went_unforced
 
 
-def _delete(site: Site, target: Applied | Version) -> None:
+def _delete(site: Site, target: Applied | Version) -> str:
+    """Returns the server's refusal, if any. What stays is reported later."""
     grace = 0 if target.resource == PODS else None
-    with contextlib.suppress(ApiError):  # a webhook may refuse; what stays is reported later
+    try:
         site.api.delete(target.path, target.uid, propagationPolicy="Background", gracePeriodSeconds=grace)
+    except ApiError as error:
+        return str(error)
+    return ""
+
+
+def _strip(site: Site, target: Version) -> str:
+    try:
+        site.api.call("PATCH", target.path, {"metadata": {"uid": target.uid, "finalizers": None}})
+    except ApiError as error:
+        return str(error)
+    return ""
+
+
+def _lift_webhooks(site: Site) -> None:
+    """The release's are put back when its controller next starts."""
+    for configuration in (each for kind in ADMISSION for each in site.recorder.timeline.live(kind)):
+        if configuration.uid in site.created:
+            _delete(site, configuration)
+            site.created.discard(configuration.uid)
 
 
 def _is_held_by_us(content: Object) -> bool:

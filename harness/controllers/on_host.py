@@ -11,8 +11,12 @@ from harness.api.client import ApiError
 from harness.api.endpoint import kubeconfig_text
 from harness.api.manifests import Document
 from harness.clusters.site import Site
+from harness.controllers import leader_election
 from harness.controllers.blueprint import Blueprint
+from harness.controllers.host_webhooks import HostWebhooks
+from harness.controllers.pod_environment import pod_environment
 from harness.errors import HarnessError
+from harness.host.fixed_ports import FixedPorts
 from harness.host.ports import LOOPBACK, reserve_port
 from harness.host.processes import Process, direct_environment
 from harness.proxy.server import Proxy
@@ -30,24 +34,29 @@ class HostRunner:
         self._kubeconfig = site.ledger.folder / f"controller-{uuid.uuid4().hex[:8]}.kubeconfig"
         self._port = functools.cache(lambda name: reserve_port())
         self._process: Process | None = None
+        self._launcher = leader_election.launcher(site.ledger, blueprint)
+        self._webhooks = HostWebhooks(site, blueprint, LOOPBACK, self._fill)
+        self._ports = FixedPorts(self._webhooks.fixed_ports, "Free it, or give the controller {port:webhook}.")
+        self.has_fixed_ports = bool(self._webhooks.fixed_ports)
 
     def documents(self) -> list[Document]:
         deployment = self._blueprint.deployment
-        return [_at_zero(each) if each is deployment else each for each in self._blueprint.documents]
+        return [_at_zero(each) if each is deployment else each for each in self._webhooks.documents]
 
     def start(self, on_death: Callable[[str], None]) -> None:
         site, release = self._site, self._blueprint.release
         authority = site.backend.authority.certificate
         text = kubeconfig_text(self._url, authority, self._token(), self._blueprint.namespace)
         site.ledger.write_private(self._kubeconfig.name, text)
-        env = {name: self._fill(value) for name, value in release.env.items()}
+        self._ports.take()
         self._process = Process(
             site.ledger,
-            [self._fill(str(word)) for word in release.command or ()],
+            [self._webhooks.relocate(self._fill(str(word))) for word in release.command or ()],
             output=lambda line: site.recorder.timeline.log(line),
-            env=direct_environment() | {"PYTHONUNBUFFERED": "1"} | env | {"KUBECONFIG": str(self._kubeconfig)},
+            env=self._environment(),
             cwd=site.settings.root,
-            on_exit=lambda process: on_death(process.obituary()),
+            on_exit=lambda process: on_death(leader_election.explain(process.obituary())),
+            launcher=self._launcher,
         )
 
     def await_ready(self) -> None:
@@ -56,16 +65,26 @@ class HostRunner:
     def stop(self) -> None:
         if self._process:
             self._process.stop(_STOP_GRACE)
+        self._ports.give_back()
 
     def kill(self) -> None:
         if self._process:
             self._process.kill()
+        self._ports.give_back()
 
     def tail(self) -> str:
         return self._process.tail() if self._process else ""
 
     def _fill(self, text: str) -> str:
         return _PLACEHOLDER.sub(lambda found: str(self._port(found[1]) if found[1] else self._kubeconfig), text)
+
+    def _environment(self) -> dict[str, str]:
+        deployment = self._blueprint.deployment
+        own = pod_environment(deployment.object, self._site.api.find) if deployment else {}
+        own |= {name: self._fill(value) for name, value in self._blueprint.release.env.items()}
+        own = {name: self._webhooks.relocate(value) for name, value in own.items()}
+        defaults = direct_environment() | {"PYTHONUNBUFFERED": "1"} | self._webhooks.env
+        return defaults | own | {"KUBECONFIG": str(self._kubeconfig)}
 
     def _token(self) -> str:
         namespace, name = self._blueprint.namespace, self._blueprint.account

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from types import MappingProxyType
 
+from harness.clusters.helm import Helm
 from harness.errors import HarnessError
 
 
@@ -12,7 +13,7 @@ from harness.errors import HarnessError
 class Release:
     """One version of a controller. Relative paths start at pytest's rootdir.
 
-    manifests: files, folders and kustomizations, with its CRDs, RBAC and Deployment.
+    manifests: files, folders, kustomizations and Helm charts, with its CRDs, RBAC and Deployment.
     command: runs it on the host, where the Deployment is held at zero.
     image: runs it in the Deployment, on clusters with real nodes.
     env: more environment. Here and in `command`, {kubeconfig} and {port:NAME} are filled in.
@@ -20,7 +21,7 @@ class Release:
     service_account: "namespace/name"; by default the Deployment's.
     """
 
-    manifests: Sequence[str | os.PathLike[str]]
+    manifests: Sequence[str | os.PathLike[str] | Helm]
     _: KW_ONLY
     command: Sequence[str | os.PathLike[str]] | None = None
     image: str | None = None

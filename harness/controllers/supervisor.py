@@ -1,18 +1,21 @@
 """Keeps one release installed on a cluster, and its controller running, from test to test."""
 
 import asyncio
+import contextlib
 import threading
 import time
 
 from harness.api.discovery import CRDS, NAMESPACES, Resource
-from harness.clusters import sources
+from harness.clusters import cert_manager, sources
 from harness.clusters.applying import Applied, apply_all
 from harness.clusters.removal import remove
 from harness.clusters.site import Site
+from harness.controllers import leader_election
 from harness.controllers.blueprint import DEFAULT_NAMESPACE, Blueprint
 from harness.controllers.on_host import HostRunner
 from harness.controllers.release import Release
 from harness.controllers.runner import Runner
+from harness.controllers.webhooks import Webhooks
 from harness.errors import HarnessError, Unsupported
 from harness.host import loop
 from harness.proxy.server import Proxy
@@ -31,6 +34,7 @@ class Supervisor:
         self.blueprint: Blueprint | None = None
         self.installed: list[Applied] = []
         self.is_running = False
+        self.webhooks = Webhooks(site, [])
         self._runner: Runner | None = None
         self._blueprints: dict[Release, Blueprint] = {}
         self._turn = threading.Lock()  # a crash fault kills from another thread
@@ -44,13 +48,15 @@ class Supervisor:
             raise HarnessError(f"Expected a harness.Release, but got {release!r}.")
         if release not in self._blueprints:
             documents = sources.read(self.site, release.manifests, self.site.settings.root)
-            self._blueprints[release] = Blueprint.of(release, documents)
+            self._blueprints[release] = Blueprint.of(release, cert_manager.stand_in(self.site, documents))
         return self._blueprints[release]
 
     def install(self, blueprint: Blueprint | None, spare: tuple[Resource, ...] = (CRDS, NAMESPACES)) -> None:
         """Apply a release, and prune what only the last one had. The controller must be stopped."""
         self.blueprint, self._runner = None, self._runner_for(blueprint) if blueprint else None
-        documents = self._runner.documents() if self._runner else []
+        self.webhooks.lift()
+        self.webhooks = Webhooks(self.site, self._runner.documents() if self._runner else [])
+        documents = self.webhooks.other_documents
         wanted = {each.uid for each in apply_all(self.site, documents, DEFAULT_NAMESPACE, self.installed)}
         everything = {each.uid: each for each in self.installed}.values()
         self.installed = [each for each in everything if each.uid in wanted or each.resource in spare]
@@ -64,10 +70,12 @@ class Supervisor:
         """Returns once the controller's own requests come through the proxy."""
         loop.run(self.proxy.drain())  # one of them may be about to crash it
         timeline, runner = self.site.recorder.timeline, self._runner
-        assert runner
+        assert runner and self.blueprint
         with self._turn:
             if self.is_running:
                 return
+            self.webhooks.put_in_place(self.installed)
+            leader_election.vacate(self.site, self.blueprint, self.proxy.leases)
             arrivals, position = self.proxy.arrivals, len(timeline.entries)
             loop.call(self.proxy.open)
             self.is_running = self.site.has_run_a_controller = True
@@ -84,6 +92,20 @@ class Supervisor:
         self._await_watches(position)
         if self.is_running:
             runner.await_ready()
+            self.webhooks.probe.await_answers(runner.tail, is_moot=lambda: not self.is_running)
+
+    def prepare_clean_up(self) -> None:
+        """Objects can't be deleted past a webhook that is down, and a converting one can't be done without."""
+        if not self.is_running and self.webhooks.converts and self.blueprint:
+            self.site.recorder.timeline.death = None
+            with contextlib.suppress(HarnessError):
+                self.start()
+        if not self.is_running:
+            self.webhooks.lift()
+
+    @property
+    def keeps_others_waiting(self) -> bool:
+        return isinstance(self._runner, HostRunner) and self._runner.has_fixed_ports
 
     def stop(self) -> None:
         with self._turn:

@@ -37,6 +37,7 @@ class Process:
         env: Mapping[str, str] | None = None,
         cwd: Path | None = None,
         on_exit: Callable[["Process"], None] | None = None,
+        launcher: Command = (),
     ) -> None:
         """`on_exit` is called, on another thread, only if the program ends without being asked to."""
         self.name = Path(command[0]).name
@@ -46,7 +47,7 @@ class Process:
         _require_executable(str(command[0]), cwd, env)
         with contextlib.ExitStack() as files:
             self._popen = subprocess.Popen(
-                [*_GATE, *command],
+                [*_GATE, *launcher, *command],
                 stdin=subprocess.PIPE,
                 stdout=files.enter_context(output.open("ab")) if isinstance(output, Path) else subprocess.PIPE,
                 stderr=files.enter_context(errors.open("ab")) if errors else subprocess.STDOUT,

@@ -83,6 +83,8 @@ class Lease:
         supervisor, site = self.supervisor, self.site
         loop.call(supervisor.proxy.clear)
         site.nodes.reset()
+        if self.controller:
+            supervisor.prepare_clean_up()
         installed = {each.uid for each in supervisor.installed}
         site.recorder.catch_up(NODES)
         nodes = {node.uid for node in self.scene.timeline.live(NODES) if node.name in self._rig.pristine_nodes}
@@ -90,8 +92,10 @@ class Lease:
         spared = self._spared | installed | nodes
         went = cleanup.delete_objects(site, self.scene.namespace, self.applied, spared, patience)
         release_was_changed = bool(self._context.changed & installed)
-        if not (passed and went and self.controller and self.controller._is_untouched) or release_was_changed:
+        is_as_new = passed and went and self.controller and self.controller._is_untouched
+        if not is_as_new or release_was_changed or supervisor.keeps_others_waiting:
             supervisor.kill()
+            supervisor.webhooks.lift()
         if release_was_changed:
             supervisor.install(supervisor.blueprint)
         cleanup.restore_nodes(site, self._rig.pristine_nodes)

@@ -39,6 +39,7 @@ class Proxy:
         self._recorder, self._endpoint = recorder, recorder.api.endpoint
         self.rules: list[Rule] = []
         self.watches: set[Watch] = set()
+        self.leases: dict[tuple[str, str], int] = {}  # the revision of the last write to each
         self.arrivals = 0
         self._unrecorded: set[_Exchange] = set()  # writes that the server may have carried out already
         self._is_open = False
@@ -218,6 +219,8 @@ class Proxy:
         # A deletion's reply, and a subresource's such as a token, don't tell of a version that a watch will see.
         is_version = call.verb in ("create", "update", "patch") and not is_dry_run
         is_version = is_version and call.resource.partition("/")[2] in ("", "status")
+        if call.resource == "leases" and is_version and 200 <= reply.code < 300:
+            self.leases[call.namespace, call.name or about.name] = about.revision
         timeline = self._recorder.timeline
         timeline.add(
             Request(

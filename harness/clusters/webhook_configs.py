@@ -1,0 +1,35 @@
+"""The places in a manifest that tell the API server to call a webhook."""
+
+import copy
+import dataclasses
+
+from harness.api.client import Object
+from harness.api.discovery import CRDS, Resource
+from harness.api.manifests import Document
+
+_GROUP = "admissionregistration.k8s.io"
+MUTATING = Resource(_GROUP, "v1", "mutatingwebhookconfigurations", "MutatingWebhookConfiguration", False)
+VALIDATING = Resource(_GROUP, "v1", "validatingwebhookconfigurations", "ValidatingWebhookConfiguration", False)
+ADMISSION = (MUTATING, VALIDATING)
+
+
+def is_admission(content: Object) -> bool:
+    return content["kind"] in (MUTATING.kind, VALIDATING.kind)
+
+
+def client_configs(content: Object) -> list[Object]:
+    """The object's own `clientConfig` dicts, so that changing one changes the object."""
+    hooks: list[object] = []
+    if is_admission(content):
+        hooks = content.get("webhooks") or []
+    elif content["kind"] == CRDS.kind:
+        hooks = [((content.get("spec") or {}).get("conversion") or {}).get("webhook")]
+    return [hook["clientConfig"] for hook in hooks if isinstance(hook, dict) and hook.get("clientConfig")]
+
+
+def with_no_server(document: Document) -> Document:
+    """For simulated pods, whose addresses are made up: a call fails at once, and its error says why."""
+    content = copy.deepcopy(document.object) if client_configs(document.object) else document.object
+    for service in filter(None, (config.get("service") for config in client_configs(content))):
+        service["name"] = "simulated-nodes-run-no-webhooks"
+    return dataclasses.replace(document, object=content)
