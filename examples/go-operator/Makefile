@@ -1,0 +1,14 @@
+CONTROLLER_GEN ?= go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
+
+.PHONY: build
+build:
+	go build -o bin/manager cmd/main.go
+
+# What these two write is committed, so a build needs only Go.
+.PHONY: manifests
+manifests:
+	$(CONTROLLER_GEN) rbac:roleName=manager-role crd webhook paths=./... output:crd:artifacts:config=config/crd/bases
+
+.PHONY: generate
+generate:
+	$(CONTROLLER_GEN) object paths=./...

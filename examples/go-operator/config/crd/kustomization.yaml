@@ -1,0 +1,4 @@
+resources:
+  - bases/web.example.com_websites.yaml
+patches:
+  - path: conversion_patch.yaml

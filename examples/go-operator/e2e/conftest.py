@@ -1,0 +1,20 @@
+import subprocess
+
+import pytest
+
+from harness import Release
+
+
+@pytest.fixture(scope="session")
+def manager(pytestconfig, tmp_path_factory):
+    binary = tmp_path_factory.mktemp("bin") / "manager"
+    subprocess.run(["go", "build", "-o", binary, "./cmd"], cwd=pytestconfig.rootpath, check=True)
+    return str(binary)
+
+
+@pytest.fixture(scope="session")
+def release(manager):
+    return Release(
+        ["config/default"],
+        command=[manager, "--leader-elect", "--health-probe-bind-address=0", "--webhook-port={port:webhook}"],
+    )
