@@ -41,6 +41,7 @@ def status(code: int, call: Call, user: str = "", cause: str | None = None) -> O
     details: Object = {}
     if code in (403, 404, 409):
         details = {"name": call.name, "group": call.group, "kind": plural}
+        details = {key: value for key, value in details.items() if value}
     elif code == 429:
         details = {"retryAfterSeconds": 1}
     elif code == 500:

@@ -1,0 +1,154 @@
+"""Rules 9 and 10 of the design: which requests a fault takes, and what exactly the caller then sees."""
+
+import http.client
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import HarnessError, expect
+from tests.support.objects import config_map, widget
+from tests.support.puppet import PUPPET
+
+TOUCH = {"data": {"touched": "yes"}}
+
+
+@pytest.fixture
+def release():
+    return PUPPET
+
+
+@pytest.fixture
+def maps(kube):
+    return f"/api/v1/namespaces/{kube.namespace}/configmaps"
+
+
+@pytest.fixture
+def watch(kube, puppet, maps):
+    """Opened before any fault."""
+    expect(kube.get("ConfigMap", "kube-root-ca.crt")).to_match({"kind": "ConfigMap"})
+    version = puppet.call("GET", maps)[1]["metadata"]["resourceVersion"]
+    with puppet.open("GET", f"{maps}?watch=1&resourceVersion={version}") as response:
+        yield (json.loads(line) for line in response)
+
+
+def test_nth_and_times_pick_the_requests(kube, puppet, controller, maps):
+    kube.apply_all([config_map("aimed"), config_map("other")])
+    with controller.faults.fail("patch configmaps", 503, nth=2, times=2, name="aimed") as fault:
+        names = ["aimed", "other", "aimed", "other", "aimed", "aimed"]
+        codes = [puppet.call("PATCH", f"{maps}/{name}", TOUCH)[0] for name in names]
+    assert (codes, fault.fired) == ([200, 200, 503, 200, 503, 200], 2)
+
+
+def test_other_namespaces_are_spared_unless_named(puppet, controller):
+    elsewhere = "/api/v1/namespaces/default/configmaps/puppet"
+    with (
+        pytest.raises(AssertionError, match="fired 0 of 1"),
+        controller.faults.fail("get configmaps") as fault,
+    ):
+        assert puppet.call("GET", elsewhere)[0] == 200
+        fault.wait(timeout=0)
+    with controller.faults.fail("get configmaps", namespace="default"):
+        assert puppet.call("GET", elsewhere)[0] == 500
+
+
+def test_injected_refusals_read_like_the_servers_own(kube, puppet, controller, maps):
+    kube.apply(config_map("there"))
+    stale = config_map("there") | {"metadata": {"name": "there", "resourceVersion": "1"}}
+    for on, request in [
+        ("get configmaps", ("GET", f"{maps}/absent")),
+        ("create configmaps", ("POST", maps, config_map("there"))),
+        ("update configmaps", ("PUT", f"{maps}/there", stale)),
+        ("get deployments", ("GET", f"/apis/apps/v1/namespaces/{kube.namespace}/deployments/web")),
+    ]:
+        code, real = puppet.call(*request)
+        with controller.faults.fail(on, code):
+            assert puppet.call(*request) == (code, real)
+
+
+def test_throttling_says_when_to_retry_and_a_webhook_failure_is_internal(puppet, controller, maps):
+    faults = controller.faults
+    with faults.fail("list configmaps", 429), puppet.open("GET", maps) as response:
+        assert (response.status, response.headers["Retry-After"]) == (429, "1")
+    with faults.fail("create configmaps", message=faults.UNREACHABLE_WEBHOOK):
+        message = puppet.call("POST", maps, config_map())[1]["message"]
+    assert message.startswith("Internal error occurred: failed calling webhook")
+
+
+def test_a_conflict_is_a_real_write_and_only_the_server_rejects(kube, puppet, controller):
+    one = kube.apply(widget(size=1))
+    path = f"/apis/test.example/v1/namespaces/{kube.namespace}/widgets/one"
+    with controller.faults.conflict("write widgets", patch_status={"phase": "Theirs"}, times=3) as fault:
+        codes = [puppet.call("PUT", path, one.read())[0] for _ in range(2)]
+        codes += [puppet.call("PATCH", path, {"spec": {"size": 2}})[0]]
+    assert (codes, fault.fired, fault.rejected) == ([409, 409, 200], 3, 2)
+    assert one.read()["status"] == {"phase": "Theirs"}
+
+
+def test_a_competing_write_that_is_refused_is_an_error(kube, puppet, controller, maps):
+    kube.apply(config_map())
+    with (
+        pytest.raises(HarnessError, match=r"competing write was refused.*unknown field"),
+        controller.faults.conflict("patch configmaps", patch={"dta": {"a": "b"}}),
+    ):
+        puppet.call("PATCH", f"{maps}/settings", TOUCH)
+
+
+def test_only_a_write_that_succeeded_loses_its_reply(kube, puppet, controller, maps):
+    settings = kube.apply(config_map())
+    with controller.faults.lose_reply("patch configmaps"):
+        assert puppet.call("PATCH", f"{maps}/absent", TOUCH)[0] == 404
+        with pytest.raises((OSError, http.client.HTTPException)):
+            puppet.call("PATCH", f"{maps}/settings", TOUCH)
+    expect(settings).to_match(TOUCH, timeout=0)
+
+
+def test_nothing_gets_through_after_a_crash_until_the_start(kube, puppet, controller, maps):
+    with controller.faults.crash_after("create configmaps"), pytest.raises((OSError, http.client.HTTPException)):
+        puppet.call("POST", maps, config_map("last"))
+    with pytest.raises((OSError, http.client.HTTPException)):
+        puppet.call("POST", maps, config_map("late"))
+    assert [each.name for each in controller.requests("create configmaps")] == ["last"]
+
+    controller.start()
+    assert puppet.call("POST", maps, config_map("late"))[0] == 201
+
+
+def test_a_held_request_goes_on_when_the_block_ends(kube, puppet, controller, maps):
+    with ThreadPoolExecutor() as threads:
+        with controller.faults.hold("create configmaps") as held:
+            reply = threads.submit(puppet.call, "POST", maps, config_map("raced"))
+            held.wait()
+            kube.apply(config_map("raced"))
+        assert reply.result()[0] == 409
+
+
+def test_delayed_events_keep_their_order(kube, controller, watch):
+    with controller.faults.delay_watch("configmaps", 0.2):
+        kube.apply(config_map("delayed"))
+    kube.apply(config_map("prompt"))
+    assert [next(watch)["object"]["metadata"]["name"] for _ in range(2)] == ["delayed", "prompt"]
+
+
+def test_missed_events_end_in_410(kube, controller, watch):
+    with controller.faults.miss_events("configmaps"):
+        kube.apply(config_map("missed"))
+    assert [(event["type"], event["object"]["code"]) for event in watch] == [("ERROR", 410)]
+
+
+@pytest.mark.parametrize(
+    ("make", "error"),
+    [
+        (lambda faults: faults.fail("pods"), "is not .VERB RESOURCE"),
+        (lambda faults: faults.fail("make pods"), "not a verb"),
+        (lambda faults: faults.fail("update pods/state"), "no subresource 'state'"),
+        (lambda faults: faults.fail("get pods.apps"), "no such resource"),
+        (lambda faults: faults.fail("get pods", 200), "must be one of"),
+        (lambda faults: faults.fail("get pods", times=0), "times=0"),
+        (lambda faults: faults.conflict("create pods"), "must be one of update, patch"),
+        (lambda faults: faults.delay_watch("pods", -1), "seconds=-1"),
+    ],
+)
+def test_a_fault_that_could_never_fire_is_refused(controller, make, error):
+    with pytest.raises(HarnessError, match=error):
+        make(controller.faults)
