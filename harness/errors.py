@@ -15,3 +15,11 @@ class Gone(HarnessError):
 
 class ExpectationFailed(AssertionError):
     """What the test expected did not happen."""
+
+    at: float | None = None  # the moment in the timeline that shows it
+
+
+class CheckFailed(ExpectationFailed):
+    """A general check found something wrong with the controller."""
+
+    check = ""

@@ -82,8 +82,13 @@ def _lift_webhooks(site: Site) -> None:
             site.created.discard(configuration.uid)
 
 
-def _is_held_by_us(content: Object) -> bool:
+def our_finalizers(content: Object) -> list[str]:
+    """Those that the test added: through the harness, a fault or kubectl."""
     meta = content["metadata"]
-    fields = [each.get("fieldsV1", {}) for each in meta.get("managedFields", []) if each["manager"] == MANAGER]
-    ours = {key for each in fields for key in each.get("f:metadata", {}).get("f:finalizers", {})}
-    return bool(meta.get("finalizers")) and all(f"v:{json.dumps(name)}" in ours for name in meta["finalizers"])
+    ours = [each for each in meta.get("managedFields", []) if each.get("manager", "").startswith((MANAGER, "kubectl"))]
+    keys = {key for each in ours for key in each.get("fieldsV1", {}).get("f:metadata", {}).get("f:finalizers", {})}
+    return [name for name in meta.get("finalizers", []) if f"v:{json.dumps(name)}" in keys]
+
+
+def _is_held_by_us(content: Object) -> bool:
+    return bool(our_finalizers(content) == content["metadata"].get("finalizers"))

@@ -1,7 +1,7 @@
 """What the `controller` fixture gives: one test's hold on the running release."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from harness.api.discovery import CRDS
 from harness.controllers.faults import Faults
@@ -17,10 +17,13 @@ from harness.timeline.timeline import LOG_LIMIT, MEGABYTE
 
 __tracebackhide__ = True
 
+UPGRADE = "upgrade the controller"
+
 
 class Controller:
-    def __init__(self, supervisor: Supervisor, scene: Scene) -> None:
-        self._supervisor, self._scene = supervisor, scene
+    def __init__(self, supervisor: Supervisor, scene: Scene, after_upgrade: Callable[[], None]) -> None:
+        self._supervisor, self._scene, self._after_upgrade = supervisor, scene, after_upgrade
+        self._revocations: list[Revocation] = []
         self._was_handled = False
         self.faults = Faults(supervisor, scene)
 
@@ -50,11 +53,12 @@ class Controller:
     def upgrade(self, release: Release) -> None:
         """Stop it, apply the new manifests, prune what only the old ones had (never CRDs), and start the new one."""
         blueprint = self._supervisor.read(release)
-        with self._handling("upgrade the controller"):
+        with self._handling(UPGRADE):
             self._supervisor.stop()
             self._supervisor.install(blueprint, spare=(CRDS,))
             self._supervisor.start()
             self._supervisor.site.ready()
+        self._after_upgrade()
 
     def logs(self) -> str:
         """What it has printed during this test."""
@@ -78,7 +82,8 @@ class Controller:
     def without_permission(self, on: str) -> Revocation:
         """A block in which the release's real roles lack this permission."""
         self._was_handled = True
-        return Revocation(self._supervisor, self._scene, on)
+        self._revocations.append(Revocation(self._supervisor, self._scene, on))
+        return self._revocations[-1]
 
     @property
     def _is_running(self) -> bool:

@@ -38,7 +38,7 @@ class Fault:
             raise HarnessError(f"Cannot wait for {self}, which is not in force. Use it in a `with` block.")
         rule, patience = self._rule, self._scene.patience(timeout)
         wanted = rule.times or 1
-        with self._scene.timeline.step(f"wait for {self}"):
+        with self._scene.timeline.step(f"wait for {self}", "wait"):
             is_done = self._scene.timeline.wait(lambda: bool(rule.error) or rule.fired >= wanted, patience)
             if rule.error:
                 raise HarnessError(f"In {self}, {rule.error}")

@@ -17,6 +17,9 @@ class Grant:
     resource: str
     name: str = ""
 
+    def __str__(self) -> str:
+        return f"{self.verb} {self.resource}"
+
 
 def subtract(rules: list[Object], on: On, served: list[Resource]) -> tuple[list[Object], list[Grant]]:
     """The rules that remain, and the grants that were taken. Wildcards are spelt out where they must be."""

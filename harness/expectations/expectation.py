@@ -105,7 +105,7 @@ class Expectation:
 
     def _wait(self, title: str, judge: judges.Judge, otherwise: str, timeout: float | None) -> None:
         self._is_used = True
-        with self._scene.timeline.step(f"expect {self._subject} {title}"):
+        with self._scene.timeline.step(f"expect {self._subject} {title}", "wait"):
             wait(self._subject, judge, otherwise, self._scene.patience(timeout))
 
     def _was_ever_seen(self) -> bool:

@@ -21,7 +21,7 @@ class Span(abc.ABC):
 
     def __enter__(self) -> None:
         self._was_entered = True
-        with self._scene.timeline.step(f"from here, expect {self._title}"):
+        with self._scene.timeline.step(f"from here, expect {self._title}", "wait"):
             self._scene.timeline.check()
             self._begin()
         self._is_open = True
@@ -31,7 +31,7 @@ class Span(abc.ABC):
     ) -> None:
         self._is_open = False
         if error is None:
-            with self._scene.timeline.step(f"up to here, expect {self._title}"):
+            with self._scene.timeline.step(f"up to here, expect {self._title}", "wait"):
                 self._finish()
         elif isinstance(error, ExpectationFailed):
             self._explain(error)
@@ -67,7 +67,7 @@ class Hold(Span):
     def keep(self, seconds: float) -> None:
         """Hold for a time, and fail as soon as it breaks."""
         self._was_entered = True
-        with self._scene.timeline.step(f"expect {self._title}"):
+        with self._scene.timeline.step(f"expect {self._title}", "wait"):
             self._begin()
             self._scene.timeline.wait(lambda: bool(self._review()), seconds)
             self._finish()

@@ -34,7 +34,7 @@ class ControllerExpectation:
                 calm_since = max([began, *(write.at for write in self._controller.requests("write *"))])
             return timeline.now() - calm_since >= quiet
 
-        with timeline.step(f"expect the controller to settle for {quiet:g} s"):
+        with timeline.step(f"expect the controller to settle for {quiet:g} s", "wait"):
             if not timeline.wait(is_quiet, max(patience, quiet) if timeout is None else patience, poll=0.05):
                 writes = [write for write in self._controller.requests("write *") if write.at >= began]
                 busiest = Counter(f"{write.verb} {write.resource} {write.name}" for write in writes).most_common(3)

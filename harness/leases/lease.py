@@ -7,6 +7,9 @@ from pathlib import Path
 
 from harness.api.client import ApiError
 from harness.api.discovery import NAMESPACES, NODES
+from harness.checks import examination, undisturbed
+from harness.checks.evidence import Evidence
+from harness.checks.rest import WINDOW, Rest
 from harness.clusters.applying import Applied
 from harness.clusters.cluster import Cluster
 from harness.controllers.controller import Controller
@@ -34,6 +37,7 @@ class Lease:
         self.cluster = Cluster(self.site, self.scene)
         self.kube = Kube(self._context, folder, self.applied)
         self.controller: Controller | None = None
+        self.checks: frozenset[str] = frozenset()  # the general checks that `conclude` runs
         self._create_namespace()
 
     def without_controller(self) -> None:
@@ -59,7 +63,7 @@ class Lease:
             # What it makes for itself at start, such as a Lease, is the release's and not the test's.
             made = (each for each in timeline.live() if each.namespace != self.scene.namespace)
             self._spared |= {each.uid for each in made if each.resource != NAMESPACES} - before
-        self.controller = Controller(supervisor, self.scene)
+        self.controller = Controller(supervisor, self.scene, self._after_upgrade)
         return self.controller
 
     def conclude(self) -> None:
@@ -69,6 +73,18 @@ class Lease:
             timeline.check()
         if unmet := timeline.unmet_duties():
             raise self.scene.failure("\n".join(dict.fromkeys(unmet)))
+        if self.checks and self.controller:
+            examination.examine(self.evidence, self.checks)
+
+    @property
+    def evidence(self) -> Evidence:
+        assert self.controller
+        return Evidence(self._context, self.controller, self.applied, self._spared)
+
+    def rest(self, patience: float, window: float = WINDOW) -> bool:
+        """End the faults, start the controller if it is down, and say whether all came to rest in time."""
+        examination.revive(self.evidence)
+        return Rest(self.evidence, window).wait(patience)
 
     def end(self, *, passed: bool) -> None:
         if self._rig.is_broken:
@@ -78,6 +94,10 @@ class Lease:
         except BaseException:
             self.site.recorder.break_down("A test could not be cleaned up after.")  # the next gets a new cluster
             raise
+
+    def _after_upgrade(self) -> None:
+        if "undisturbed" in self.checks:
+            undisturbed.let_upgrade_show(self.evidence)
 
     def _clean_up(self, passed: bool) -> None:
         supervisor, site = self.supervisor, self.site

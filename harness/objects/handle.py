@@ -70,7 +70,7 @@ class Handle(Subject):
         with self._scene.timeline.step(f"delete {self}"):
             self._context.changed.add(self.uid)
             options = {"propagationPolicy": propagation.title(), "gracePeriodSeconds": grace}
-            if not self._scene.api.delete(self._path, self.uid, **options):
+            if not self._scene.api.delete(self._path, self.uid, **options) and self.uid not in self._context.swept:
                 raise Gone(f"{self} was deleted already.")
 
     def events(self) -> list[Object]:
@@ -108,7 +108,9 @@ class Handle(Subject):
         except ApiError as error:
             self.read()
             raise ApiError(error.code, f"The server refused the patch of {self}: {error}") from None
-        self._scene.recorder.reach(self._resource, int(stored["metadata"]["resourceVersion"]))
+        revision = int(stored["metadata"]["resourceVersion"])
+        self._context.written.add((self.uid, revision))
+        self._scene.recorder.reach(self._resource, revision)
 
     def _await(self, shows: Callable[[Object], bool], otherwise: str, since: Object | None = None) -> None:
         """Wait for a version, from `since` on, that shows a verb's effect."""

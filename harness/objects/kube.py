@@ -115,4 +115,5 @@ class Kube:
             for each in {each.resource: each for each in applied}.values():
                 self._scene.recorder.reach(each.resource, each.revision)
         self._context.changed.update(each.uid for each in applied)
+        self._context.written.update((each.uid, each.revision) for each in applied)
         return [self._handle(each.resource, each.namespace, each.name, each.uid) for each in applied]

@@ -25,6 +25,8 @@ class Context:
     site: Site
     scene: Scene
     changed: set[str] = field(default_factory=set)  # UIDs of the objects that the test wrote to
+    written: set[tuple[str, int]] = field(default_factory=set)  # the UID and revision of each version that it made
+    swept: set[str] = field(default_factory=set)  # UIDs of what the check `clean` deleted before fixtures could
 
 
 class Subject(abc.ABC):

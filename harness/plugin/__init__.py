@@ -1,6 +1,7 @@
 """The pytest plugin. It is loaded in every run, so it imports the rest only when a test asks for a cluster."""
 
 from harness.plugin.fixtures import _harness_lease, cluster, cluster_config, controller, kube, release
+from harness.plugin.markers import pytest_runtest_setup
 from harness.plugin.options import pytest_addoption, pytest_configure
 
 __all__ = [
@@ -11,5 +12,6 @@ __all__ = [
     "kube",
     "pytest_addoption",
     "pytest_configure",
+    "pytest_runtest_setup",
     "release",
 ]

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from harness.checks.names import CHECKS, UNUSED_GRANTS
+
 if TYPE_CHECKING:
     from harness.clusters.protocol import Settings
 
@@ -13,6 +15,7 @@ _OPTIONS = {
     "cluster": ("embedded", f"the cluster to test on: {', '.join(_CLUSTERS)}"),
     "kubernetes": ("1.34", "the Kubernetes version"),
     "timeout": ("30", "seconds that a wait may take, unless it says otherwise"),
+    "checks": ("", f"general checks for every test: all, or any of {','.join(CHECKS)}; also {UNUSED_GRANTS}"),
 }
 
 
@@ -28,11 +31,19 @@ def pytest_configure(config: pytest.Config) -> None:
     _require(config, "cluster", "|".join(_CLUSTERS), f"one of {', '.join(_CLUSTERS)}")
     _require(config, "kubernetes", r"v?\d+\.\d+(\.\d+)?", "a version such as 1.34")
     _require(config, "timeout", r"(?=.*[1-9])\d+(\.\d+)?", "a number of seconds above 0")
+    names = ("all", *CHECKS, UNUSED_GRANTS)
+    _require(config, "checks", rf"([\s,]*({'|'.join(names)})\b)*[\s,]*", f"a list of {', '.join(names)}")
+    config.addinivalue_line("markers", "harness_checks(*names): run these general checks, or all, when the test ends")
+    config.addinivalue_line("markers", "harness_waive(*names, reason): leave these general checks out")
 
 
 def option(config: pytest.Config, name: str) -> str:
     given = config.getoption(f"harness_{name}")
     return str(config.getini(f"harness_{name}") if given is None else given)
+
+
+def listed(config: pytest.Config, name: str) -> list[str]:
+    return option(config, name).replace(",", " ").split()
 
 
 def settings(config: pytest.Config) -> "Settings":

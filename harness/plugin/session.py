@@ -16,7 +16,7 @@ from harness.host import tools
 from harness.leases.lease import Lease
 from harness.leases.rig import Rig
 from harness.leases.worker import Worker
-from harness.plugin import options, tracebacks
+from harness.plugin import markers, options, tracebacks
 from harness.report import artifacts
 
 __tracebackhide__ = True
@@ -45,6 +45,7 @@ class Session:
     def lease(self, request: pytest.FixtureRequest, config: ClusterConfig) -> Iterator[Lease]:
         item = request.node
         lease = Lease(self._rig(request, config), item.name, item.path.parent, _artifacts_of(item), allure.step)
+        lease.checks = markers.checks_of(item)
         item.stash[_LEASE] = lease
         try:
             if "controller" not in request.fixturenames:

@@ -20,7 +20,7 @@ from harness.proxy.rules import Fail, Forward, MissEvents, Reply, Rule
 from harness.proxy.statuses import status
 from harness.proxy.tunnel import tunnel
 from harness.proxy.watches import Watch
-from harness.proxy.wire import Summary, summarize
+from harness.proxy.wire import Summary, summarize, uids_in
 from harness.timeline.entries import Request
 from harness.timeline.recorder import Recorder
 
@@ -159,7 +159,7 @@ class Proxy:
         try:
             reply = await forward() if self._is_open else Reply(0, lost=True)
             if reply.code != 101 and (reply.code or self._is_open):
-                self._record(call, reply, is_dry_run="dryRun" in exchange.request.query)
+                self._record(call, reply, exchange.body, is_dry_run="dryRun" in exchange.request.query)
             return reply
         finally:
             self._unrecorded.discard(exchange)
@@ -211,7 +211,7 @@ class Proxy:
                     await response.write(chunk)
         return response
 
-    def _record(self, call: Call, reply: Reply, *, is_dry_run: bool = False) -> None:
+    def _record(self, call: Call, reply: Reply, body: bytes = b"", *, is_dry_run: bool = False) -> None:
         about = Summary()
         if reply.body and (call.verb in WRITES or reply.code >= 400):
             is_packed = ("Content-Encoding", "gzip") in reply.headers
@@ -234,6 +234,7 @@ class Proxy:
                 namespace=call.namespace,
                 revision=about.revision if is_version else 0,
                 fault=reply.fault,
+                uids=uids_in(body) if reply.code == 403 else (),
             )
         )
 

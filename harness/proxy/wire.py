@@ -5,12 +5,14 @@ Every built-in kind has its metadata in field 1, which is all that we read.
 
 import contextlib
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from harness.api.client import Object
 
 _MAGIC = b"k8s\x00"
+_UID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,11 @@ def summarize(body: bytes) -> Summary:
     with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
         return _summarize_protobuf(body) if body.startswith(_MAGIC) else _summarize_json(json.loads(body))
     return Summary(message=body[:500].decode(errors="replace").strip())
+
+
+def uids_in(body: bytes) -> tuple[str, ...]:
+    """They are spelt alike in JSON, protobuf and every kind of patch."""
+    return tuple(dict.fromkeys(uid.decode() for uid in _UID.findall(body)))[:16]
 
 
 class WatchFormat:

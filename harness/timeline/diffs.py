@@ -25,12 +25,16 @@ class Change:
 def changes(before: Any, after: Any, path: str = "") -> list[Change]:
     if before == after or path in _BOOKKEEPING:
         return []
-    old, new = _parts(before), _parts(after)
+    old, new = parts_of(before), parts_of(after)
     if old is None or new is None or not (old or new):
         return [Change(path.removeprefix("."), before, after)]
     found = [c for key in old | new for c in changes(old.get(key), new.get(key), (path + key).removeprefix("."))]
     reordered = isinstance(before, list) and isinstance(after, list) and not found
     return [Change(f"{path} (order)", list(old), list(new))] if reordered else found
+
+
+def version_changes(previous: Version, version: Version) -> list[Change]:
+    return changes(previous.object, version.object)
 
 
 def with_previous(timeline: Timeline) -> Iterator[tuple[Entry, Version | None]]:
@@ -44,7 +48,7 @@ def with_previous(timeline: Timeline) -> Iterator[tuple[Entry, Version | None]]:
             yield entry, None
 
 
-def _parts(value: Any) -> dict[str, Any] | None:
+def parts_of(value: Any) -> dict[str, Any] | None:
     """A value's parts by their place in a path. Conditions and containers go by name, not by position."""
     if value is None or isinstance(value, dict):
         return {f".{key}": part for key, part in (value or {}).items()}

@@ -2,6 +2,7 @@
 
 import marshal
 from dataclasses import dataclass, field
+from typing import Literal
 
 from harness.api.client import Object
 from harness.api.discovery import Resource
@@ -82,18 +83,25 @@ class Request:
     namespace: str = ""
     revision: int = 0  # the resourceVersion that a write returned
     fault: str = ""  # the fault that acted on it
+    uids: tuple[str, ...] = ()  # those in the body of a forbidden write, since admission doesn't name the owner
 
     def __str__(self) -> str:
         request = " ".join(filter(None, [self.verb, self.resource, self.name]))
         return " ".join(filter(None, [request, "→", str(self.code or "no reply"), self.message]))
 
 
-@dataclass(frozen=True, slots=True)
+Role = Literal["act", "wait", "check", "story"]  # only an act is an input; a story is the user's own Allure step
+
+
+@dataclass(slots=True)
 class Step:
-    """Something that the test did."""
+    """Something that the test did. How it ended is filled in when it has."""
 
     at: float
     text: str
+    role: Role = "act"
+    until: float | None = None
+    failed: bool = False
 
 
 @dataclass(frozen=True, slots=True)

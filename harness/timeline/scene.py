@@ -43,7 +43,9 @@ class Scene:
         """`at` is the moment that the excerpt should be about; by default, now."""
         summary = "\n".join([headline, *(f"  {line}" for line in details)])
         around = excerpt(self.timeline, self.namespace, at)
-        return ExpectationFailed(f"{summary}\n\n{around}\n  full timeline: {self.artifacts / 'timeline.txt'}")
+        failure = ExpectationFailed(f"{summary}\n\n{around}\n  full timeline: {self.artifacts / 'timeline.txt'}")
+        failure.at = min(at, self.timeline.now())
+        return failure
 
 
 def seconds(name: str, value: float, *, zero: bool = True) -> float:

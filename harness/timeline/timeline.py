@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from harness.api.discovery import Resource
 from harness.errors import HarnessError
-from harness.timeline.entries import Entry, LogLine, Request, Step, Version
+from harness.timeline.entries import Entry, LogLine, Request, Role, Step, Version
 from harness.timeline.waiting import wait_until
 
 __tracebackhide__ = True
@@ -70,10 +70,17 @@ class Timeline:
                 self.entries.append(LogLine(self.now(), line))
 
     @contextlib.contextmanager
-    def step(self, text: str) -> Iterator[None]:
-        self.add(Step(self.now(), text))
-        with self._report_step(text):
-            yield
+    def step(self, text: str, role: Role = "act") -> Iterator[None]:
+        step = Step(self.now(), text, role)
+        self.add(step)
+        try:
+            with self._report_step(text):
+                yield
+        except BaseException:
+            step.failed = True
+            raise
+        finally:
+            step.until = self.now()
 
     def of(self, kind: type[E], start: int = 0) -> list[E]:
         return [entry for entry in self.entries[start:] if isinstance(entry, kind)]

@@ -1,0 +1,60 @@
+"""Runs the general checks at the end of a test, in an order in which a cause comes before its effects."""
+
+from collections.abc import Callable, Collection
+
+from harness.checks import clean, generation, kept, permitted, quiet, undisturbed
+from harness.checks.evidence import Evidence, Finding
+from harness.checks.rest import Rest
+from harness.errors import CheckFailed, HarnessError
+from harness.host import loop
+
+__tracebackhide__ = True
+
+_FIRST_LOOK = 2  # only `quiet` waits out a controller that never rests
+_MOST_FINDINGS = 8
+_ORDER: list[tuple[str, Callable[[Evidence], list[Finding]]]] = [
+    ("permitted", permitted.check),
+    ("quiet", quiet.check),
+    ("generation", generation.check),
+    ("kept", kept.check),
+    ("undisturbed", undisturbed.check),
+    ("clean", clean.check),  # it deletes what the others look at
+    ("permitted", permitted.check_roles),  # cleaning up takes permissions of its own
+]
+
+
+def examine(evidence: Evidence, names: Collection[str]) -> None:
+    """Raises CheckFailed for the first check that finds something."""
+    with evidence.timeline.step("run the general checks", "check"):
+        revive(evidence)
+        Rest(evidence).wait(min(_FIRST_LOOK, evidence.scene.timeout))
+        for name, check in _ORDER:
+            if name in names:
+                findings = check(evidence)
+                evidence.timeline.check()
+                if findings:
+                    raise _failure(evidence, name, findings)
+
+
+def revive(evidence: Evidence) -> None:
+    """End the faults, and start a controller that is down, since its silence would prove nothing."""
+    loop.call(evidence.supervisor.proxy.clear)
+    loop.run(evidence.supervisor.proxy.drain())
+    if not evidence.supervisor.is_running:
+        try:
+            evidence.controller.start()
+        except HarnessError as error:
+            error.add_note("The general checks need it running. If it is meant to stay down, waive them.")
+            raise
+
+
+def _failure(evidence: Evidence, name: str, findings: list[Finding]) -> CheckFailed:
+    first, *others = findings[:_MOST_FINDINGS]
+    lines = [*first.details, *(line for each in others for line in (f"also, {each.headline}", *each.details))]
+    if len(findings) > _MOST_FINDINGS:
+        lines.append(f"and {len(findings) - _MOST_FINDINGS} more")
+    lines.append(f'if that is as meant: @pytest.mark.harness_waive("{name}", reason="...")')
+    at = evidence.timeline.now() if first.at is None else first.at
+    failure = CheckFailed(str(evidence.scene.failure(f"Check `{name}` failed: {first.headline}", lines, at)))
+    failure.check, failure.at = name, at
+    return failure

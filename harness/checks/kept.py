@@ -1,0 +1,69 @@
+"""`kept`: what a competing write put on an object is still there, unless the test or a third party took it."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+from harness.api.client import Object
+from harness.checks.evidence import Evidence, Finding, is_about
+from harness.errors import HarnessError
+from harness.timeline.diffs import parts_of
+from harness.timeline.entries import Disturbance, Gap, Request, Version
+from harness.timeline.patterns import mismatches
+
+__tracebackhide__ = True
+
+
+def check(evidence: Evidence) -> list[Finding]:
+    found: dict[tuple[str, str], Finding] = {}
+    for write in evidence.timeline.of(Disturbance):
+        if write.patch and (version := evidence.timeline.find(write.uid)):
+            evidence.scene.recorder.catch_up(version.resource, version.namespace, version.name)
+            found |= {(write.uid, path): finding for path, finding in _losses(evidence, write.uid, write.patch)}
+    return list(found.values())
+
+
+def _losses(evidence: Evidence, uid: str, patch: Object) -> Iterator[tuple[str, Finding]]:
+    history = evidence.history(uid)
+    if any(uid in gap.changed for gap in evidence.timeline.of(Gap)):
+        raise HarnessError(f"The check `kept` cannot judge {history[0].title}, since its history has a gap.")
+    matches = [not mismatches(patch, each.object) for each in history]
+    start = next((index for index in range(1, len(history)) if matches[index] and not matches[index - 1]), None)
+    if start is None:
+        return  # it changed nothing
+    before, *since = (dict(_fields(each.object)) for each in history[start - 1 :])
+    for path, value in _fields(patch):
+        # A status is the controller's to rewrite, so there only an addition is another's, and only its loss counts.
+        is_status = path.startswith("status.")
+        if value is None or (path in before if is_status else before.get(path) == value):
+            continue
+        has_it = [path in fields if is_status else fields.get(path) == value for fields in since]
+        drops = [index for index, (had, has) in enumerate(itertools.pairwise(has_it), 1) if had and not has]
+        if drops and not has_it[-1] and (culprit := _writer(evidence, history[start + drops[-1]])):
+            yield (
+                path,
+                Finding(
+                    f"{history[0].title} lost {path}, which another writer had put there",
+                    [f"the controller undid it at {culprit.at:+.2f} s: {culprit}"],
+                    culprit.at,
+                ),
+            )
+
+
+def _writer(evidence: Evidence, version: Version) -> Request | None:
+    if (version.uid, version.revision) in evidence.context.written:
+        return None  # a write that changes nothing returns the revision of the one before it
+    requests = evidence.timeline.of(Request)
+    return next((each for each in requests if each.revision == version.revision and is_about(each, version)), None)
+
+
+def _fields(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """The smallest things that can be lost. A finalizer or a condition is one such thing."""
+    parts = parts_of(value)
+    if path == "metadata.finalizers":
+        yield from ((f"{path}[{name}]", name) for name in value or [])
+    elif not parts or (path.startswith("status.") and path.endswith("]")):
+        yield path, value
+    else:
+        for key, part in parts.items():
+            yield from _fields(part, (path + key).removeprefix("."))

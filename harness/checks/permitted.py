@@ -1,0 +1,69 @@
+"""`permitted`: no lasting 403 that the test didn't cause.
+
+Whether a denial lasts is asked of the server, so there is no retry to wait for.
+"""
+
+from harness.checks.evidence import Evidence, Finding, target_of
+from harness.controllers.access import Access
+from harness.controllers.controller import UPGRADE
+from harness.controllers.denials import as_rules, is_injected, missing_grants
+from harness.controllers.role_rules import Grant
+from harness.proxy.calls import Call
+from harness.timeline.entries import Request, Step
+
+__tracebackhide__ = True
+
+
+def check(evidence: Evidence) -> list[Finding]:
+    return check_roles(evidence) or _check_admission(evidence)
+
+
+def check_roles(evidence: Evidence) -> list[Finding]:
+    blueprint = evidence.supervisor.blueprint
+    assert blueprint
+    access = Access(evidence.context.site, blueprint)
+    revoked = [each.on for each in evidence.controller._revocations if each.is_in_force]
+    denied: dict[tuple[Grant, str], Request] = {}
+    for request in _refusals(evidence):
+        for grant in missing_grants(request, evidence.timeline):
+            if not any(on.matches(Call(grant.verb, grant.resource, grant.group)) for on in revoked):
+                denied.setdefault((grant, request.namespace), request)
+    lasting = {
+        grant: request for (grant, where), request in denied.items() if not access.review(grant, where)["allowed"]
+    }
+    if not lasting:
+        return []
+    first = next(iter(lasting.values()))
+    details = [f"{first}", f"add to a role of {blueprint.user}:", *(f"  {line}" for line in as_rules(lasting))]
+    return [Finding(f"the controller may not {', '.join(dict.fromkeys(map(str, lasting)))}", details, first.at)]
+
+
+def _check_admission(evidence: Evidence) -> list[Finding]:
+    """A refusal that is not RBAC's, such as a policy's, lasts unless the same request gets through in time."""
+    has_quota = any(each.resource.plural == "resourcequotas" for each in evidence.applied)
+    scope = evidence.scope()
+
+    def lasting() -> list[Request]:
+        refused = {
+            (each.verb, *target_of(each)): each
+            for each in _refusals(evidence)
+            if each.namespace in scope
+            and not missing_grants(each, evidence.timeline)
+            and "is being terminated" not in each.message
+            and not (has_quota and "quota" in each.message)
+        }
+        for each in evidence.timeline.of(Request) if refused else []:
+            for key in (each.verb, *target_of(each)), (each.verb, *target_of(each)[:3], ""):  # a generated name
+                if key in refused and 200 <= each.code < 300 and each.at > refused[key].at:
+                    del refused[key]
+        return list(refused.values())
+
+    evidence.timeline.wait(lambda: not lasting(), evidence.scene.timeout)
+    return [Finding(f"the controller is refused: {each}", at=each.at) for each in lasting()]
+
+
+def _refusals(evidence: Evidence) -> list[Request]:
+    """Those of the release that runs now. An earlier one's roles are no longer there to ask about."""
+    since = max((step.at for step in evidence.timeline.of(Step) if step.text == UPGRADE), default=0)
+    requests = evidence.timeline.of(Request)
+    return [each for each in requests if each.code == 403 and each.at >= since and not is_injected(each)]

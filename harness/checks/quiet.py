@@ -1,0 +1,48 @@
+"""`quiet`: writes stop when inputs stop. Leases and Events don't count; writes that change nothing do."""
+
+import itertools
+from collections import Counter, defaultdict
+
+from harness.checks.evidence import Evidence, Finding, is_about
+from harness.checks.rest import Rest
+from harness.timeline.diffs import Change, version_changes
+from harness.timeline.entries import Request, Version
+
+__tracebackhide__ = True
+
+
+def check(evidence: Evidence) -> list[Finding]:
+    timeline, patience = evidence.timeline, evidence.scene.timeout
+    began = timeline.now()
+    if Rest(evidence).wait(patience):
+        return []
+    loops: dict[tuple[str, ...], list[Request]] = defaultdict(list)
+    for write in evidence.writes():
+        if write.at >= began:
+            loops[write.verb, write.resource, "" if write.verb == "create" else write.name].append(write)
+    # Others may keep the cluster astir, and a controller may finish late. Neither is a loop.
+    lasting = {request: writes for request, writes in loops.items() if writes[-1].at >= began + patience / 2}
+    busiest = sorted(lasting.items(), key=lambda loop: -len(loop[1]))[:3]
+    return [
+        Finding(
+            f"the controller does not stop writing: {' '.join(request).strip()}, "
+            f"{len(writes)} times in {patience:g} s with no input",
+            _effects(evidence, writes),
+        )
+        for request, writes in busiest
+    ]
+
+
+def _effects(evidence: Evidence, writes: list[Request]) -> list[str]:
+    last = writes[-1]
+    if not 200 <= last.code < 300:
+        return [f"it is refused: {last.code or 'no reply'} {last.message}"]
+    if last.verb not in ("update", "patch"):
+        return [f"the last was {last}"]
+    versions = [each for each in evidence.timeline.of(Version) if each.at >= writes[0].at and is_about(last, each)]
+    revisions = {write.revision for write in writes}
+    pairs = [pair for pair in itertools.pairwise(versions[-50:]) if pair[1].revision in revisions]
+    found = [change for pair in pairs for change in version_changes(*pair) if change.path != "metadata.generation"]
+    latest: dict[str, Change] = {change.path: change for change in found}
+    flapping = Counter(change.path for change in found).most_common(3)
+    return [f"it flaps: {latest[path]}" for path, _ in flapping] or ["these writes change nothing"]

@@ -1,0 +1,65 @@
+"""Waits until nothing happens any more: no act of the test, no write of the controller, no change of an object.
+
+The window is short and is counted from the last of these, so a test that ended on a wait has often served it
+already. It grows only when a request has been repeating, since the next beat may be still to come.
+"""
+
+from collections import defaultdict, deque
+
+from harness.checks.evidence import Evidence, is_change, is_write
+from harness.host import loop
+from harness.timeline.entries import Disturbance, Request, Step, Version
+
+__tracebackhide__ = True
+
+WINDOW = 0.3
+_BEATS_MISSED, _LONGEST_WINDOW = 3, 5
+
+
+class Rest:
+    def __init__(self, evidence: Evidence, window: float = WINDOW) -> None:
+        self._evidence, self._timeline, self._window = evidence, evidence.timeline, window
+        self._position = 0
+        self._last_stir = 0.0
+        self._beats: dict[tuple[str, ...], deque[float]] = defaultdict(lambda: deque(maxlen=3))
+
+    def wait(self, patience: float) -> bool:
+        """Whether things came to rest in time."""
+        is_at_rest = self._timeline.wait(self.has_come, patience, poll=0.02)
+        self._evidence.catch_up()
+        return is_at_rest
+
+    def has_come(self) -> bool:
+        if not self._has_been_still():
+            return False
+        loop.run(self._evidence.supervisor.proxy.drain())  # a slow write is not silence
+        return self._has_been_still()
+
+    def _has_been_still(self) -> bool:
+        now = self._timeline.now()
+        self._read()
+        return now >= max([self._last_stir + self._window, *map(self._next_beat_missed, self._beats.values())])
+
+    def _read(self) -> None:
+        entries = self._timeline.entries[self._position :]
+        self._position += len(entries)
+        scope = self._evidence.scope() if entries else set()
+        for entry in entries:
+            if isinstance(entry, Step) and entry.role == "act":
+                self._last_stir = max(self._last_stir, entry.until or entry.at)
+                self._beats.clear()
+            elif isinstance(entry, Request) and is_write(entry) and entry.namespace in scope:
+                self._last_stir = max(self._last_stir, entry.at)
+                name = "" if entry.verb == "create" else entry.name
+                self._beats[entry.verb, entry.resource, entry.namespace, name].append(entry.at)
+            elif isinstance(entry, Disturbance) or (
+                isinstance(entry, Version) and is_change(entry) and entry.namespace in scope
+            ):
+                self._last_stir = max(self._last_stir, entry.at)
+
+    def _next_beat_missed(self, beats: deque[float]) -> float:
+        """The time by which a request that came three times with no input between would have come again."""
+        if len(beats) < 3:
+            return 0
+        period = min(beats[1] - beats[0], beats[2] - beats[1])
+        return beats[2] + min(self._window + _BEATS_MISSED * period, max(self._window, _LONGEST_WINDOW))

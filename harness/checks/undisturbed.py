@@ -1,0 +1,101 @@
+"""`undisturbed`: an upgrade by itself deleted or restarted no pod.
+
+"By itself" is the time from the upgrade to the test's next act. So that there is such a time, `upgrade` lets
+the new release come to rest before it returns, when this check is on.
+"""
+
+from collections.abc import Iterator
+
+from harness.api.client import Object
+from harness.api.discovery import PODS
+from harness.checks.evidence import Evidence, Finding, is_about
+from harness.checks.rest import Rest
+from harness.controllers.controller import UPGRADE
+from harness.errors import HarnessError
+from harness.objects.ownership import Ancestry
+from harness.timeline.entries import Entry, Gap, Request, Step, Version
+from harness.timeline.patterns import is_stale
+
+__tracebackhide__ = True
+
+_PATIENCE = 5
+
+
+def let_upgrade_show(evidence: Evidence) -> None:
+    timeline, rest = evidence.timeline, Rest(evidence)
+    began = next(step.at for step in reversed(timeline.of(Step)) if step.text == UPGRADE)
+
+    def has_shown() -> bool:
+        """A rolling restart deletes nothing until its first new pod has started."""
+        pods = (pod for pod in timeline.live(PODS) if pod.namespace == evidence.scene.namespace and pod.at > began)
+        return rest.has_come() and not any(_is_starting(pod.object) for pod in pods)
+
+    with timeline.step("let the upgrade come to rest", "check"):
+        timeline.wait(has_shown, min(_PATIENCE, evidence.scene.timeout), poll=0.02)
+        evidence.scene.recorder.catch_up(PODS, evidence.scene.namespace)
+
+
+def check(evidence: Evidence) -> list[Finding]:
+    entries = evidence.timeline.entries[:]
+    acts = [(index, each) for index, each in enumerate(entries) if isinstance(each, Step) and each.role == "act"]
+    ends = [index for index, _ in acts[1:]] + [len(entries)]
+    spans = [(start, end) for (start, act), end in zip(acts, ends, strict=False) if act.text == UPGRADE]
+    return [finding for start, end in spans for finding in _disturbed(evidence, entries[:start], entries[start:end])]
+
+
+def _disturbed(evidence: Evidence, earlier: list[Entry], during: list[Entry]) -> Iterator[Finding]:
+    scope = evidence.scope()
+    before = {each.uid: each for each in earlier if isinstance(each, Version) and each.namespace in scope}
+    # Whatever follows from a change that the old release had not yet dealt with is not the upgrade's doing.
+    unfinished = [uid for uid, each in before.items() if each.resource != PODS and _is_unfinished(each)]
+    ancestry = Ancestry(evidence.scene)
+    for pod in before.values():
+        if pod.resource != PODS or _is_going(pod) or any(ancestry.descends(pod, uid) for uid in unfinished):
+            continue
+        if any(isinstance(each, Gap) and pod.uid in each.changed for each in during):
+            raise HarnessError(f"The check `undisturbed` cannot judge {pod.title}, since its history has a gap.")
+        requests = [each for each in during if isinstance(each, Request) and is_about(each, pod)]
+        acts = [each for each in requests if each.verb != "get" or each.resource == "pods/exec"]
+        for version in (each for each in during if isinstance(each, Version) and each.uid == pod.uid):
+            content = version.object
+            if _has_ended(content) or _lost_its_node(content):
+                break
+            # Containers also restart by themselves, so a restart counts only if the controller had a hand in it.
+            was_restarted = acts and (_images(content), _restarts(content)) != (
+                _images(pod.object),
+                _restarts(pod.object),
+            )
+            if _is_going(version) or was_restarted:
+                fate = "deleted" if _is_going(version) else "restarted"
+                details = [f"the controller did so: {acts[-1]}"] if acts else []
+                yield Finding(f"the upgrade by itself {fate} {pod.title}", details, version.at)
+                break
+
+
+def _is_unfinished(version: Version) -> bool:
+    return _is_going(version) or is_stale(version.object)
+
+
+def _is_going(version: Version) -> bool:
+    return version.deleted or "deletionTimestamp" in version.object["metadata"]
+
+
+def _is_starting(pod: Object) -> bool:
+    return pod["status"].get("phase") == "Pending" and "nodeName" in pod["spec"]
+
+
+def _has_ended(pod: Object) -> bool:
+    return pod["status"].get("phase") in ("Succeeded", "Failed") and "deletionTimestamp" not in pod["metadata"]
+
+
+def _lost_its_node(pod: Object) -> bool:
+    reasons = {each.get("reason") for each in pod["status"].get("conditions", [])}
+    return bool(reasons & {"DeletionByTaintManager", "DeletionByPodGC"})
+
+
+def _images(pod: Object) -> list[str]:
+    return [container["image"] for container in pod["spec"]["containers"]]
+
+
+def _restarts(pod: Object) -> int:
+    return sum(status["restartCount"] for status in pod["status"].get("containerStatuses", []))
