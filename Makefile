@@ -11,7 +11,8 @@ PYTEST = $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal --harness-kube
 .PHONY: e2e defects test lint setup tools
 
 e2e: $(INSTALLED)  ## the five failure modes, against the reference controller
-	$(PYTEST) e2e --harness-cluster=$(CLUSTER) --alluredir=allure-results --clean-alluredir $(DEFECT:%=--defect=%) $(ARGS)
+	$(PYTEST) e2e --harness-cluster=$(CLUSTER) --harness-checks=all \
+		--alluredir=allure-results --clean-alluredir $(DEFECT:%=--defect=%) $(ARGS)
 
 # Four defects show only as a wait that times out. Simulated nodes are quick, so there the wait can be short.
 defects: $(INSTALLED)  ## each defect against the scenario that must catch it
