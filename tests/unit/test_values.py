@@ -1,0 +1,34 @@
+import dataclasses
+
+import pytest
+
+from harness import ClusterConfig, HarnessError, Release
+
+
+def test_equal_values_are_one_key():
+    env = {"A": "1"}
+    release = Release(["config"], command=["run"], env=env)
+    env["A"] = "changed later"
+
+    assert {release: 1}[Release(("config",), command=("run",), env={"A": "1"})]
+    assert release != dataclasses.replace(release, env={"A": "2"})
+    assert {ClusterConfig(feature_gates={"G": True}): 1}[ClusterConfig(manifests=[], feature_gates={"G": True})]
+    assert ClusterConfig(feature_gates={"G": True}) != ClusterConfig(feature_gates={"G": False})
+
+
+@pytest.mark.parametrize(
+    ("make", "error"),
+    [
+        (lambda: Release("config", command=["run"]), "takes a list"),
+        (lambda: Release(["config"]), "needs command="),
+        (lambda: Release(["config"], command="go run ."), "must be a list"),
+        (lambda: Release(["config"], command=["run"], env={"PORT": 80}), "PORT must be a string"),
+        (lambda: Release(["config"], command=["run"], service_account="manager"), "namespace/name"),
+        (lambda: ClusterConfig(nodes=-1), "whole number"),
+        (lambda: ClusterConfig(disable_controllers="job"), r"disable_controllers=\['job'\]"),
+        (lambda: ClusterConfig(feature_gates={"G": "true"}), "True or False"),
+    ],
+)
+def test_a_slip_is_named_with_its_cure(make, error):
+    with pytest.raises(HarnessError, match=error):
+        make()
