@@ -20,12 +20,13 @@ def shorten(item: pytest.Item, failure: pytest.ExceptionInfo[BaseException], rep
     error = failure.value
     if not isinstance(error, HarnessError | ExpectationFailed) or item.config.getoption("fulltrace"):
         return
+    error.__suppress_context__ |= isinstance(error.__context__, HarnessError)
     own = failure.traceback.filter(lambda entry: not _is_library(entry.frame.f_globals.get("__name__", "")))
     if own:
         failure.traceback = own
         report.longrepr = item.repr_failure(failure)
     else:
-        report.longrepr = item.repr_failure(failure, style="value")
+        report.longrepr = "\n".join([str(error), *getattr(error, "__notes__", [])])
 
 
 def _is_library(module: str) -> bool:

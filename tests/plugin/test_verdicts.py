@@ -10,8 +10,6 @@ from xml.etree import ElementTree
 
 import pytest
 
-pytestmark = pytest.mark.xdist_group("verdicts")
-
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory, pytestconfig):
