@@ -11,6 +11,7 @@ from harness.api.discovery import CRDS, NODES, PODS, Resource
 from harness.api.manifests import Document
 from harness.clusters import sources
 from harness.clusters.applying import Applied, apply_all
+from harness.clusters.helm import Helm
 from harness.errors import HarnessError
 from harness.objects.collection import Collection
 from harness.objects.handle import Handle
@@ -21,7 +22,7 @@ from harness.objects.subject import Context
 
 __tracebackhide__ = True
 
-Manifest = Object | str | os.PathLike[str]
+Manifest = Object | str | os.PathLike[str] | Helm
 _HANDLES: dict[Resource, type[Handle]] = {PODS: Pod, NODES: Node}
 _WORKERS = {"node-role.kubernetes.io/control-plane": None}
 
@@ -95,9 +96,9 @@ class Kube:
             return manifests.from_dict(manifest, "the dict given to apply")
         if isinstance(manifest, str) and ("\n" in manifest or not manifest.strip()):
             return manifests.parse(manifest, "the text given to apply")
-        if isinstance(manifest, str | os.PathLike):
+        if isinstance(manifest, str | os.PathLike | Helm):
             return sources.read(self._context.site, [manifest], self._folder)
-        raise HarnessError(f"apply takes a dict, YAML text or a path, not a {type(manifest).__name__}.")
+        raise HarnessError(f"apply takes a dict, YAML text, a path or a Helm(chart), not a {type(manifest).__name__}.")
 
     def _apply(self, documents: builtins.list[Document]) -> builtins.list[Handle]:
         site, first = self._context.site, documents[0].object

@@ -1,0 +1,4 @@
+port: 9443
+failurePolicy: Fail
+greeting: hello
+serviceSelects: doorman
