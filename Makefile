@@ -8,7 +8,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 PYTEST = $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal --harness-kubernetes=$(K8S)
 
-.PHONY: e2e defects test lint setup tools
+.PHONY: examples adoption e2e defects test lint setup tools
 
 e2e: $(INSTALLED)  ## the five failure modes, against the reference controller
 	$(PYTEST) e2e --harness-cluster=$(CLUSTER) --harness-checks=all \
@@ -22,6 +22,19 @@ defects: $(INSTALLED)  ## each defect against the scenario that must catch it
 
 test: $(INSTALLED)  ## the harness's own tests
 	$(PYTEST) tests $(ARGS)
+
+# Other people's controllers get a network with only loopback where Linux can give one, so downloads come first.
+ISOLATED ?= $(if $(shell ci/isolated true 2>/dev/null && echo yes),ci/isolated)
+
+examples: tools  ## the example projects; needs Go
+	$(BIN)/pip install --quiet --constraint constraints.txt --requirement examples/kopf-operator/requirements.txt
+	cd examples/go-operator && go mod download
+	set -e; for example in examples/*/; do \
+		$(ISOLATED) $(BIN)/pytest $$example --harness-kubernetes=$(K8S) $(ARGS); \
+	done
+
+adoption: tools  ## installs the last commit as a newcomer would, and runs what `kube-harness init` writes; needs Go
+	ISOLATED=$(abspath $(ISOLATED)) ci/check-adoption
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

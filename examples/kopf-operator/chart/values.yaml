@@ -1,0 +1,2 @@
+image: greeter:dev
+salutation: Hello
