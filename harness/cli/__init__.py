@@ -13,6 +13,7 @@ from harness.errors import HarnessError
 
 _COMMANDS = {
     "init": "write a conftest, a first test and a GitHub workflow for the project in a folder",
+    "clean": "remove kept clusters, and whatever dead runs have left",
 }
 
 

@@ -2,27 +2,26 @@
 
 The owner undoes its ledger when it closes. If it dies first, a janitor process that waits on a pipe does.
 If both die, the ledger's lock is free, and the next run takes that as leave to undo it.
+
+A ledger that is kept has a note, which the next owner tears up at once. So only an orderly end keeps anything.
 """
 
 import contextlib
 import fcntl
 import json
 import os
-import shutil
-import signal
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-import psutil
-
 from harness.errors import HarnessError
-
-FORMAT_VERSION = 1
+from harness.host import killing
+from harness.host.undoing import FORMAT_VERSION, NOTE, undo
 
 
 def home() -> Path:
@@ -39,29 +38,36 @@ def home() -> Path:
 
 
 class Ledger:
-    def __init__(self) -> None:
+    def __init__(self, kept_as: str | None = None) -> None:
+        """With `kept_as`, take over a ledger that was kept under that key, if there is one."""
         undo_abandoned()
+        self.inherited: dict[str, Any] = {}  # the last owner's note
+        self._is_closed = False
         with _lock(home(), wait=True):  # nobody may take the folder for abandoned before it is locked
-            self.folder = Path(tempfile.mkdtemp(prefix="run-", dir=home()))
-            self._held = _lock(self.folder)
-        # A shell does the waiting, so Python starts only if there is a crash to clean up after.
-        wait_then_undo = 'read -r word; [ "$word" = closed ] || exec "$0" -m harness.host.ledger "$1"'
-        self._janitor = subprocess.Popen(
-            ["/bin/sh", "-c", wait_then_undo, sys.executable, self.folder],
-            cwd=Path(__file__).parents[2],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+            self.folder, self._held = self._take_over(kept_as) or _new_folder()
+            # A shell does the waiting, so Python starts only if there is a crash to clean up after.
+            wait_then_undo = 'read -r word; [ "$word" = closed ] || exec "$0" -m harness.host.ledger "$1"'
+            self._janitor = subprocess.Popen(
+                ["/bin/sh", "-c", wait_then_undo, sys.executable, self.folder],
+                cwd=Path(__file__).parents[2],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+
+    @property
+    def brand(self) -> dict[str, str]:
+        """For a program's environment. Whatever inherits it is killed with the run."""
+        return {killing.BRAND: str(self.folder)}
 
     def record_process(self, pid: int) -> Path:
         """Record a process group by its leader. Unlink the returned entry once the group has ended."""
-        return self._record(pid=pid, started=psutil.Process(pid).create_time(), booted=psutil.boot_time())
+        return self._record(**killing.identify(pid))
 
-    def record_command(self, undo: Sequence[str | Path], env: Mapping[str, str] | None = None) -> Path:
+    def record_command(self, command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> Path:
         """Record the command that removes something. It must succeed if that thing was never made."""
-        return self._record(command=[str(word) for word in undo], env=dict(env or {}))
+        return self._record(command=[str(word) for word in command], env=dict(env or {}))
 
     def write_private(self, name: str, content: str | bytes) -> Path:
         path = self.folder / name
@@ -70,38 +76,88 @@ class Ledger:
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return path
 
+    def keep(self, key: str, note: Mapping[str, object]) -> None:
+        """Close it with nothing undone, and leave a note for the next owner."""
+        killing.kill_branded(str(self.folder))
+        for path in self.folder.glob("undo/*.json"):
+            # Days later, a dead leader's id may be a stranger's group. What is kept has no children to look for.
+            self._write_whole(f"undo/{path.name}", json.loads(path.read_text()) | {"is_alone": True})
+        self._write_whole(NOTE, {"key": key, **note})
+        self._let_go()
+
     def close(self) -> None:
-        _undo(self.folder)
+        if not self._is_closed:
+            undo(self.folder)
+            self._let_go()
+
+    def _let_go(self) -> None:
+        self._is_closed = True
         self._held.close()
         self._janitor.communicate(b"closed\n")
 
+    def _take_over(self, key: str | None) -> tuple[Path, IO[str]] | None:
+        for folder, note in kept() if key else ():
+            if note["version"] == FORMAT_VERSION and note.get("key") == key:
+                with contextlib.suppress(BlockingIOError):
+                    held = _lock(folder)
+                    (folder / NOTE).unlink()
+                    self.inherited = note
+                    return folder, held
+        return None
+
     def _record(self, **entry: object) -> Path:
-        draft = self.write_private(f"undo/{time.time_ns()}", json.dumps({"version": FORMAT_VERSION, **entry}))
-        return draft.rename(draft.with_suffix(".json"))
+        return self._write_whole(f"undo/{time.time_ns()}.json", entry)
+
+    def _write_whole(self, name: str, content: Mapping[str, object]) -> Path:
+        draft = self.write_private(f"{name}.draft", json.dumps({"version": FORMAT_VERSION, **content}))
+        return draft.replace(self.folder / name)
 
 
-def undo_abandoned() -> list[Path]:
-    """Undo the ledgers whose owners are dead, and return their folders."""
+@dataclass(frozen=True)
+class Outcome:
+    folder: Path
+    note: dict[str, Any] | None
+    is_live: bool = False
+    obstacle: str = ""  # why it could not be undone
+
+
+def kept() -> Iterator[tuple[Path, dict[str, Any]]]:
+    """The kept ledgers, with their notes."""
+    return ((folder, note) for folder in sorted(home().glob("run-*")) if (note := _note_in(folder)))
+
+
+def undo_abandoned(*, also_kept: bool = False) -> list[Outcome]:
+    """Undo the ledgers whose owners are dead. Those with an owner are only reported."""
+    live, abandoned = [], []
     with contextlib.ExitStack() as locks:
-        abandoned = []
         with _lock(home(), wait=True):
-            for folder in home().glob("run-*"):
-                with contextlib.suppress(BlockingIOError, FileNotFoundError):
-                    locks.enter_context(_lock(folder))
-                    abandoned.append(folder)
-        return [folder for folder in abandoned if _undo(folder)]
+            for folder in sorted(home().glob("run-*")):
+                try:
+                    held = _lock(folder)
+                except BlockingIOError:
+                    live.append(Outcome(folder, None, is_live=True))
+                    continue
+                except (FileNotFoundError, NotADirectoryError):
+                    continue
+                if (note := _note_in(folder)) and not also_kept:
+                    held.close()
+                else:
+                    locks.enter_context(held)
+                    abandoned.append((folder, note))
+        return [Outcome(folder, note, obstacle=undo(folder)) for folder, note in abandoned] + live
 
 
-def kill_group(leader: int) -> None:
-    """Kill a process group, and the descendants that have left it."""
-    descendants = []
-    with contextlib.suppress(psutil.Error):
-        descendants = psutil.Process(leader).children(recursive=True)
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(leader, signal.SIGKILL)
-    for descendant in descendants:
-        with contextlib.suppress(psutil.Error):
-            descendant.kill()
+def _new_folder() -> tuple[Path, IO[str]]:
+    folder = Path(tempfile.mkdtemp(prefix="run-", dir=home()))
+    return folder, _lock(folder)
+
+
+def _note_in(folder: Path) -> dict[str, Any] | None:
+    try:
+        note = json.loads((folder / NOTE).read_text())
+    except (OSError, ValueError):
+        return None
+    return note if isinstance(note, dict) and "version" in note else None
 
 
 def _lock(folder: Path, *, wait: bool = False) -> IO[str]:
@@ -114,43 +170,6 @@ def _lock(folder: Path, *, wait: bool = False) -> IO[str]:
     return file
 
 
-def _undo(folder: Path) -> bool:
-    """Undo each entry, newest first. One that fails stays, with the folder, for the next attempt."""
-    for path in sorted(folder.glob("undo/*.json"), reverse=True):
-        with contextlib.suppress(FileNotFoundError):
-            if _undo_entry(json.loads(path.read_text())):
-                path.unlink()
-    if any(folder.glob("undo/*.json")):
-        return False
-    for _ in range(3):  # a process that was just killed may still finish one write
-        shutil.rmtree(folder, ignore_errors=True)
-    return True
-
-
-def _undo_entry(entry: dict[str, Any]) -> bool:
-    if entry["version"] > FORMAT_VERSION:
-        return False
-    if "pid" in entry:
-        if _is_still_ours(entry):
-            kill_group(entry["pid"])
-        return True
-    try:
-        env = os.environ | entry["env"]
-        return subprocess.run(entry["command"], env=env, capture_output=True, timeout=120).returncode == 0
-    except (OSError, subprocess.TimeoutExpired):
-        return False
-
-
-def _is_still_ours(entry: dict[str, Any]) -> bool:
-    """Process ids are reused, so an id counts only with its start time. Both drift with the wall clock."""
-    try:
-        return bool(abs(psutil.Process(entry["pid"]).create_time() - entry["started"]) < 2)
-    except psutil.NoSuchProcess:  # the leader is dead, but its id stays taken while its group has members
-        return bool(abs(psutil.boot_time() - entry["booted"]) < 2)
-    except psutil.AccessDenied:
-        return False
-
-
 if __name__ == "__main__":
     with contextlib.suppress(FileNotFoundError), _lock(Path(sys.argv[1]), wait=True):
-        _undo(Path(sys.argv[1]))
+        undo(Path(sys.argv[1]))

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import IO
 
 from harness.errors import HarnessError
-from harness.host.ledger import Ledger, kill_group
+from harness.host.killing import kill_group
+from harness.host.ledger import Ledger
 
 LONGEST_LINE = 16 * 1024
 TAIL_LINES = 15

@@ -11,6 +11,7 @@ from pathlib import Path
 import platformdirs
 
 from harness.errors import HarnessError, Unsupported
+from harness.host import ledger
 
 CHANNEL = "conda-forge"
 OLDEST_KUBERNETES = (1, 29)
@@ -35,7 +36,14 @@ uncaptured: Callable[[], contextlib.AbstractContextManager[object]] = contextlib
 
 
 def cache() -> Path:
-    return platformdirs.user_cache_path("kube-harness")
+    """The user's own cache or, for a user with no home folder, a private temporary one."""
+    with contextlib.suppress(RuntimeError, KeyError):  # no HOME, and no entry in the list of users
+        folder = platformdirs.user_cache_path("kube-harness")
+        nearest = next(each for each in (folder, *folder.parents) if os.access(each, os.F_OK))
+        is_usable = nearest == folder or (nearest.is_dir() and os.access(nearest, os.W_OK))
+        if folder.is_absolute() and (is_usable or os.environ.get("XDG_CACHE_HOME")):
+            return folder
+    return ledger.home() / "cache"
 
 
 def find(name: str, kubernetes: str) -> Path:
@@ -48,11 +56,17 @@ def find(name: str, kubernetes: str) -> Path:
                 "Put it there, or unset the variable to have it downloaded."
             )
         return path
-    package, version = _package(name, kubernetes)
-    prefix = cache() / "tools" / f"{package}-{version}"
-    if not (prefix / "complete").exists():
-        _fetch(package, version, prefix)
-    return prefix / "bin" / name
+    if not is_cached(name, kubernetes):
+        _fetch(*_package(name, kubernetes), _prefix(name, kubernetes))
+    return _prefix(name, kubernetes) / "bin" / name
+
+
+def is_cached(name: str, kubernetes: str) -> bool:
+    return os.access(_prefix(name, kubernetes) / "complete", os.F_OK)
+
+
+def _prefix(name: str, kubernetes: str) -> Path:
+    return cache() / "tools" / "-".join(_package(name, kubernetes))
 
 
 def _package(name: str, kubernetes: str) -> tuple[str, str]:

@@ -1,0 +1,80 @@
+"""Finds the processes of a run that has ended, and no others. An id is no proof, since ids are reused."""
+
+import contextlib
+import functools
+import os
+import signal
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+BRAND = "KUBE_HARNESS_RUN"  # a variable that a controller's descendants inherit, even those that turn daemon
+
+_CLOCK_SLACK = 2
+
+
+def identify(pid: int) -> dict[str, Any]:
+    """What tells a process from any later one with its id."""
+    return {"pid": pid, "started": psutil.Process(pid).create_time(), "booted": psutil.boot_time(), "boot": _boot()}
+
+
+def is_running(identity: dict[str, Any]) -> bool:
+    try:
+        process = psutil.Process(identity["pid"])
+        return _is_the_same(process, identity) and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def kill_recorded(identity: dict[str, Any]) -> None:
+    try:
+        is_ours = _is_the_same(psutil.Process(identity["pid"]), identity)
+    except psutil.NoSuchProcess:  # the leader is dead, but its id stays taken while its group has members
+        is_ours = not identity.get("is_alone") and _is_this_boot(identity)
+    except psutil.AccessDenied:
+        is_ours = False
+    if is_ours:
+        kill_group(identity["pid"])
+
+
+def kill_group(leader: int) -> None:
+    """Kill a process group, and the descendants that have left it."""
+    descendants = []
+    with contextlib.suppress(psutil.Error):
+        descendants = psutil.Process(leader).children(recursive=True)
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
+    for descendant in descendants:
+        with contextlib.suppress(psutil.Error):
+            descendant.kill()
+
+
+def kill_branded(brand: str) -> None:
+    """Kill the descendants that have left both their group and their parent."""
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if process.environ().get(BRAND) == brand and process.pid != os.getpid():
+                process.kill()
+
+
+def _is_the_same(process: psutil.Process, identity: dict[str, Any]) -> bool:
+    # On Linux, setting the clock moves the time of boot, and every start time with it.
+    drift = psutil.boot_time() - identity["booted"] if _boot() else 0
+    started = process.create_time() - drift
+    return identity.get("boot") == _boot() and bool(abs(started - identity["started"]) < _CLOCK_SLACK)
+
+
+def _is_this_boot(identity: dict[str, Any]) -> bool:
+    if _boot():
+        return identity.get("boot") == _boot()
+    return bool(abs(psutil.boot_time() - identity["booted"]) < _CLOCK_SLACK)
+
+
+@functools.cache
+def _boot() -> str:
+    """Names this boot and this space of process ids, on Linux. Containers may share a temporary folder."""
+    try:
+        return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()} {Path('/proc/self/ns/pid').readlink()}"
+    except OSError:
+        return ""
