@@ -23,10 +23,12 @@ class Settings:
     cluster: str = "embedded"
     kubernetes: str = "1.34"
     timeout: float = 30
+    node_image: str | None = None
+    kind_config: Path | None = None
 
 
 class Backend(Protocol):
-    """Made with (settings, config, ledger), which starts nothing. What it starts goes in the ledger first."""
+    """Made with (settings, config, ledger). What it starts goes in the ledger first."""
 
     @property
     def api(self) -> Api: ...

@@ -10,13 +10,17 @@ from harness.api.discovery import CRDS, NODES, Resource
 from harness.api.schemas import Schemas
 from harness.clusters.config import ClusterConfig
 from harness.clusters.embedded import EmbeddedCluster
+from harness.clusters.kind import KindBackend
 from harness.clusters.protocol import Backend, Settings
 from harness.errors import HarnessError
 from harness.host import tools
 from harness.host.ledger import Ledger
 from harness.timeline.recorder import PATIENCE, Recorder
 
-BACKENDS: dict[str, Callable[[Settings, ClusterConfig, Ledger], Backend]] = {"embedded": EmbeddedCluster}
+BACKENDS: dict[str, Callable[[Settings, ClusterConfig, Ledger], Backend]] = {
+    "embedded": EmbeddedCluster,
+    "kind": KindBackend,
+}
 
 _CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap", namespaced=True)
 _COLLECTOR_NAMES = {"garbagecollector", "garbage-collector-controller"}

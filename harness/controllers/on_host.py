@@ -2,8 +2,6 @@
 
 import copy
 import dataclasses
-import functools
-import re
 import uuid
 from collections.abc import Callable
 
@@ -14,17 +12,17 @@ from harness.clusters.site import Site
 from harness.controllers import leader_election
 from harness.controllers.blueprint import Blueprint
 from harness.controllers.host_webhooks import HostWebhooks
+from harness.controllers.placeholders import Placeholders
 from harness.controllers.pod_environment import pod_environment
 from harness.errors import HarnessError
 from harness.host.fixed_ports import FixedPorts
-from harness.host.ports import LOOPBACK, reserve_port
+from harness.host.ports import LOOPBACK
 from harness.host.processes import Process, direct_environment
 from harness.proxy.server import Proxy
 from harness.timeline.waiting import wait_until
 
 _STOP_GRACE = 10
 _TOKEN_LIFE = 7 * 24 * 3600  # a host process has no kubelet to renew it
-_PLACEHOLDER = re.compile(r"\{kubeconfig\}|\{port:([\w.-]+)\}")
 
 
 class HostRunner:
@@ -32,7 +30,7 @@ class HostRunner:
         self._site, self._blueprint = site, blueprint
         self._url = f"https://{LOOPBACK}:{proxy.port(LOOPBACK, site.backend.authority)}"
         self._kubeconfig = site.ledger.folder / f"controller-{uuid.uuid4().hex[:8]}.kubeconfig"
-        self._port = functools.cache(lambda name: reserve_port())
+        self._fill = Placeholders(str(self._kubeconfig)).fill
         self._process: Process | None = None
         self._launcher = leader_election.launcher(site.ledger, blueprint)
         self._webhooks = HostWebhooks(site, blueprint, LOOPBACK, self._fill)
@@ -74,9 +72,6 @@ class HostRunner:
 
     def tail(self) -> str:
         return self._process.tail() if self._process else ""
-
-    def _fill(self, text: str) -> str:
-        return _PLACEHOLDER.sub(lambda found: str(self._port(found[1]) if found[1] else self._kubeconfig), text)
 
     def _environment(self) -> dict[str, str]:
         deployment = self._blueprint.deployment

@@ -8,10 +8,12 @@ import time
 from harness.api.discovery import CRDS, NAMESPACES, Resource
 from harness.clusters import cert_manager, sources
 from harness.clusters.applying import Applied, apply_all
+from harness.clusters.kind import KindBackend
 from harness.clusters.removal import remove
 from harness.clusters.site import Site
 from harness.controllers import leader_election
 from harness.controllers.blueprint import DEFAULT_NAMESPACE, Blueprint
+from harness.controllers.in_cluster import ClusterRunner, obstacle
 from harness.controllers.on_host import HostRunner
 from harness.controllers.release import Release
 from harness.controllers.runner import Runner
@@ -133,7 +135,13 @@ class Supervisor:
             loop.call(self.proxy.shut)
 
     def _runner_for(self, blueprint: Blueprint) -> Runner:
-        if not blueprint.release.command:
+        release, backend = blueprint.release, self.site.backend
+        if release.image and isinstance(backend, KindBackend):
+            if not (cause := obstacle(self.site, blueprint)):
+                return ClusterRunner(self.site, backend, self.proxy, blueprint)
+            if not release.command:
+                raise HarnessError(f"This release has only an image, but {cause}. Give the Release a command= too.")
+        if not release.command:
             raise Unsupported(
                 "This release has only an image, and simulated nodes run no images. "
                 "Use --harness-cluster=kind, or give the Release a command= too."

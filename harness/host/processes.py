@@ -99,9 +99,7 @@ class Process:
             with self._output.open("rb") as log:
                 log.seek(max(0, self._output.stat().st_size - LONGEST_LINE))
                 lines = log.read().decode(errors="replace").splitlines()[-TAIL_LINES:]
-        if not lines:
-            return "It printed nothing."
-        return "Its last lines:\n" + "\n".join(f"  {line[:500]}" for line in lines)
+        return show_tail(lines)
 
     def _read(self, pipe: IO[bytes], on_line: Callable[[str], None]) -> None:
         with pipe:
@@ -143,6 +141,12 @@ def run(
             said = errors.read_text(errors="replace").strip() or output.read_text(errors="replace").strip()
             raise HarnessError(f"`{shown}` failed with status {process.exit_code}:\n{said[-4000:]}")
         return output.read_text(errors="replace")
+
+
+def show_tail(lines: list[str]) -> str:
+    if not lines:
+        return "It printed nothing."
+    return "Its last lines:\n" + "\n".join(f"  {line[:500]}" for line in lines)
 
 
 def direct_environment() -> dict[str, str]:

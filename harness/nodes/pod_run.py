@@ -111,8 +111,7 @@ class PodRun:
     def _rule(self, effect: str, container: Container) -> PodRule | None:
         """The newest rule with this effect on this container."""
         for rule in reversed(self.rules):
-            applies = rule.container == container.name if rule.container else not container.is_init
-            if applies and rule.effect == effect:
+            if rule.effect == effect and rule.applies_to(container.name, is_init=container.is_init):
                 return rule
         return None
 

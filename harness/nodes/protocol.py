@@ -26,6 +26,9 @@ class PodRule:
     taken: set[str] = field(default_factory=set)  # UIDs of pods
     fired: int = 0
 
+    def applies_to(self, container: str, *, is_init: bool) -> bool:
+        return self.container == container if self.container else not is_init
+
 
 class Nodes(Protocol):
     @property

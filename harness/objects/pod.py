@@ -68,7 +68,7 @@ class Pod(Handle):
             ends = (status.get(key, {}).get("terminated", {}) for key in ("state", "lastState"))
             return any((end.get("containerID"), end.get("exitCode")) == (identity, code) for end in ends)
 
-        self._await(has_exited, f"did not exit with {code}", pod)
+        self._await(lambda now: has_exited(now) and not _is_ending(now), f"did not exit with {code}", pod)
 
     def _container(self, name: str | None) -> str:
         spec = self.read()["spec"]
@@ -99,6 +99,12 @@ def condition(content: Object, kind: str) -> str | None:
 def check_exit_code(code: int) -> None:
     if type(code) is not int or not 0 <= code <= 255:
         raise HarnessError(f"An exit code is a whole number from 0 to 255, not {code!r}.")
+
+
+def _is_ending(pod: Object) -> bool:
+    """A kubelet holds back a pod's last phase until it has taken the pod down, but its conditions tell."""
+    reasons = {each.get("reason") for each in pod["status"].get("conditions", [])}
+    return bool(reasons & {"PodCompleted", "PodFailed"}) and pod["status"]["phase"] not in ("Succeeded", "Failed")
 
 
 def _status_of(pod: Object, container: str) -> Object:

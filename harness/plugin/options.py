@@ -1,6 +1,7 @@
 """Command-line options. Each is also an ini key, with underscores."""
 
 import re
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
@@ -10,10 +11,15 @@ from harness.checks.names import CHECKS, UNUSED_GRANTS
 if TYPE_CHECKING:
     from harness.clusters.protocol import Settings
 
-_CLUSTERS = ("embedded",)
+_CLUSTERS = (
+    "embedded",
+    "kind",
+)
 _OPTIONS = {
     "cluster": ("embedded", f"the cluster to test on: {', '.join(_CLUSTERS)}"),
     "kubernetes": ("1.34", "the Kubernetes version"),
+    "node_image": ("", "kind's node image, in place of the pinned one for that version"),
+    "kind_config": ("", "a kind configuration file, merged with the harness's own"),
     "timeout": ("30", "seconds that a wait may take, unless it says otherwise"),
     "checks": ("", f"general checks for every test: all, or any of {','.join(CHECKS)}; also {UNUSED_GRANTS}"),
 }
@@ -54,7 +60,15 @@ def settings(config: pytest.Config) -> "Settings":
         cluster=option(config, "cluster"),
         kubernetes=option(config, "kubernetes").removeprefix("v"),
         timeout=float(option(config, "timeout")),
+        node_image=option(config, "node_image") or None,
+        kind_config=_path(config, "kind_config"),
     )
+
+
+def _path(config: pytest.Config, name: str) -> Path | None:
+    """On the command line a path starts at the working folder, and in an ini file at the rootdir."""
+    start = config.invocation_params.dir if config.getoption(f"harness_{name}") else config.rootpath
+    return start / Path(given).expanduser() if (given := option(config, name)) else None
 
 
 def _require(config: pytest.Config, name: str, form: str, expected: str) -> None:

@@ -11,6 +11,7 @@ import allure
 import pytest
 
 from harness.clusters.config import ClusterConfig
+from harness.clusters.kind import KindBackend
 from harness.errors import HarnessError
 from harness.host import tools
 from harness.leases.lease import Lease
@@ -75,6 +76,8 @@ class Session:
                 item.stash[_PASSED] = report.passed
             if report.failed:
                 artifacts.save(lease.scene)
+                if isinstance(backend := lease.site.backend, KindBackend):
+                    backend.export_logs(lease.scene.artifacts)
         return report
 
     def pytest_sessionfinish(self) -> None:

@@ -1,0 +1,91 @@
+"""The controller's Deployment as it is applied when the controller runs in it."""
+
+import copy
+import json
+
+from harness.api.client import Object
+from harness.controllers.blueprint import Blueprint
+from harness.errors import HarnessError
+
+MARK = "kube-harness.invalid/controller"  # a label on its ReplicaSets and pods
+KUBECONFIG = "/var/run/kube-harness/kubeconfig"
+
+_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
+_CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
+_LONGEST_GRACE = 10
+
+
+def controller_container(blueprint: Blueprint) -> str:
+    """The name of the container that is the controller, among any sidecars."""
+    assert blueprint.deployment
+    template = blueprint.deployment.object.get("spec", {}).get("template", {})
+    containers = template.get("spec", {}).get("containers") or []
+    if not containers or not all(isinstance(each, dict) and "name" in each for each in containers):
+        raise HarnessError(f"{blueprint.deployment.source}: the Deployment needs containers, each with a name.")
+    default = (template.get("metadata", {}).get("annotations") or {}).get("kubectl.kubernetes.io/default-container")
+    wanted = _repository(blueprint.release.image or "")
+
+    def likeness(container: Object) -> tuple[bool, ...]:
+        name = container["name"]
+        return _repository(container.get("image", "")) == wanted, name == default, name == "manager"
+
+    return str(max(containers, key=likeness)["name"])
+
+
+def rigged(blueprint: Blueprint, image: str, host: str, port: int, env: dict[str, str]) -> Object:
+    """At zero replicas, with `image`, and with the proxy at `host` and `port` for its API server."""
+    assert blueprint.deployment
+    name = controller_container(blueprint)
+    deployment = copy.deepcopy(blueprint.deployment.object)
+    deployment["spec"]["replicas"] = 0
+    template = deployment["spec"]["template"]
+    meta, pod = template.setdefault("metadata", {}), template["spec"]
+    meta["labels"] = (meta.get("labels") or {}) | {MARK: "true"}
+    pod["serviceAccountName"] = blueprint.account
+    pod["terminationGracePeriodSeconds"] = min(pod.get("terminationGracePeriodSeconds", 30), _LONGEST_GRACE)
+    _keep_off_workers(pod)
+
+    container = next(each for each in pod["containers"] if each["name"] == name)
+    replaced = container.get("image")
+    for each in [container, *pod["containers"], *(pod.get("initContainers") or [])]:
+        if each is container or each.get("image") == replaced:
+            each.update(image=image, imagePullPolicy="IfNotPresent")
+    env = env | {"KUBERNETES_SERVICE_HOST": host, "KUBERNETES_SERVICE_PORT": str(port)}
+    kept = [each for each in container.get("env") or [] if each.get("name") not in env]
+    container["env"] = [{"name": key, "value": value.replace("$(", "$$(")} for key, value in env.items()] + kept
+    if probe := container.get("readinessProbe"):  # scaffolds wait 5 s, and then 10 s between tries
+        patience = probe.get("periodSeconds", 10) * probe.get("failureThreshold", 3)
+        probe.update(initialDelaySeconds=0, periodSeconds=1, failureThreshold=patience)
+    if any(KUBECONFIG in value for value in env.values()):
+        _mount_kubeconfig(meta, pod, container, f"https://{host}:{port}", blueprint.namespace)
+    return deployment
+
+
+def _keep_off_workers(pod: Object) -> None:
+    """A test may drain or fail any worker, and a host process would live through that."""
+    for field in ("affinity", "nodeName", "topologySpreadConstraints"):
+        pod.pop(field, None)
+    pod["nodeSelector"] = {_CONTROL_PLANE: ""}
+    pod["tolerations"] = [*(pod.get("tolerations") or []), {"operator": "Exists"}]
+
+
+def _mount_kubeconfig(meta: Object, pod: Object, container: Object, url: str, namespace: str) -> None:
+    """The file holds no secret, so it can ride on an annotation."""
+    content = {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": "harness", "cluster": {"server": url, "certificate-authority": f"{_ACCOUNT}/ca.crt"}}],
+        "users": [{"name": "harness", "user": {"tokenFile": f"{_ACCOUNT}/token"}}],
+        "contexts": [{"name": "harness", "context": {"cluster": "harness", "user": "harness", "namespace": namespace}}],
+        "current-context": "harness",
+    }
+    key, (folder, _, file) = "kube-harness.invalid/kubeconfig", KUBECONFIG.rpartition("/")
+    meta["annotations"] = (meta.get("annotations") or {}) | {key: json.dumps(content)}
+    item = {"path": file, "fieldRef": {"fieldPath": f"metadata.annotations['{key}']"}}
+    pod["volumes"] = [*(pod.get("volumes") or []), {"name": "kube-harness", "downwardAPI": {"items": [item]}}]
+    container["volumeMounts"] = [*(container.get("volumeMounts") or []), {"name": "kube-harness", "mountPath": folder}]
+
+
+def _repository(image: str) -> str:
+    """An image's own name, without its registry, tag or digest."""
+    return image.partition("@")[0].rpartition("/")[2].partition(":")[0]

@@ -1,0 +1,138 @@
+"""Runs a controller in its own Deployment. Scaling starts and stops it, so a kubelet never restarts it unasked."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable
+
+from harness.api.client import ApiError, Object
+from harness.api.discovery import PODS, Resource
+from harness.api.manifests import Document
+from harness.clusters.kind import KindBackend
+from harness.clusters.site import Site
+from harness.controllers import deployment
+from harness.controllers.blueprint import Blueprint, namespace_of
+from harness.controllers.placeholders import Placeholders
+from harness.controllers.pod_watcher import PodWatcher, has_stopped
+from harness.errors import HarnessError
+from harness.host import loop
+from harness.proxy.server import Proxy
+from harness.timeline.entries import Version
+from harness.timeline.recorder import PATIENCE
+
+DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment", namespaced=True)
+REPLICA_SETS = Resource("apps", "v1", "replicasets", "ReplicaSet", namespaced=True)
+
+
+class ClusterRunner:
+    def __init__(self, site: Site, backend: KindBackend, proxy: Proxy, blueprint: Blueprint) -> None:
+        self._site, self._backend, self._blueprint = site, backend, blueprint
+        assert blueprint.deployment
+        self._original, image = blueprint.deployment, blueprint.release.image or ""
+        self._namespace = namespace_of(self._original.object)
+        self._path = DEPLOYMENTS.path(self._namespace, self._original.object["metadata"]["name"])
+        self._container = deployment.controller_container(blueprint)
+        way, fill = backend.way_home, Placeholders(deployment.KUBECONFIG).fill
+        port = proxy.port(way.listen, backend.authority, way.dial)
+        env = {"PYTHONUNBUFFERED": "1"} | {name: fill(value) for name, value in blueprint.release.env.items()}
+        self._rigged = deployment.rigged(blueprint, backend.load_image(image), way.dial, port, env)
+        self._watcher: PodWatcher | None = None
+        self._is_up = False
+
+    def documents(self) -> list[Document]:
+        rigged = dataclasses.replace(self._original, object=self._rigged)
+        return [rigged if each is self._original else each for each in self._blueprint.documents]
+
+    def start(self, on_death: Callable[[str], None]) -> None:
+        self.kill()  # what is left of a run that ended by itself
+
+        def died(how: str) -> None:
+            self._site.recorder.tasks.spawn(self._hold_down())
+            on_death(how)
+
+        self._site.ready()
+        self._watcher = PodWatcher(self._site.recorder, self._container, died)
+        self._is_up = True
+        loop.run(self._scale(1))
+
+    def await_ready(self) -> None:
+        """The kubelet reports a second late, and until then there is no log. A webhook needs a Ready pod."""
+        watcher, timeline = self._watcher, self._site.recorder.timeline
+        assert watcher
+        must_serve = any(_calls_a_service(each.object) for each in self._blueprint.documents)
+
+        def is_ready() -> bool:
+            return not self._is_up or (watcher.is_following and (watcher.is_ready or not must_serve))
+
+        if not timeline.wait(is_ready, PATIENCE, poll=0.05):
+            raise HarnessError(f"The controller's pod was not Ready within {PATIENCE} s. {self.tail()}")
+
+    def stop(self) -> None:
+        self._end(by_force=False)
+
+    def kill(self) -> None:
+        self._end(by_force=True)
+
+    def tail(self) -> str:
+        return self._watcher.tail() if self._watcher else ""
+
+    def _end(self, *, by_force: bool) -> None:
+        watcher, machines = self._watcher, self._backend.machines
+        if not (self._is_up and watcher):
+            return
+        self._is_up, watcher.is_asked_to_end = False, True
+        try:
+            if self._site.recorder.timeline.breakdown:
+                return
+            # Frozen, it can't act on the SIGTERM that scaling brings. Killed first, it might be restarted.
+            for pod in self._pods() if by_force else []:
+                machines.signal_pod(machines.control_plane, pod.uid, "STOP")
+            loop.run(self._hold_down())
+            self._await(self._is_scaled_down, "was not scaled down")
+            for pod in self._pods() if by_force else []:
+                machines.signal_pod(machines.control_plane, pod.uid, "KILL")
+            self._await(lambda: all(has_stopped(pod.object) for pod in self._pods()), "did not stop")
+        finally:
+            loop.run(watcher.close())
+        for pod in self._pods():  # or it would hold up the next one
+            self._site.api.delete(pod.path, pod.uid, gracePeriodSeconds=0)
+
+    def _is_scaled_down(self) -> bool:
+        """Whether no pod is wanted, or on its way."""
+        path, selector = REPLICA_SETS.path(self._namespace), deployment.MARK
+        owner = self._site.api.find(self._path)
+        for each in [*filter(None, [owner]), *self._site.api.call("GET", path, labelSelector=selector)["items"]]:
+            if each["spec"]["replicas"] or each["status"].get("observedGeneration") != each["metadata"]["generation"]:
+                return False
+        self._site.recorder.catch_up(PODS, self._namespace)
+        return True
+
+    def _pods(self) -> list[Version]:
+        return [pod for pod in self._site.recorder.timeline.live(PODS) if deployment.MARK in pod.labels]
+
+    async def _hold_down(self) -> None:
+        with contextlib.suppress(ApiError):  # a test may have deleted the Deployment
+            await self._scale(0)
+
+    async def _scale(self, replicas: int) -> None:
+        await self._site.api.request("PATCH", f"{self._path}/scale", {"spec": {"replicas": replicas}})
+
+    def _await(self, ready: Callable[[], bool], failure: str) -> None:
+        if not self._site.recorder.timeline.wait(ready, PATIENCE, checked=False):
+            raise HarnessError(f"The controller's Deployment {failure} within {PATIENCE} s.")
+
+
+def obstacle(site: Site, blueprint: Blueprint) -> str | None:
+    """Why the release's image can't run in its Deployment, if it can't."""
+    if not blueprint.deployment:
+        return "its manifests have no Deployment to run the image in"
+    if blueprint.namespace != namespace_of(blueprint.deployment.object):
+        return f"a pod cannot use a ServiceAccount from another namespace, {blueprint.namespace}"
+    disabled = {name.removesuffix("-controller") for name in site.config.disable_controllers}
+    if needed := disabled & {"deployment", "replicaset"}:
+        return f"ClusterConfig turns off the {min(needed)} controller, which would have to start it"
+    return None
+
+
+def _calls_a_service(content: Object) -> bool:
+    is_converted = content.get("spec", {}).get("conversion", {}).get("strategy") == "Webhook"
+    return bool(is_converted) or str(content["kind"]).endswith(("WebhookConfiguration", "APIService"))

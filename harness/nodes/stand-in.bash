@@ -1,0 +1,32 @@
+#!/bin/bash
+# The stand-in image's one program: it runs until the harness tells it how to end.
+# STAND_IN is HOST/PORT/TOKEN, where the token names this container.
+address=${STAND_IN%/*} token=${STAND_IN##*/}
+
+ask() {
+    local line
+    exec 3<>"/dev/tcp/$address" || return
+    printf 'GET /%s/%s HTTP/1.0\r\n\r\n' "$token" "$1" >&3
+    while read -r -u 3 line; do :; done
+    [[ $line == =* ]] && echo "${line#=}"
+} 2>/dev/null
+
+follow_orders() {
+    local order hoard=x
+    until order=$(ask order); do /bin/sleep 1; done
+    [ "$order" = exhaust-memory ] || exit "$order"
+    while :; do hoard+=$hoard; done
+}
+
+if [ "${1:-}" = --stand-in-probe ]; then
+    ask ready
+    exit
+fi
+
+trap 'exit "$(ask stopped || echo 143)"' TERM
+follow_orders &
+wait $! 2>/dev/null
+code=$?
+# The runtime must hear of a kill for memory before it hears of the exit, or it reports a plain error.
+[ $code != 137 ] || /bin/sleep 0.3
+exit $code
