@@ -1,6 +1,6 @@
-"""Usage: build.py CACHE K8S LINKS
+"""Usage: build.py CACHE K8S ENGINE LINKS
 
-Builds what ci/kind-offline needs and CACHE lacks, from Debian's and conda-forge's packages: Docker, a
+Builds what ci/kind-offline needs and CACHE lacks, from Debian's and conda-forge's packages: ENGINE, a
 node image for Kubernetes K8S, and a base image for the reference controller. Links to them go in LINKS.
 """
 
@@ -24,7 +24,7 @@ HERE = Path(__file__).parent
 NODE_FILES = HERE / "node"
 SOURCES = sorted(file for file in [*HERE.glob("*.py"), *NODE_FILES.rglob("*")] if file.is_file())
 CACHE = Path(sys.argv[1], hashlib.sha256(b"".join(map(Path.read_bytes, SOURCES))).hexdigest()[:12])
-K8S, LINKS = sys.argv[2], Path(sys.argv[3])
+K8S, ENGINE, LINKS = sys.argv[2], sys.argv[3], Path(sys.argv[4])
 REPOSITORY = "offline.invalid"  # as in kind.yaml
 
 
@@ -49,6 +49,13 @@ def cached(name: str) -> Callable[[Callable[[Path], None]], Callable[[], Path]]:
 def newer_programs(root: Path) -> None:
     # Debian 12's Docker can't start a privileged container without CAP_SYS_RESOURCE, and its etcd is too old.
     debian.unpack(root, "trixie", ["docker.io", "docker-cli", "etcd-server"])
+
+
+@cached("podman")
+def podman(root: Path) -> None:
+    # Installed on the machine, it would answer `make e2e` outside the namespace too.
+    debian.bootstrap(root, "extract", ["podman", "netavark", "aardvark-dns", "catatonit", "runc"])
+    subprocess.run(["cp", "--archive", root / "lib", root / "usr"], check=True)
 
 
 @cached("node-system")
@@ -171,6 +178,6 @@ def python_image(result: Path) -> None:
 
 
 CACHE.mkdir(parents=True, exist_ok=True)
-(LINKS / "docker").symlink_to(newer_programs())
+(LINKS / "engine").symlink_to(podman() if ENGINE == "podman" else newer_programs())
 (LINKS / "node.tar").symlink_to(node_image() / "image.tar")
 (LINKS / "python.tar").symlink_to(python_image() / "image.tar")

@@ -88,7 +88,12 @@ def _control_plane(config: ClusterConfig) -> Object:
 
 def _kubelet() -> Object:
     # A kubelet renews its Lease four times in each duration.
-    return {"kind": "KubeletConfiguration", "nodeLeaseDurationSeconds": 4, "nodeStatusUpdateFrequency": "4s"}
+    return {
+        "kind": "KubeletConfiguration",
+        "nodeLeaseDurationSeconds": 4,
+        "nodeStatusUpdateFrequency": "4s",
+        "nodeStatusReportFrequency": "5m",
+    }
 
 
 def _admission(config: ClusterConfig, patches: list[str]) -> Object:

@@ -1,7 +1,4 @@
-"""The container engine, Docker or Podman, through its command line: the one interface that kind shares.
-
-Run as a module, it says which cluster `make e2e` should choose, and why.
-"""
+"""The container engine, Docker or Podman, through its command line: the one interface that kind shares."""
 
 import contextlib
 import json
@@ -20,26 +17,20 @@ ENGINES = ("docker", "podman")
 PROVIDER = "KIND_EXPERIMENTAL_PROVIDER"  # kind's own way to name the engine
 
 
-class NoEngine(HarnessError):
-    def __init__(self, causes: list[str]) -> None:
-        self.cause = "; ".join(causes)
-        super().__init__(
-            f"kind needs a container engine, but {self.cause}.\n"
-            "Start Docker or Podman, or use --harness-cluster=embedded, which needs neither."
-        )
-
-
 def find_engine() -> str:
     """The name of the first engine that answers."""
     named = os.environ.get(PROVIDER)
     if named and named not in ENGINES:
-        raise NoEngine([f"{PROVIDER} names {named}, which is neither docker nor podman"])
+        raise HarnessError(f"{PROVIDER}={named} is not supported. Set it to docker or podman, or unset it.")
     causes = []
     for program in [named] if named else ENGINES:
         if not (cause := _why_silent(program)):
             return program
         causes.append(f"{program} {cause}")
-    raise NoEngine(causes)
+    raise HarnessError(
+        f"kind needs a container engine, but {'; '.join(causes)}.\n"
+        "Start Docker or Podman, or use --harness-cluster=embedded, which needs neither."
+    )
 
 
 def _why_silent(program: str) -> str | None:
@@ -50,7 +41,8 @@ def _why_silent(program: str) -> str | None:
     except subprocess.TimeoutExpired:
         return "did not answer within 20 s"
     if reply.returncode:
-        return f"does not answer ({reply.stderr.strip().rpartition(chr(10))[2]})"
+        last_line = reply.stderr.strip().rpartition("\n")[2]
+        return f"does not answer ({last_line})"
     if program == "docker" and b"podman" in subprocess.run([program, "-v"], capture_output=True).stdout:
         return "is Podman under another name"
     return None
@@ -90,10 +82,3 @@ class Engine:
         if not names:
             raise HarnessError(f"{image} has no tag, so no node could find it. Name the image by a tag.")
         return names[0]
-
-
-if __name__ == "__main__":
-    try:
-        print("kind", f"{find_engine()} answers")
-    except NoEngine as error:
-        print("embedded", error.cause)

@@ -14,6 +14,7 @@ class PodRun:
         self.mains = [Container(each["name"], each["image"], policy) for each in spec["containers"]]
         self.rules: list[PodRule] = []
         self.told_ready: bool | None = None
+        self.is_ending = False  # its conditions say so, but its last phase waits until it is stopped
         self.stopped = False
         self.past_deadline = False
         self._ruled_since: dict[PodRule, float] = {}
@@ -31,6 +32,10 @@ class PodRun:
     def phase(self) -> str:
         if not self.stopped:
             return "Running" if any(main.id for main in self.mains) else "Pending"
+        return self.outcome
+
+    @property
+    def outcome(self) -> str:
         succeeded = all(main.has_succeeded for main in self.mains) and not self.past_deadline
         return "Succeeded" if succeeded else "Failed"
 
@@ -55,18 +60,16 @@ class PodRun:
         if self.stopped:
             return False
         self.past_deadline = now >= self._deadline(pod)
-        if self.past_deadline or "deletionTimestamp" in pod["metadata"] or self._has_ended():
+        if self.is_ending or "deletionTimestamp" in pod["metadata"]:
             self._stop(now)
             return True
-        stepped = [self._step(container, now) for container in self._active()]
-        if any(stepped) and self._has_ended():
-            self._stop(now)
-        return any(stepped)
+        steps = [] if self.past_deadline else [self._step(container, now) for container in self._active()]
+        self.settle()
+        return any(steps) or self.is_ending
 
-    def settle(self, now: float) -> None:
-        """End the pod if an order from outside has ended its last container."""
-        if not self.stopped and self._has_ended():
-            self._stop(now)
+    def settle(self) -> None:
+        """Begin to end the pod if nothing is left for it to do."""
+        self.is_ending = self.is_ending or self.past_deadline or self._has_ended()
 
     def next_due(self, pod: Object) -> float:
         if self.stopped:
@@ -101,7 +104,7 @@ class PodRun:
         return init_failed or all(main.is_finished for main in self.mains)
 
     def _stop(self, now: float) -> None:
-        self.stopped = True
+        self.is_ending = self.stopped = True
         for container in self.containers:
             rule = self._rule("exit when stopped", container)
             if rule and container.is_running:

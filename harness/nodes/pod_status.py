@@ -28,7 +28,7 @@ def pod_status(run: PodRun, pod: Object, address: str, now: float) -> Object:
             status[field] = [each.status(ready=run.is_ready(each), waiting_for=waiting_for) for each in by_name]
     if _has_sandbox(run):
         status |= {"podIP": address, "podIPs": [{"ip": address}]}
-    return status | _DEADLINE if run.past_deadline else status
+    return status | _DEADLINE if run.past_deadline and run.stopped else status
 
 
 def _has_sandbox(run: PodRun) -> bool:
@@ -60,14 +60,15 @@ def _conditions(run: PodRun, pod: Object, now: float) -> list[Object]:
 
 def _initialized(run: PodRun) -> Object:
     if run.is_initialized:
-        return {"status": "True", "reason": "PodCompleted"} if run.phase == "Succeeded" else {"status": "True"}
+        has_succeeded = run.is_ending and run.outcome == "Succeeded"
+        return {"status": "True", "reason": "PodCompleted"} if has_succeeded else {"status": "True"}
     names = " ".join(init.name for init in run.inits if not run.is_ready(init))
     return _false("ContainersNotInitialized", f"containers with incomplete status: [{names}]")
 
 
 def _containers_ready(run: PodRun) -> Object:
-    if run.stopped:
-        return {"status": "False", "reason": "PodCompleted" if run.phase == "Succeeded" else "PodFailed"}
+    if run.is_ending:
+        return {"status": "False", "reason": "PodCompleted" if run.outcome == "Succeeded" else "PodFailed"}
     lasting = [each for each in run.containers if each.is_sidecar or not each.is_init]
     names = " ".join(each.name for each in lasting if not run.is_ready(each))
     return _false("ContainersNotReady", f"containers with unready status: [{names}]") if names else {"status": "True"}

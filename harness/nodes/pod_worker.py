@@ -88,7 +88,7 @@ class PodWorker:
         self._run.obey([rule for rule in self._rules if uid in rule.taken], time.time())
         while self._orders:
             self._orders.popleft()(self._run, time.time())
-            self._run.settle(time.time())
+            self._run.settle()
             await self._report()
         while not self._gone and self._run.advance(self._pod, time.time()):
             await self._report()

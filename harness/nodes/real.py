@@ -2,8 +2,9 @@
 
 import asyncio
 import functools
+from collections.abc import Callable
 
-from harness.api.client import Object
+from harness.api.client import ApiError, Object
 from harness.api.discovery import NODES, PODS
 from harness.errors import HarnessError, Unsupported
 from harness.host import loop
@@ -44,11 +45,18 @@ class RealNodes:
 
     def set_ready(self, pod: Object, ready: bool) -> None:
         known, _ = self._stand_in(pod, None)
+        self._await_report(lambda: [known])  # or "not yet probed" would pass for "unready"
         loop.call(setattr, known, "told_ready", ready)
+        self._await_report(lambda: [known])
 
     def logs(self, pod: Object, container: str) -> str:
         path = PODS.path(pod["metadata"]["namespace"], pod["metadata"]["name"], "log")
-        _, text = loop.run(self._recorder.api.exchange("GET", path, container=container))
+        try:
+            _, text = loop.run(self._recorder.api.exchange("GET", path, container=container))
+        except ApiError as error:
+            if "is waiting to start" not in str(error):
+                raise
+            return ""
         return text.decode(errors="replace")
 
     def add_rule(self, rule: PodRule) -> None:
@@ -127,13 +135,15 @@ class RealNodes:
 
     def _set_rules(self, rules: list[PodRule], changed: PodRule) -> None:
         loop.run(self._obey_all(rules))
+        self._await_report(lambda: self._taken_by(changed))
 
+    def _await_report(self, pods: Callable[[], list[StandInPod]]) -> None:
         def behind() -> list[str]:
-            pods = [pod for pod in self._taken_by(changed) if not pod.is_as_ruled()]
-            return [pod.version.title for pod in pods if pod.version.object["spec"]["nodeName"] not in self._frozen]
+            late = [pod.version for pod in pods() if not pod.is_as_ruled()]
+            return [pod.title for pod in late if pod.object["spec"]["nodeName"] not in self._frozen]
 
-        if not self._recorder.timeline.wait(lambda: not behind(), PATIENCE, checked=False):
-            raise HarnessError(f"The kubelet did not report the rule's effect on {', '.join(behind())}.")
+        if not self._recorder.timeline.wait(lambda: not behind(), PATIENCE, checked=False, poll=0.1):
+            raise HarnessError(f"The kubelet did not report on {', '.join(behind())} within {PATIENCE} s.")
 
     def _taken_by(self, rule: PodRule) -> list[StandInPod]:
         return loop.call(lambda: [pod for uid, pod in self._pods.items() if uid in rule.taken])

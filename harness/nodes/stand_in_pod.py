@@ -22,6 +22,7 @@ class RealContainer:
     is_probed: bool
     token: str | None  # None unless it runs the stand-in
     order: str | None = None
+    passed_probe: bool = False
     seen_running_at: float = math.inf
 
     @classmethod
@@ -74,8 +75,9 @@ class StandInPod:
 
     def probe(self, container: RealContainer) -> bool:
         container.seen_running_at = min(container.seen_running_at, time.monotonic())
+        container.passed_probe = self._is_ready(container)
         self._wake()
-        return self._is_ready(container)
+        return container.passed_probe
 
     def stop_code(self, container: RealContainer) -> int:
         rule = self._rule("exit when stopped", container)
@@ -84,16 +86,17 @@ class StandInPod:
         return rule.code if rule else STOP_CODE
 
     def is_as_ruled(self) -> bool:
-        """Whether the API shows what the rules ask of the containers that run."""
+        """Whether the API shows what the rules and orders ask of the containers that run."""
         if self._is_being_stopped() or self._has_ended():
             return True
         status = self.version.object["status"]
         reported = status.get("initContainerStatuses", []) + status.get("containerStatuses", [])
         running = {each["name"]: each["ready"] for each in reported if "running" in each["state"]}
+        is_pending = status["phase"] == "Pending"  # news of a first probe may be on its way
         return all(
-            not self._is_doomed(each) and running[each.name] == self._is_ready(each)
+            not self._is_doomed(each) and running.get(each.name) == each.passed_probe == self._is_ready(each)
             for each in self.containers
-            if each.token and each.is_probed and each.name in running
+            if each.token and each.is_probed and (each.name in running or (is_pending and each.passed_probe))
         )
 
     def out_of_reach(self, rule: PodRule) -> RealContainer | None:
