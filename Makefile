@@ -1,27 +1,45 @@
 PYTHON ?= python3
-CLUSTER ?= embedded
 K8S ?= 1.34
 WORKERS ?= $(if $(DEFECT),0,2)
 REPEAT ?= 1
+
+# The first container engine that answers, looked for only by the targets that can use one.
+ifneq ($(filter e2e defects test-kind image bench-kind,$(or $(MAKECMDGOALS),e2e)),)
+ENGINES := $(or $(KIND_EXPERIMENTAL_PROVIDER),docker podman)
+ENGINE := $(firstword $(foreach each,$(ENGINES),$(shell $(each) ps >/dev/null 2>&1 && echo $(each))))
+endif
+WHY := $(if $(CLUSTER),CLUSTER says so,$(if $(ENGINE),$(ENGINE) answers,no container engine answers))
+CLUSTER ?= $(if $(ENGINE),kind,embedded)
+FOR_CLUSTER = say-cluster $(if $(filter kind,$(CLUSTER)),image) $(INSTALLED)
 
 BIN := .venv/bin
 INSTALLED := .venv/installed
 PYTEST = $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal --harness-kubernetes=$(K8S)
 
-.PHONY: examples adoption e2e defects test lint setup tools
+.PHONY: test-kind image say-cluster examples adoption e2e defects test lint setup tools
 
-e2e: $(INSTALLED)  ## the five failure modes, against the reference controller
+e2e: $(FOR_CLUSTER)  ## the five failure modes, against the reference controller
 	$(PYTEST) e2e --harness-cluster=$(CLUSTER) --harness-checks=all \
 		--alluredir=allure-results --clean-alluredir $(DEFECT:%=--defect=%) $(ARGS)
 
 # Four defects show only as a wait that times out. Simulated nodes are quick, so there the wait can be short.
-defects: $(INSTALLED)  ## each defect against the scenario that must catch it
+defects: $(FOR_CLUSTER)  ## each defect against the scenario that must catch it
 	$(BIN)/python -m e2e.defects --numprocesses=$(WORKERS) --dist=worksteal --harness-kubernetes=$(K8S) \
 		--harness-cluster=$(CLUSTER) $(if $(filter embedded,$(CLUSTER)),--harness-timeout=10) \
 		--defect-repeat=$(REPEAT) $(ARGS)
 
 test: $(INSTALLED)  ## the harness's own tests
 	$(PYTEST) tests $(ARGS)
+
+test-kind: image $(INSTALLED)  ## those that need a container engine, parity with real kubelets among them
+	$(PYTEST) tests/kind --harness-cluster=kind $(ARGS)
+
+image:  ## the reference controller's image; BASE_IMAGE= replaces the Dockerfile's own
+	@test -n "$(ENGINE)" || { echo "kind needs a container engine. Start Docker or Podman, or use CLUSTER=embedded." >&2; exit 1; }
+	$(ENGINE) build --quiet $(BASE_IMAGE:%=--build-arg BASE_IMAGE=%) --tag kube-harness/reference:dev reference
+
+say-cluster:
+	@echo "Testing on the $(CLUSTER) cluster, Kubernetes $(K8S), because $(WHY)."
 
 # Other people's controllers get a network with only loopback where Linux can give one, so downloads come first.
 ISOLATED ?= $(if $(shell ci/isolated true 2>/dev/null && echo yes),ci/isolated)
@@ -41,6 +59,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	"$$($(BIN)/python -m harness.host.tools $(K8S) actionlint)"
 
 setup: $(INSTALLED)
 

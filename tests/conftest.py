@@ -3,6 +3,8 @@ import pytest
 from harness import ClusterConfig
 from tests.support.objects import WIDGET_CRD
 
+collect_ignore = ["kind"]  # they need a container engine, and `make test-kind` names them
+
 
 @pytest.fixture(scope="session")
 def cluster_config():

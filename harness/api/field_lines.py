@@ -10,7 +10,9 @@ from typing import Any
 
 from harness.api.manifests import Document
 
-_MENTION = re.compile(r'unknown field "(?P<created>[^"]+)"|(?:^|[\s\[])\.?(?P<other>[\w-]+(?:\.[\w/-]+|\[[^\]]*\])*)(?=: )')
+_MENTION = re.compile(
+    r'unknown field "(?P<created>[^"]+)"|(?:^|[\s\[])\.?(?P<other>[\w-]+(?:\.[\w/-]+|\[[^\]]*\])*)(?=: )'
+)
 _STEP = re.compile(r"([^.\[\]]+)|\[([^\]]*)\]")
 _SELECTOR = re.compile(r'(\w+)=("[^"]*"|\d+)')
 

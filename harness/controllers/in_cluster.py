@@ -55,16 +55,11 @@ class ClusterRunner:
         loop.run(self._scale(1))
 
     def await_ready(self) -> None:
-        """The kubelet reports a second late, and until then there is no log. A webhook needs a Ready pod."""
+        """The kubelet reports a second late, and until then there is no log."""
         watcher, timeline = self._watcher, self._site.recorder.timeline
         assert watcher
-        must_serve = any(_calls_a_service(each.object) for each in self._blueprint.documents)
-
-        def is_ready() -> bool:
-            return not self._is_up or (watcher.is_following and (watcher.is_ready or not must_serve))
-
-        if not timeline.wait(is_ready, PATIENCE, poll=0.05):
-            raise HarnessError(f"The controller's pod was not Ready within {PATIENCE} s. {self.tail()}")
+        if not timeline.wait(lambda: watcher.is_following or not self._is_up, PATIENCE, poll=0.05):
+            raise HarnessError(f"The controller's pod was not reported running within {PATIENCE} s. {self.tail()}")
 
     def stop(self) -> None:
         self._end(by_force=False)
@@ -131,8 +126,3 @@ def obstacle(site: Site, blueprint: Blueprint) -> str | None:
     if needed := disabled & {"deployment", "replicaset"}:
         return f"ClusterConfig turns off the {min(needed)} controller, which would have to start it"
     return None
-
-
-def _calls_a_service(content: Object) -> bool:
-    is_converted = content.get("spec", {}).get("conversion", {}).get("strategy") == "Webhook"
-    return bool(is_converted) or str(content["kind"]).endswith(("WebhookConfiguration", "APIService"))

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from harness.api.client import ApiError
 from harness.api.endpoint import kubeconfig_text
 from harness.api.manifests import Document
+from harness.clusters.kind import KindBackend
 from harness.clusters.site import Site
 from harness.controllers import leader_election
 from harness.controllers.blueprint import Blueprint
@@ -33,7 +34,8 @@ class HostRunner:
         self._fill = Placeholders(str(self._kubeconfig)).fill
         self._process: Process | None = None
         self._launcher = leader_election.launcher(site.ledger, blueprint)
-        self._webhooks = HostWebhooks(site, blueprint, LOOPBACK, self._fill)
+        address = site.backend.way_home.dial if isinstance(site.backend, KindBackend) else LOOPBACK
+        self._webhooks = HostWebhooks(site, blueprint, address, self._fill)
         self._ports = FixedPorts(self._webhooks.fixed_ports, "Free it, or give the controller {port:webhook}.")
         self.has_fixed_ports = bool(self._webhooks.fixed_ports)
 

@@ -20,12 +20,16 @@ _LOG_PATIENCE = 3  # for the last lines of a container that has ended
 class PodWatcher:
     def __init__(self, recorder: Recorder, container: str, on_death: Callable[[str], None]) -> None:
         self._recorder, self._container, self._on_death = recorder, container, on_death
-        self.is_asked_to_end = self.is_following = self.is_ready = False
+        self.is_asked_to_end = False
         self._earlier = {pod.uid for pod in recorder.timeline.live(PODS)}
         self._uid = ""
         self._last_lines: deque[str] = deque(maxlen=TAIL_LINES)
         self._log: asyncio.Task[None] | None = None
         loop.call(recorder.listeners.append, self._see)
+
+    @property
+    def is_following(self) -> bool:
+        return self._log is not None
 
     async def close(self) -> None:
         self._recorder.listeners.remove(self._see)
@@ -54,8 +58,6 @@ class PodWatcher:
                     self._die(f"could not start: {failure['message']}.")
 
     def _see_pod(self, version: Version, pod: Object) -> None:
-        conditions = pod["status"].get("conditions", [])
-        self.is_ready = any(each["type"] == "Ready" and each["status"] == "True" for each in conditions)
         for status in _statuses(pod):
             state, is_ours = status["state"], status["name"] == self._container
             ended = state.get("terminated") or status["lastState"].get("terminated")
