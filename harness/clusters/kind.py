@@ -22,6 +22,7 @@ from harness.host import loop, processes, tools
 from harness.host.certificates import Authority
 from harness.host.engine import PROVIDER, Engine, find_engine
 from harness.host.ledger import Ledger
+from harness.host.relay import Relay
 from harness.nodes import stand_in_image
 from harness.nodes.machines import Machines
 from harness.nodes.protocol import Nodes
@@ -45,6 +46,7 @@ class KindBackend:
         self._name = f"harness-{secrets.token_hex(4)}"
         self._env = {PROVIDER: self._engine.program}
         self._loaded: dict[str, str] = {}
+        self._relays: dict[int, Relay] = {}
         self._to_close = contextlib.ExitStack()
         self.kubeconfig = ledger.folder / "kubeconfig"
         workers = (f"{self._name}-worker{n if n > 1 else ''}" for n in range(1, config.nodes + 1))
@@ -100,6 +102,13 @@ class KindBackend:
                 self._run_kind("load", "image-archive", archive)
             self._loaded[image] = name
         return self._loaded[image]
+
+    def expose(self, port: int) -> int:
+        """The port at `way_home.dial` that leads to this one on the host's loopback."""
+        if port not in self._relays:
+            self._relays[port] = Relay(self.way_home.listen, port)
+            self._to_close.callback(self._relays[port].close)
+        return self._relays[port].port
 
     def export_logs(self, folder: Path) -> None:
         with contextlib.suppress(HarnessError):  # kind writes what it can, then fails over the rest

@@ -5,7 +5,7 @@ import json
 
 from harness.api.client import Object
 from harness.controllers.blueprint import Blueprint
-from harness.errors import HarnessError
+from harness.controllers.pod_environment import main_container
 
 MARK = "kube-harness.invalid/controller"  # a label on its ReplicaSets and pods
 KUBECONFIG = "/var/run/kube-harness/kubeconfig"
@@ -15,27 +15,9 @@ _CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 _LONGEST_GRACE = 10
 
 
-def controller_container(blueprint: Blueprint) -> str:
-    """The name of the container that is the controller, among any sidecars."""
-    assert blueprint.deployment
-    template = blueprint.deployment.object.get("spec", {}).get("template", {})
-    containers = template.get("spec", {}).get("containers") or []
-    if not containers or not all(isinstance(each, dict) and "name" in each for each in containers):
-        raise HarnessError(f"{blueprint.deployment.source}: the Deployment needs containers, each with a name.")
-    default = (template.get("metadata", {}).get("annotations") or {}).get("kubectl.kubernetes.io/default-container")
-    wanted = _repository(blueprint.release.image or "")
-
-    def likeness(container: Object) -> tuple[bool, ...]:
-        name = container["name"]
-        return _repository(container.get("image", "")) == wanted, name == default, name == "manager"
-
-    return str(max(containers, key=likeness)["name"])
-
-
 def rigged(blueprint: Blueprint, image: str, host: str, port: int, env: dict[str, str]) -> Object:
     """At zero replicas, with `image`, and with the proxy at `host` and `port` for its API server."""
     assert blueprint.deployment
-    name = controller_container(blueprint)
     deployment = copy.deepcopy(blueprint.deployment.object)
     deployment["spec"]["replicas"] = 0
     template = deployment["spec"]["template"]
@@ -45,7 +27,7 @@ def rigged(blueprint: Blueprint, image: str, host: str, port: int, env: dict[str
     pod["terminationGracePeriodSeconds"] = min(pod.get("terminationGracePeriodSeconds", 30), _LONGEST_GRACE)
     _keep_off_workers(pod)
 
-    container = next(each for each in pod["containers"] if each["name"] == name)
+    container = main_container(deployment)
     replaced = container.get("image")
     for each in [container, *pod["containers"], *(pod.get("initContainers") or [])]:
         if each is container or each.get("image") == replaced:
@@ -84,8 +66,3 @@ def _mount_kubeconfig(meta: Object, pod: Object, container: Object, url: str, na
     item = {"path": file, "fieldRef": {"fieldPath": f"metadata.annotations['{key}']"}}
     pod["volumes"] = [*(pod.get("volumes") or []), {"name": "kube-harness", "downwardAPI": {"items": [item]}}]
     container["volumeMounts"] = [*(container.get("volumeMounts") or []), {"name": "kube-harness", "mountPath": folder}]
-
-
-def _repository(image: str) -> str:
-    """An image's own name, without its registry, tag or digest."""
-    return image.partition("@")[0].rpartition("/")[2].partition(":")[0]

@@ -12,6 +12,7 @@ from pathlib import Path
 from harness.api.client import Object
 from harness.api.manifests import Document
 from harness.clusters import cert_manager
+from harness.clusters.kind import KindBackend
 from harness.clusters.site import Site
 from harness.clusters.webhook_configs import client_configs
 from harness.controllers.blueprint import Blueprint, namespace_of
@@ -56,12 +57,16 @@ class HostWebhooks:
         for config in client_configs(content):
             if (service := config.get("service")) and (port := self._port_behind(service, document)):
                 del config["service"]
-                config["url"] = f"https://{self._address}:{port}{service.get('path') or ''}"
+                config["url"] = f"https://{self._address}:{self._exposed(port)}{service.get('path') or ''}"
                 config["caBundle"] = cert_manager.encoded(self._site.backend.authority.certificate)
                 # A real cert-manager would put its own authority back.
                 (content["metadata"].get("annotations") or {}).pop(cert_manager.INJECT, None)
                 self._folder = self._folder or self._write_certificate(port)
         return dataclasses.replace(document, object=content)
+
+    def _exposed(self, port: int) -> int:
+        backend = self._site.backend
+        return backend.expose(port) if isinstance(backend, KindBackend) else port
 
     def _port_behind(self, reference: Object, document: Document) -> int | None:
         """Where the controller listens for this Service, or None if the Service leads to another program."""

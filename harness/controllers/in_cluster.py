@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 from collections.abc import Callable
 
-from harness.api.client import ApiError, Object
+from harness.api.client import ApiError
 from harness.api.discovery import PODS, Resource
 from harness.api.manifests import Document
 from harness.clusters.kind import KindBackend
@@ -12,6 +12,7 @@ from harness.clusters.site import Site
 from harness.controllers import deployment
 from harness.controllers.blueprint import Blueprint, namespace_of
 from harness.controllers.placeholders import Placeholders
+from harness.controllers.pod_environment import main_container
 from harness.controllers.pod_watcher import PodWatcher, has_stopped
 from harness.errors import HarnessError
 from harness.host import loop
@@ -30,7 +31,7 @@ class ClusterRunner:
         self._original, image = blueprint.deployment, blueprint.release.image or ""
         self._namespace = namespace_of(self._original.object)
         self._path = DEPLOYMENTS.path(self._namespace, self._original.object["metadata"]["name"])
-        self._container = deployment.controller_container(blueprint)
+        self._container = main_container(self._original.object)["name"]
         way, fill = backend.way_home, Placeholders(deployment.KUBECONFIG).fill
         port = proxy.port(way.listen, backend.authority, way.dial)
         env = {"PYTHONUNBUFFERED": "1"} | {name: fill(value) for name, value in blueprint.release.env.items()}

@@ -21,7 +21,9 @@ from harness.timeline.waiting import wait_until
 __tracebackhide__ = True
 
 _NAME = "kube-harness-probe"
-_UNANSWERED = re.compile(r"dial tcp|no endpoints|service \S+ not found|x509|tls:|deadline exceeded|HTTP response")
+_UNANSWERED = re.compile(
+    r"dial tcp|EOF|reset by|broken pipe|no endpoints|service \S+ not found|x509|tls:|deadline exceeded|HTTP response"
+)
 
 
 class WebhookProbe:

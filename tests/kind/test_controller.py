@@ -7,6 +7,7 @@ import pytest
 from e2e.releases import NEW, OLD
 from e2e.story import created, manifest
 from harness import HarnessError, expect
+from tests.support.doorman import doorman
 from tests.support.objects import WIDGET_CRD, config_map, widget
 
 ON_HOST = dataclasses.replace(NEW, image=None)
@@ -111,6 +112,12 @@ def test_a_controller_that_exits_shows_its_last_lines_and_stays_down(kube, contr
 def test_a_missing_image_says_how_to_build_it(controller):
     with pytest.raises(HarnessError, match=r"(?s)has no image localhost/absent:1.*build --tag localhost/absent:1"):
         controller.upgrade(dataclasses.replace(NEW, image="localhost/absent:1"))
+
+
+@pytest.mark.parametrize("release", [doorman("--port={port:webhook}", "--dawdle=1", failurePolicy="Ignore")])
+def test_the_api_server_reaches_a_webhook_on_the_hosts_loopback(kube, controller):
+    with pytest.raises(HarnessError, match="not on the list"):
+        kube.apply(config_map(refuse="CREATE"))
 
 
 def test_a_late_crd_is_known_to_owner_admission_and_the_collector_at_once(kube, controller, submit):
