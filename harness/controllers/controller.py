@@ -87,6 +87,7 @@ class Controller:
 
     @property
     def _is_running(self) -> bool:
+        self._supervisor.reviver.wait()
         return self._supervisor.is_running
 
     @property
@@ -96,6 +97,7 @@ class Controller:
     @contextlib.contextmanager
     def _handling(self, step: str) -> Iterator[None]:
         self._was_handled = True
+        self._supervisor.reviver.wait()
         timeline = self._scene.timeline
         with timeline.step(step):
             # A death that no wait has told the test of would be covered up by a restart.

@@ -16,6 +16,7 @@ from harness.controllers.blueprint import DEFAULT_NAMESPACE, Blueprint
 from harness.controllers.in_cluster import ClusterRunner, obstacle
 from harness.controllers.on_host import HostRunner
 from harness.controllers.release import Release
+from harness.controllers.revival import Reviver
 from harness.controllers.runner import Runner
 from harness.controllers.webhooks import Webhooks
 from harness.errors import HarnessError, Unsupported
@@ -37,6 +38,7 @@ class Supervisor:
         self.installed: list[Applied] = []
         self.is_running = False
         self.webhooks = Webhooks(site, [])
+        self.reviver = Reviver(self._kill, self.start)
         self._runner: Runner | None = None
         self._blueprints: dict[Release, Blueprint] = {}
         self._turn = threading.Lock()  # a crash fault kills from another thread
@@ -74,6 +76,7 @@ class Supervisor:
         timeline, runner = self.site.recorder.timeline, self._runner
         assert runner and self.blueprint
         with self._turn:
+            self.reviver.is_wanted = True
             if self.is_running:
                 return
             self.webhooks.put_in_place(self.installed)
@@ -110,6 +113,7 @@ class Supervisor:
         return isinstance(self._runner, HostRunner) and self._runner.has_fixed_ports
 
     def stop(self) -> None:
+        self.reviver.is_wanted = False
         with self._turn:
             if self._runner and self.is_running:
                 self._runner.stop()
@@ -118,13 +122,19 @@ class Supervisor:
         loop.run(self.proxy.drain())
 
     def kill(self) -> None:
+        self.reviver.is_wanted = False
         loop.call(self.proxy.bar)
         self._kill()
         loop.run(self.proxy.drain())
 
     async def crash(self) -> None:
+        self.reviver.is_wanted = False
         self.proxy.bar()
         await asyncio.to_thread(self._kill)
+
+    async def crash_and_revive(self) -> None:
+        self.proxy.bar()
+        await asyncio.wrap_future(self.reviver.revive(self.site.recorder.timeline, "was killed"))
 
     def _kill(self) -> None:
         """Connections are cut last: a controller that lost them first might exit by itself."""
@@ -150,7 +160,10 @@ class Supervisor:
 
     def _died(self, how: str) -> None:
         timeline = self.site.recorder.timeline
-        timeline.death, self.is_running = f"The controller {how}", False
+        if self.reviver.forgives_exit():
+            self.reviver.revive(timeline, how.partition(". ")[0])
+        else:
+            timeline.death, self.is_running = f"The controller {how}", False
         timeline.wake()
 
     def _await_watches(self, position: int) -> None:

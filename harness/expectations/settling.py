@@ -4,6 +4,7 @@ from collections import Counter
 
 from harness.controllers.controller import Controller
 from harness.errors import HarnessError
+from harness.timeline.entries import Disturbance, Request
 from harness.timeline.scene import seconds
 
 __tracebackhide__ = True
@@ -31,7 +32,8 @@ class ControllerExpectation:
             if not self._controller._is_running:
                 raise HarnessError("The controller is not running, so its silence proves nothing. Start it first.")
             if timeline.now() - calm_since >= quiet:
-                calm_since = max([began, *(write.at for write in self._controller.requests("write *"))])
+                stirs: list[Request | Disturbance] = [*self._controller.requests("write *"), *timeline.of(Disturbance)]
+                calm_since = max([began, *(stir.at for stir in stirs)])
             return timeline.now() - calm_since >= quiet
 
         with timeline.step(f"expect the controller to settle for {quiet:g} s", "wait"):

@@ -6,6 +6,7 @@ import pytest
 
 from harness.checks.names import CHECKS
 from harness.plugin import options
+from harness.sweep.spec import FaultSpec, is_beginning
 
 __tracebackhide__ = True
 
@@ -21,6 +22,12 @@ def checks_of(item: pytest.Item) -> frozenset[str]:
     return frozenset((_expand(options.listed(item.config, "checks")) | _asked(item)) - _waived(item))
 
 
+def waiver_of(item: pytest.Item, fault: FaultSpec) -> str | None:
+    """The reason for which an alarm under this fault is accepted."""
+    marks = (mark.kwargs for mark in item.iter_markers("harness_waive"))
+    return next((str(mark.get("reason")) for mark in marks if fault.begins_with(mark.get("fault"))), None)
+
+
 def _asked(item: pytest.Item) -> set[str]:
     return {name for mark in item.iter_markers("harness_checks") for name in _names(mark, mark.args or ["all"])}
 
@@ -28,10 +35,12 @@ def _asked(item: pytest.Item) -> set[str]:
 def _waived(item: pytest.Item) -> set[str]:
     waived = set()
     for mark in item.iter_markers("harness_waive"):
-        waived |= _names(mark, mark.args, "reason")
+        waived |= _names(mark, mark.args, "reason", "fault")
         reason = mark.kwargs.get("reason")
-        if not mark.args or not isinstance(reason, str) or not reason.strip():
+        if not (mark.args or "fault" in mark.kwargs) or not isinstance(reason, str) or not reason.strip():
             pytest.fail('harness_waive needs a check and a reason, as in harness_waive("quiet", reason="...").', False)
+        if "fault" in mark.kwargs and not is_beginning(mark.kwargs["fault"]):
+            pytest.fail('harness_waive(fault=) takes a fault or its first words, as in "fail create pods".', False)
     return waived
 
 

@@ -21,6 +21,8 @@ _OPTIONS = {
     "node_image": ("", "kind's node image, in place of the pinned one for that version"),
     "kind_config": ("", "a kind configuration file, merged with the harness's own"),
     "timeout": ("30", "seconds that a wait may take, unless it says otherwise"),
+    "fault": ("", "run each test clean and then with this fault, as a sweep does: 'crash_after create pods #2'"),
+    "recovery": ("15", "seconds that a controller gets to recover from the fault of a sweep or of --harness-fault"),
     "checks": ("", f"general checks for every test: all, or any of {','.join(CHECKS)}; also {UNUSED_GRANTS}"),
 }
 
@@ -37,10 +39,13 @@ def pytest_configure(config: pytest.Config) -> None:
     _require(config, "cluster", "|".join(_CLUSTERS), f"one of {', '.join(_CLUSTERS)}")
     _require(config, "kubernetes", r"v?\d+\.\d+(\.\d+)?", "a version such as 1.34")
     _require(config, "timeout", r"(?=.*[1-9])\d+(\.\d+)?", "a number of seconds above 0")
+    _require(config, "recovery", r"(?=.*[1-9])\d+(\.\d+)?", "a number of seconds above 0")
     names = ("all", *CHECKS, UNUSED_GRANTS)
     _require(config, "checks", rf"([\s,]*({'|'.join(names)})\b)*[\s,]*", f"a list of {', '.join(names)}")
     config.addinivalue_line("markers", "harness_checks(*names): run these general checks, or all, when the test ends")
-    config.addinivalue_line("markers", "harness_waive(*names, reason): leave these general checks out")
+    config.addinivalue_line("markers", "harness_waive(*names, fault, reason): leave checks out, or accept an alarm")
+    if config.getoption("harness_fault") is not None or option(config, "fault"):
+        config.pluginmanager.import_plugin("harness.plugin.replay")
 
 
 def option(config: pytest.Config, name: str) -> str:

@@ -24,6 +24,7 @@ __tracebackhide__ = True
 
 _NAME = "harness-session"
 _LEASE = pytest.StashKey[Lease]()
+VARIANT = pytest.StashKey[str]()  # tells one run of a test from another, in a sweep
 _PASSED = pytest.StashKey[bool]()
 
 
@@ -105,5 +106,6 @@ def _stopping_the_run(request: pytest.FixtureRequest) -> Iterator[None]:
 
 
 def _artifacts_of(item: pytest.Item) -> Path:
-    name = re.sub(r"[^\w.=-]+", "-", item.nodeid.replace(".py::", ".")).strip("-.")[-200:]
+    title = f"{item.nodeid.replace('.py::', '.')} {item.stash.get(VARIANT, '')}"
+    name = re.sub(r"[^\w.=-]+", "-", title).strip("-.")[-200:]
     return Path(os.path.relpath(item.config.rootpath / "artifacts" / name, item.config.invocation_params.dir))

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from harness.api.client import Api, ApiError, Object
 from harness.proxy.calls import Call, On
 from harness.proxy.statuses import status
+from harness.proxy.wire import Summary
 from harness.timeline.entries import Disturbance
 from harness.timeline.timeline import Timeline
 
@@ -54,6 +55,10 @@ class Rule:
 
     async def intercept(self, call: Call, forward: Forward) -> Reply:
         return await forward()
+
+    def takes(self, call: Call, event: str, about: Summary) -> bool:
+        """Whether a watch fault acts on this event, of an object that it covers."""
+        return True
 
     def end(self) -> None:
         """Called when the rule is taken out of the proxy."""

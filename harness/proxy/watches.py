@@ -75,7 +75,8 @@ class Watch:
         kind, about = self._format.read(event)
         delay = 0.0
         for rule in rules:
-            if kind in ("ADDED", "MODIFIED", "DELETED") and rule.covers(about.namespace, about.name):
+            is_covered = kind in ("ADDED", "MODIFIED", "DELETED") and rule.covers(about.namespace, about.name)
+            if is_covered and rule.takes(self.call, kind, about):
                 rule.fire(f"{kind} {about.name}")
                 if isinstance(rule, DelayWatch):
                     delay += rule.seconds

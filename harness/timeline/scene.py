@@ -31,7 +31,7 @@ class Scene:
             raise HarnessError("This belongs to a test that has ended. Get it again from this test's fixtures.")
 
     def patience(self, timeout: float | None) -> float:
-        return self.timeout if timeout is None else seconds("timeout", timeout)
+        return self.timeline.allowance(self.timeout if timeout is None else seconds("timeout", timeout))
 
     def require(self, ready: Callable[[], bool], otherwise: str, timeout: float | None = None) -> None:
         """Wait for `ready`, or fail the test with a headline such as "Pod/a did not stop"."""

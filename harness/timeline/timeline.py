@@ -32,6 +32,7 @@ class Timeline:
         self.death: str | None = None  # why the controller is gone, when nobody asked it to go
         self.death_was_told = False
         self.breakdown: str | None = None  # why the cluster or the harness can't be trusted any more
+        self.allowance: Callable[[float], float] = lambda timeout: timeout  # a sweep gives waits time to recover
         self._report_step = report_step
         self._began = time.monotonic()
         self._news = threading.Condition()

@@ -1,0 +1,129 @@
+"""Hooks that make a test's run a trial, and the means to run one test many times in a session.
+
+Each extra run is a copy of the collected item, under the same node ID. Parametrizing would change the IDs that
+users select tests by.
+"""
+
+import time
+from collections.abc import Generator
+
+import allure
+import pytest
+
+from harness.controllers.controller import Controller
+from harness.errors import ExpectationFailed, HarnessError
+from harness.plugin import markers, options
+from harness.plugin.session import VARIANT
+from harness.sweep.baseline import CLEAN_RUNS, Baseline
+from harness.sweep.trial import NotReached, Outcome, Trial
+
+__tracebackhide__ = True
+
+OUTCOME = pytest.StashKey[Outcome]()
+_TRIAL = pytest.StashKey[Trial]()
+_MOST_LINES = 10
+
+
+class Trials:
+    def __init__(self, config: pytest.Config) -> None:
+        self._recovery = float(options.option(config, "recovery"))
+        if not options.option(config, "checks"):
+            config.option.harness_checks = "all"
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        began = time.monotonic()
+        result = yield
+        if outcome := item.stash.get(OUTCOME, None):
+            outcome.seconds = time.monotonic() - began
+        return result
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        if outcome := item.stash.get(OUTCOME, None):
+            item.stash[VARIANT] = str(outcome.fault or "")
+            allure.dynamic.parameter("fault", str(outcome.fault or "none"))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> Generator[None, object, object]:
+        """The fault is in force from here, since later fixtures often do the controller's first work."""
+        value = yield
+        stash = request.node.stash
+        if isinstance(value, Controller) and OUTCOME in stash and _TRIAL not in stash:
+            stash[_TRIAL] = Trial(request.getfixturevalue("_harness_lease"), stash[OUTCOME], self._recovery)
+            request.addfinalizer(lambda: _disarm(stash))
+        return value
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        yield
+        if trial := item.stash.get(_TRIAL, None):
+            trial.conclude()
+            if lateness := item.stash[OUTCOME].lateness:
+                allure.dynamic.tag("slow")
+                item.add_report_section("call", "slow", lateness)
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        outcome, trial = item.stash.get(OUTCOME, None), item.stash.get(_TRIAL, None)
+        if outcome and report.failed and not outcome.failure:
+            error = call.excinfo.value if call.excinfo else report.longrepr
+            if not isinstance(error, NotReached):
+                outcome.failure = trial.explain(_gist(error)) if trial else _gist(error)
+            if outcome.fault and outcome.has_fired and (reason := markers.waiver_of(item, outcome.fault)):
+                report.outcome, report.wasxfail = "skipped", reason
+        return report
+
+
+def is_sweepable(item: pytest.Item) -> bool:
+    return isinstance(item, pytest.Function) and "controller" in item.fixturenames
+
+
+def copy_of(item: pytest.Item, outcome: Outcome) -> pytest.Item:
+    assert isinstance(item, pytest.Function)
+    copy = type(item).from_parent(
+        item.parent,
+        name=item.name,
+        originalname=item.originalname,
+        callspec=getattr(item, "callspec", None),
+        fixtureinfo=item._fixtureinfo,
+    )
+    copy.own_markers[:] = item.own_markers
+    copy.stash[OUTCOME] = outcome
+    return copy
+
+
+def run_again(item: pytest.Item, outcome: Outcome, nextitem: pytest.Item | None) -> Outcome:
+    item.ihook.pytest_runtest_protocol(item=copy_of(item, outcome), nextitem=nextitem)
+    return outcome
+
+
+def run_clean(item: pytest.Item, times: int = CLEAN_RUNS) -> list[Outcome]:
+    """Runs that come before the item's own. They stop at one that doesn't pass."""
+    outcomes: list[Outcome] = []
+    while len(outcomes) < times and all(map(has_passed, outcomes)):
+        outcomes.append(run_again(item, Outcome(), item))
+    return outcomes
+
+
+def has_passed(outcome: Outcome) -> bool:
+    return bool(outcome.observation) and not outcome.failure
+
+
+def baseline_of(outcomes: list[Outcome]) -> Baseline:
+    return Baseline([each.observation for each in outcomes if each.observation])
+
+
+def _disarm(stash: pytest.Stash) -> None:
+    trial = stash[_TRIAL]
+    del stash[_TRIAL]
+    trial.disarm()
+
+
+def _gist(error: object) -> str:
+    """A failure up to its first blank line, which is where ours go on to the timeline."""
+    text = "\n".join(str(error).strip().partition("\n\n")[0].splitlines()[:_MOST_LINES])
+    return text if isinstance(error, HarnessError | ExpectationFailed | str) else f"{type(error).__name__}: {text}"

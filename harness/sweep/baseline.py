@@ -1,0 +1,121 @@
+"""What the clean runs of one test agree on, and how another run differs from that.
+
+What is fresh in every clean run, such as a random name or a token, varies by itself. Whatever else they disagree
+on makes the test unstable. Neither is ever blamed on a fault.
+"""
+
+import copy
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from harness.sweep.facts import Facts
+
+CLEAN_RUNS = 3
+
+_WORD = re.compile(r"[A-Za-z0-9]+")
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What one run did, and how it ended."""
+
+    state: Facts
+    churn: Facts = field(default_factory=dict)  # "created" and "deleted", once for each time, by object
+    actions: dict[str, int] = field(default_factory=dict)  # how often, as in "create pods" or "added pods"
+    seconds: float = 0  # from the test's first step until the cluster was at rest
+
+
+class Baseline:
+    def __init__(self, runs: Sequence[Observation]) -> None:
+        self.runs = list(runs)
+        self.seconds = max(run.seconds for run in runs)
+        keys = [[*run.state, *run.churn] for run in runs]
+        seen = Counter(word for each in keys for word in set(_WORD.findall(" ".join(each))))
+        self._lasting_words = {word for word, count in seen.items() if count > 1}
+        self._wildcards = set.intersection(*({self._starred(key) for key in each} - set(each) for each in keys))
+
+        states = [self._generalised(run.state) for run in runs]
+        values = {key: [state.get(key, []) for state in states] for key in _keys(states)}
+        varying = {key: each for key, each in values.items() if each.count(each[0]) < len(each)}
+        self._fresh = {key for key, each in varying.items() if _is_fresh(each)}
+        self._unstable = {key: each for key, each in varying.items() if key not in self._fresh}
+        self._state = states[0]
+        self._churns = [self._generalised(run.churn) for run in runs]
+
+    def excusing(self, run: Observation) -> "Baseline":
+        """A baseline that also lets pass whatever is different in this further clean run."""
+        wider, state = copy.copy(self), self._generalised(run.state)
+        pairs = {key: [self._state.get(key, []), state.get(key, [])] for key in _keys([self._state, state])}
+        odd = {key: pair for key, pair in pairs.items() if pair[0] != pair[1] and key not in self._fresh}
+        wider._unstable = odd | self._unstable
+        wider._churns = [*self._churns, self._generalised(run.churn)]
+        return wider
+
+    def instabilities(self) -> list[str]:
+        return [
+            f"{key}: " + ", then ".join(_show(key, values) for values in each)
+            for key, each in self._unstable.items()
+            if " " not in key or _object_of(key) not in self._unstable
+        ]
+
+    def differences(self, run: Observation) -> list[str]:
+        """Where the end state is wrong. It may yet heal."""
+        state = self._generalised(run.state)
+        wrong = {}
+        for key in _keys([self._state, state]):
+            wanted, found = self._state.get(key, []), state.get(key, [])
+            is_excused = key in self._unstable or _object_of(key) in self._unstable
+            if not is_excused and (len(found) != len(wanted) if key in self._fresh else found != wanted):
+                wrong[key] = f"{key}: expected {_show(key, wanted)}, got {_show(key, found)}"
+        # The fields of a missing or surplus object would only bury the point.
+        return [text for key, text in wrong.items() if " " not in key or _object_of(key) not in wrong]
+
+    def surplus(self, run: Observation) -> list[str]:
+        """Creates and deletes beyond those of the clean runs. They never heal."""
+        found = []
+        for key, acts in self._generalised(run.churn).items():
+            for act, count in Counter(acts).items():
+                usual = {churn.get(key, []).count(act) for churn in self._churns}
+                if len(usual) == 1 and count > max(usual):
+                    found.append(f"{key}: {count} {act}, against {max(usual)} in the clean runs")
+        return sorted(found)
+
+    def _generalised(self, facts: Facts) -> Facts:
+        """With a star for the part of a name that was new in every clean run."""
+        merged: Facts = defaultdict(list)
+        for key, values in facts.items():
+            title, space, path = key.partition(" ")
+            title = self._starred(title) if self._starred(title) in self._wildcards else title
+            merged[self._starred(key) if self._starred(key) in self._wildcards else title + space + path] += values
+        return {key: sorted(values) for key, values in merged.items()}
+
+    def _starred(self, key: str) -> str:
+        return _WORD.sub(lambda word: word[0] if word[0] in self._lasting_words else "*", key)
+
+
+def _is_fresh(runs: list[list[str]]) -> bool:
+    """Whether no run repeats another, in something that looks like an identifier, a time or a port.
+
+    A small number or a plain word that differs each time is a different outcome, not a different name.
+    """
+    never_repeats = len({tuple(values) for values in runs}) == len(runs) and len(set(map(len, runs))) == 1
+    odd = set().union(*runs) - set.intersection(*map(set, runs))
+    return never_repeats and any(len(text.strip('"')) >= 5 and re.search(r"\d", text) for text in odd)
+
+
+def _keys(states: Iterable[Facts]) -> list[str]:
+    """Objects first, then their fields."""
+    return sorted({key for state in states for key in state}, key=lambda key: (" " in key, key))
+
+
+def _object_of(key: str) -> str:
+    return key.partition(" ")[0]
+
+
+def _show(key: str, values: list[str]) -> str:
+    if " " not in key:
+        return f"{len(values)} object{'' if len(values) == 1 else 's'}"
+    text = ", ".join(value if count == 1 else f"{value} ({count} times)" for value, count in Counter(values).items())
+    return text[:199] + "…" if len(text) > 200 else text or "nothing"

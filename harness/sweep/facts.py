@@ -1,0 +1,91 @@
+"""How a run ended, in a form that two runs can share: no UIDs, times, addresses, generated names or order.
+
+A fact has a key, such as "Pod/web-* status.phase", and the sorted values that the objects of that name have there.
+The key of an object alone, "Pod/web-*", has one value for each such object.
+"""
+
+import hashlib
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from harness.api.client import Object
+from harness.api.discovery import NODES
+from harness.proxy.rules import CONFLICT_ANNOTATION
+from harness.timeline.entries import Version
+
+Facts = dict[str, list[str]]
+
+RIVAL_FINALIZER = "kube-harness.example/rival"
+
+# Counters of writes, and what the sweep itself put there.
+_IGNORED = {"resourceVersion", "managedFields", "generation", "observedGeneration", CONFLICT_ANNOTATION}
+_ALLOCATED = {"nodePort", "healthCheckNodePort", "containerID", "imageID", "providerID"}
+_SUFFIX = re.compile(r"[bcdfghjklmnpqrstvwxz2456789]{5}(?![a-z0-9])")
+_SHAPES = {
+    "<uid>": re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"),
+    "<time>": re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?"),
+    "<ip>": re.compile(r"(?<![\w.])(\d{1,3}\.){3}\d{1,3}(?![\w.])|\bfd[0-9a-f]{2}(:[0-9a-f]{0,4}){2,7}"),
+}
+
+
+class Mask:
+    """Takes out of a text what is particular to one run."""
+
+    def __init__(self, namespace: str, versions: Iterable[Version]) -> None:
+        self._namespace = namespace
+        self._suffixes: set[str] = set()
+        nodes = set()
+        for version in versions:
+            if version.resource == NODES:
+                nodes.add(version.name)
+            elif _SUFFIX.fullmatch(version.name[-5:]):
+                stem = version.object["metadata"].get("generateName")
+                if stem and version.name[:-5] == stem[:58]:  # the server cuts a long stem
+                    self._suffixes.add(version.name[-5:])
+        choices = "|".join(map(re.escape, sorted(nodes, key=len, reverse=True))) or "(?!)"
+        self._nodes = re.compile(rf"(?<![a-z0-9])({choices})(?![a-z0-9])")
+
+    def __call__(self, text: str) -> str:
+        text = self._nodes.sub("<node>", text.replace(self._namespace, "<namespace>"))
+        for name, shape in _SHAPES.items():
+            text = shape.sub(name, text)
+        return _SUFFIX.sub(lambda found: "*" if found[0] in self._suffixes else found[0], text)
+
+    def title(self, version: Version) -> str:
+        elsewhere = f"{version.namespace}/" if version.namespace not in ("", self._namespace) else ""
+        return self(f"{version.resource.kind}/{elsewhere}{version.name}").replace(" ", "_")
+
+
+def state_of(versions: Iterable[Version], mask: Mask) -> Facts:
+    facts: Facts = defaultdict(list)
+    for version in versions:
+        title, content = mask.title(version), version.object
+        facts[title].append("exists")
+        if version.resource == NODES:
+            content.pop("status", None)  # it describes the machine
+        for path, value in _leaves(content, ""):
+            text = mask(json.dumps(value, ensure_ascii=False))
+            if version.resource.name == "secrets" and path.startswith((".data", ".metadata.annotations")):
+                text = f'"<secret {hashlib.sha256(text.encode()).hexdigest()[:6]}>"'
+            facts[f"{title} {mask(path[1:])}"].append(text)
+    return {key: sorted(values) for key, values in facts.items()}
+
+
+def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
+    """Absent, null and empty are all the same, as they are to the API."""
+    if isinstance(value, dict):
+        for key, part in value.items():
+            if key not in _IGNORED:
+                yield from _leaves("<allocated>" if key in _ALLOCATED and part else part, f"{path}.{key}")
+    elif isinstance(value, list):
+        for item in value:
+            yield from _leaves(item, f"{path}[{_label(item) if isinstance(item, dict) else ''}]")
+    elif value is not None and value != RIVAL_FINALIZER:
+        yield path, value
+
+
+def _label(item: Object) -> str:
+    return str(item.get("type") or item.get("name") or item.get("key") or "")
