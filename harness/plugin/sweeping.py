@@ -1,5 +1,6 @@
 """The pytest side of `kube-harness sweep`, which loads it with `-p`: one session to learn, and one for the cases."""
 
+import os
 import time
 from collections.abc import Generator
 from pathlib import Path
@@ -140,5 +141,6 @@ class Cases:
 
 
 def _replay(item: pytest.Item, fault: str) -> str:
-    config = item.config
-    return replay_command(config.cwd_relative_nodeid(item.nodeid), fault, config.args, config.invocation_params.args)
+    invocation = item.config.invocation_params
+    test = f"{os.path.relpath(item.path, invocation.dir)}::{item.nodeid.partition('::')[2]}"
+    return replay_command(test, fault, item.config.args, invocation.args)

@@ -32,7 +32,7 @@ class Witness:
         """When the test, a fault, the controller or one of the objects last did something."""
         entries = self._timeline.entries[self._position :]
         self._position += len(entries)
-        self._written.update(entry.resource for entry in entries if self._is_write(entry))
+        self._written.update(each.resource for each in entries if isinstance(each, Request) and self._is_write(each))
         self._last_move = max([self._last_move, *(entry.at for entry in entries if self._is_move(entry))])
         return self._last_move
 
@@ -62,8 +62,8 @@ class Witness:
             named[f"{action} {plural}{f'.{group}' if group and has_namesakes else ''}{slash}{sub}"] += count
         return dict(named)
 
-    def _is_write(self, entry: Entry) -> bool:
-        return isinstance(entry, Request) and entry.namespace in ("", self._namespace) and is_write(entry)
+    def _is_write(self, request: Request) -> bool:
+        return request.namespace in ("", self._namespace) and is_write(request)
 
     def _is_move(self, entry: Entry) -> bool:
         match entry:
