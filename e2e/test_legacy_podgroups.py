@@ -24,6 +24,14 @@ def in_group(name):
     return {"metadata": {"annotations": {f"{GROUP}/pod-group": name}}}
 
 
+def just_one(groups):
+    return len(groups) == 1
+
+
+def more_than_one(groups):
+    return len(groups) > 1
+
+
 def admit(group):
     group.patch_status({"phase": "Admitted"})
 
@@ -85,7 +93,7 @@ def test_job_from_the_old_release_completes(kube, controller, run, new_release):
     pods = kube.pods(owner=job)
     first, second, third = before = list(pods)
 
-    with expect(kube.list("PodGroup", owner=job)).never(lambda groups: len(groups) > 1):
+    with expect(kube.list("PodGroup", owner=job)).never(more_than_one):
         with step("the controller is upgraded"):
             controller.upgrade(new_release)
 
@@ -114,11 +122,9 @@ def test_job_still_pending_at_the_upgrade_gets_its_pods(kube, controller, submit
     job, group = submit("sum", replicas=2)
     groups = kube.list("PodGroup", owner=job)
 
-    with (
-        step("after the upgrade, the job owns no second group"),
-        expect(groups).always(lambda them: len(them) == 1),
-    ):
+    with step("after the upgrade, the job owns no second group"), expect(groups).always(just_one):
         controller.upgrade(new_release)
+        expect(groups).to_stay(just_one, seconds=0.5)
         admit(group)
         expect(job).to_match(status("Running", running=2))
 

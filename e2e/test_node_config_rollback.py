@@ -33,7 +33,10 @@ def is_available(node):
 
 
 def at_most_unavailable(limit):
-    return lambda nodes: sum(not is_available(node) for node in nodes) <= limit
+    def within_max_unavailable(nodes):
+        return sum(not is_available(node) for node in nodes) <= limit
+
+    return within_max_unavailable
 
 
 def target_of(pool, *configs):
