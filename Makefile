@@ -2,6 +2,7 @@ PYTHON ?= python3
 K8S ?= 1.34
 WORKERS ?= $(if $(DEFECT),0,2)
 REPEAT ?= 1
+RESULTS ?= allure-results
 
 # The first container engine that answers, looked for only by the targets that can use one.
 ifneq ($(filter e2e defects test-kind image bench-kind,$(or $(MAKECMDGOALS),e2e)),)
@@ -16,7 +17,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 PYTEST = $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal --harness-kubernetes=$(K8S)
 
-.PHONY: test-kind image say-cluster examples adoption e2e defects test lint setup tools
+.PHONY: report test-browser test-kind image say-cluster examples adoption e2e defects test lint setup tools
 
 e2e: $(FOR_CLUSTER)  ## the five failure modes, against the reference controller
 	$(PYTEST) e2e --harness-cluster=$(CLUSTER) --harness-checks=all \
@@ -27,6 +28,13 @@ defects: $(FOR_CLUSTER)  ## each defect against the scenario that must catch it
 	$(BIN)/python -m e2e.defects --numprocesses=$(WORKERS) --dist=worksteal --harness-kubernetes=$(K8S) \
 		--harness-cluster=$(CLUSTER) $(if $(filter embedded,$(CLUSTER)),--harness-timeout=10) \
 		--defect-repeat=$(REPEAT) $(ARGS)
+
+report:  ## one Allure page from the results under RESULTS; needs Node.js
+	@$(PYTHON) ci/report allure-report $(RESULTS)
+
+test-browser: $(INSTALLED)  ## the timeline page and the Allure report in a browser; needs Chromium and Node.js
+	$(BIN)/pip install --quiet --constraint constraints.txt playwright
+	$(BIN)/pytest tests/browser --harness-kubernetes=$(K8S) $(ARGS)
 
 test: $(INSTALLED)  ## the harness's own tests
 	$(PYTEST) tests $(ARGS)

@@ -3,7 +3,7 @@ import pytest
 from harness import ClusterConfig
 from tests.support.objects import WIDGET_CRD
 
-collect_ignore = ["kind"]  # they need a container engine, and `make test-kind` names them
+collect_ignore = ["browser", "kind"]  # they need Chromium or a container engine, so each has its own make target
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,7 @@ import aiohttp
 
 from harness.api.endpoint import Endpoint
 from harness.errors import HarnessError
-from harness.host import loop
+from harness.host import loop, redaction
 
 Object = dict[str, Any]
 
@@ -77,6 +77,8 @@ class Api:
         self, method: str, path: str, body: object = None, media: str = "", **query: str
     ) -> tuple[int, bytes]:
         media = media or (MERGE if method == "PATCH" else "application/json")
+        if "/secrets" in path:  # a refused write never reaches the record, but may be quoted
+            redaction.learn_secret(body)
         try:
             async with self._session.request(
                 method,
@@ -122,6 +124,8 @@ class Api:
 
     def _headers(self, headers: dict[str, str]) -> dict[str, str]:
         authorization = self.endpoint.authorization()
+        if authorization:
+            redaction.learn(authorization.rpartition(" ")[2])
         return headers | {"Authorization": authorization} if authorization else headers
 
     def _unanswered(self, request: str, error: Exception) -> ApiError:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.host.certificates import trusting
+from harness.host.redaction import learn
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Endpoint:
 
 
 def kubeconfig_text(url: str, authority: bytes, token: str, namespace: str = "default") -> str:
+    learn(token)
     cluster = {"server": url, "certificate-authority-data": base64.b64encode(authority).decode()}
     context = {"cluster": "harness", "user": "harness", "namespace": namespace}
     return json.dumps(

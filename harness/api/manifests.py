@@ -14,6 +14,7 @@ from typing import Any
 from harness.api.yaml_loader import MAX_DEPTH, TEMPLATE_CURE, FieldPath, read_documents
 from harness.api.yaml_scalars import whole_if_possible
 from harness.errors import HarnessError
+from harness.host.redaction import learn_secret
 
 MAX_BYTES = 32 * 2**20
 SUFFIXES = (".json", ".yaml", ".yml")
@@ -26,6 +27,10 @@ class Document:
     object: dict[str, Any]
     source: str
     lines: Mapping[FieldPath, int] = field(default_factory=dict, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.object.get("kind") == "Secret":
+            learn_secret(self.object)
 
 
 def load(path: Path) -> list[Document]:

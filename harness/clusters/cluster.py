@@ -1,10 +1,15 @@
 """What the `cluster` fixture gives."""
 
+import contextlib
+import itertools
+import json
 import os
 from pathlib import Path
 
+from harness.api import manifests
 from harness.clusters.site import Site
-from harness.host import processes
+from harness.errors import HarnessError
+from harness.host import processes, redaction
 from harness.timeline.scene import Scene
 
 __tracebackhide__ = True
@@ -45,6 +50,24 @@ class Cluster:
             "KUBECACHEDIR": str(site.ledger.folder / "kubectl-cache"),
             "KUBERC": "off",
         }
-        # Later words are left out of the record, since they may be a Secret's.
-        with self._scene.timeline.step(" ".join(["kubectl", *words[:2]])):
+        _learn_secrets(words, site.settings.root)
+        with self._scene.timeline.step(" ".join(["kubectl", *words[:3]])):
             return processes.run(site.ledger, [self.tool("kubectl"), *words], env=env, cwd=site.settings.root)
+
+
+def _learn_secrets(words: list[str], root: Path) -> None:
+    """What kubectl is given may never be stored, and it quotes its input when it fails."""
+    is_about_secrets = any(word.lower().partition("/")[0] in ("secret", "secrets") for word in words)
+    parts = [part for word in words for part in (word.split("=", 1) if word.startswith("-") else [word])]
+    for flag, value in itertools.pairwise(parts):
+        if flag in ("--token", "--password", "--docker-password"):
+            redaction.learn(value)
+        elif flag == "--from-literal" and is_about_secrets:
+            redaction.learn(value.split("=", 1)[-1])
+        elif flag in ("-p", "--patch") and is_about_secrets:
+            redaction.learn(value)
+            with contextlib.suppress(ValueError):
+                redaction.learn_secret(json.loads(value))
+        elif flag in ("-f", "--filename"):
+            with contextlib.suppress(HarnessError):
+                manifests.load(root / value)  # reading a Secret is enough

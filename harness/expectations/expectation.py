@@ -8,6 +8,7 @@ from harness.expectations import judges
 from harness.expectations.holds import Hold, Passage
 from harness.expectations.settling import ControllerExpectation
 from harness.expectations.waits import wait
+from harness.host.redaction import conceal
 from harness.objects.collection import Collection
 from harness.objects.handle import Handle
 from harness.objects.subject import Pattern, Subject, name_of
@@ -101,7 +102,7 @@ class Expectation:
         self._subject._check_pattern(pattern)
         if callable(pattern):
             return name_of(pattern)
-        return "a pattern" if self._subject._resource.name == "secrets" else show(pattern, 100)
+        return show(conceal(self._subject._resource.name, pattern), 100)
 
     def _wait(self, title: str, judge: judges.Judge, otherwise: str, timeout: float | None) -> None:
         self._is_used = True

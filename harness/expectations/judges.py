@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from harness.api.client import Object
+from harness.host.redaction import conceal
 from harness.objects.handle import Handle
 from harness.objects.subject import Follower, Pattern, ask, name_of
 from harness.timeline.entries import Version
-from harness.timeline.patterns import is_behind, is_stale, mismatches, show, show_path
+from harness.timeline.patterns import is_behind, is_stale, mismatches, show
 
 __tracebackhide__ = True
 
@@ -34,8 +35,8 @@ def not_matching(pattern: Pattern) -> Judge:
         return lambda state: [f"{name_of(pattern)} returned True"] if answer(state) is True else []
 
     def resemblance(version: Version) -> list[str]:
-        is_secret = version.resource.name == "secrets"
-        return [] if mismatches(pattern, version.object) else ["matched" if is_secret else f"matched {show(pattern)}"]
+        is_like = not mismatches(pattern, version.object)
+        return [f"matched {show(conceal(version.resource.name, pattern))}"] if is_like else []
 
     return _each(resemblance, needs_member=False)
 
@@ -159,10 +160,10 @@ class _Watched(dict[str, Any]):
 
 
 def _differences(pattern: Object, version: Version, content: Object) -> list[str]:
-    found = mismatches(pattern, content)
-    if version.resource.name == "secrets":
-        return [f"{show_path(each.path)} differs" for each in found]
-    return [str(each) for each in found]
+    kind = version.resource.name
+    if not mismatches(pattern, content):
+        return []
+    return [str(each) for each in mismatches(conceal(kind, pattern), conceal(kind, content))] or ["it differs"]
 
 
 def _absence(state: Follower) -> str:

@@ -146,7 +146,7 @@ def run(
 def show_tail(lines: list[str]) -> str:
     if not lines:
         return "It printed nothing."
-    return "Its last lines:\n" + "\n".join(f"  {line[:500]}" for line in lines)
+    return "Its last lines:\n" + "\n".join(f"  {line[:500]}{'…' * (len(line) > 500)}" for line in lines)
 
 
 def direct_environment() -> dict[str, str]:

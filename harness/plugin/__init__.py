@@ -3,6 +3,7 @@
 from harness.plugin.fixtures import _harness_lease, cluster, cluster_config, controller, kube, release
 from harness.plugin.markers import pytest_runtest_setup
 from harness.plugin.options import pytest_addoption, pytest_configure
+from harness.plugin.summary import pytest_sessionstart
 
 __all__ = [
     "_harness_lease",
@@ -13,5 +14,6 @@ __all__ = [
     "pytest_addoption",
     "pytest_configure",
     "pytest_runtest_setup",
+    "pytest_sessionstart",
     "release",
 ]

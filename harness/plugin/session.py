@@ -1,13 +1,13 @@
 """The hooks. They are registered when a test first asks for a cluster, so other runs never meet them."""
 
 import contextlib
+import hashlib
 import os
 import re
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Self
 
-import allure
 import pytest
 
 from harness.clusters.config import ClusterConfig
@@ -17,8 +17,9 @@ from harness.host import tools
 from harness.leases.lease import Lease
 from harness.leases.rig import Rig
 from harness.leases.worker import Worker
-from harness.plugin import markers, options, tracebacks
-from harness.report import artifacts
+from harness.plugin import markers, options
+from harness.plugin.reporting import Reporting
+from harness.report import allure_bridge, artifacts
 
 __tracebackhide__ = True
 
@@ -32,6 +33,8 @@ class Session:
     def __init__(self, config: pytest.Config) -> None:
         self._worker = Worker(options.settings(config))
         config.add_cleanup(self._worker.close)
+        self._reporting = Reporting(config)
+        config.pluginmanager.register(self._reporting)
         if capture := config.pluginmanager.getplugin("capturemanager"):
             tools.uncaptured = capture.global_and_fixture_disabled
 
@@ -46,9 +49,11 @@ class Session:
     @contextlib.contextmanager
     def lease(self, request: pytest.FixtureRequest, config: ClusterConfig) -> Iterator[Lease]:
         item = request.node
-        lease = Lease(self._rig(request, config), item.name, item.path.parent, _artifacts_of(item), allure.step)
+        self._reporting.announce()
+        lease = Lease(self._rig(request, config), item.name, item.path.parent, _artifacts_of(item), allure_bridge.step)
         lease.checks = markers.checks_of(item)
         item.stash[_LEASE] = lease
+        self._reporting.follow(lease)
         try:
             if "controller" not in request.fixturenames:
                 with _stopping_the_run(request):
@@ -70,15 +75,12 @@ class Session:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if call.excinfo and report.failed:
-            tracebacks.shorten(item, call.excinfo, report)
         if lease := item.stash.get(_LEASE, None):
             if call.when == "call" or not report.passed:
                 item.stash[_PASSED] = report.passed
-            if report.failed:
-                artifacts.save(lease.scene)
-                if isinstance(backend := lease.site.backend, KindBackend):
-                    backend.export_logs(lease.scene.artifacts)
+            if report.failed and isinstance(backend := lease.site.backend, KindBackend):
+                backend.export_logs(lease.scene.artifacts)
+                artifacts.redact_files(lease.scene.artifacts / "kind")
         return report
 
     def pytest_sessionfinish(self) -> None:
@@ -108,4 +110,6 @@ def _stopping_the_run(request: pytest.FixtureRequest) -> Iterator[None]:
 def _artifacts_of(item: pytest.Item) -> Path:
     title = f"{item.nodeid.replace('.py::', '.')} {item.stash.get(VARIANT, '')}"
     name = re.sub(r"[^\w.=-]+", "-", title).strip("-.")[-200:]
+    if len(name) == 200 or re.search(r"[^\w./:\[\]=-]", item.nodeid):  # or two tests could share a folder
+        name += "-" + hashlib.sha256(title.encode(errors="replace")).hexdigest()[:6]
     return Path(os.path.relpath(item.config.rootpath / "artifacts" / name, item.config.invocation_params.dir))

@@ -1,23 +1,60 @@
-"""A failed test's files: written to its folder, and attached to Allure."""
+"""A failed test's files, in a folder of its own."""
 
-import allure
+import contextlib
+import json
+import shutil
+from pathlib import Path
 
-from harness.api.discovery import EVENTS
-from harness.timeline.entries import LogLine
+from harness.api.discovery import EVENTS, SECRETS
+from harness.errors import HarnessError
+from harness.host.redaction import learn_secret, redact
+from harness.report import page, records
 from harness.timeline.excerpt import describe, relevant, render
 from harness.timeline.scene import Scene
 
+PAGE, LINES = "timeline.html", "timeline.jsonl"
+TEXTS = ("timeline.txt", "events.txt", "controller.log")
 
-def save(scene: Scene) -> None:
-    """Call it on the test's own thread: Allure loses attachments that are made on others."""
-    timeline = scene.timeline
+
+def write(
+    scene: Scene, failure: BaseException | str | None = None, folder: Path | None = None, title: str = ""
+) -> Path:
+    """Write a scene's files, by default to its own folder, and return the path of the page."""
+    folder, timeline = folder or scene.artifacts, scene.timeline
+    _learn_secrets(scene)
+    header, entries = records.header(scene, title or folder.name, failure), list(records.entries(scene))
     events = [event for event in timeline.live(EVENTS) if event.namespace == scene.namespace]
     files = {
+        LINES: "\n".join(json.dumps(record) for record in [header, *entries]),
+        PAGE: page.render(header, entries),
         "timeline.txt": render(relevant(timeline, scene.namespace)),
-        "events.txt": "\n".join("{:+.2f} {}: {}".format(event.at, *describe(event, None)) for event in events),
-        "controller.log": "\n".join(line.text for line in timeline.of(LogLine)),
+        "events.txt": redact("\n".join("{:+.2f} {}: {}".format(each.at, *describe(each, None)) for each in events)),
+        "controller.log": "\n".join(entry["text"] for entry in entries if entry["lane"] == "log"),
     }
-    scene.artifacts.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
-        (scene.artifacts / name).write_text(f"{text}\n", encoding="utf-8")
-        allure.attach(f"{text}\n", name, allure.attachment_type.TEXT)
+        (folder / name).write_text(f"{text}\n", encoding="utf-8", errors="replace")
+    return folder / PAGE
+
+
+def redact_files(folder: Path) -> None:
+    """For what another program wrote, such as kind's logs, which hold the controller's."""
+    for path in (each for each in folder.rglob("*") if each.is_file() and not each.is_symlink()):
+        text = path.read_bytes().decode(errors="surrogateescape")
+        if (redacted := redact(text)) != text:
+            path.write_bytes(redacted.encode(errors="surrogateescape"))
+
+
+def discard(folder: Path) -> None:
+    """Remove what an earlier run of the test left, if it is ours."""
+    if (folder / LINES).exists():
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _learn_secrets(scene: Scene) -> None:
+    """One that was made a moment ago may be in the log already, and not yet in the record."""
+    if not scene.timeline.breakdown:
+        with contextlib.suppress(HarnessError):
+            scene.recorder.catch_up(SECRETS)
+    for secret in scene.timeline.latest(SECRETS):
+        learn_secret(secret.object)

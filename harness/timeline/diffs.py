@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from harness.host.redaction import conceal
 from harness.timeline.entries import Entry, Version
 from harness.timeline.patterns import show
 from harness.timeline.timeline import Timeline
@@ -26,7 +27,8 @@ def changes(before: Any, after: Any, path: str = "") -> list[Change]:
     if before == after or path in _BOOKKEEPING:
         return []
     old, new = parts_of(before), parts_of(after)
-    if old is None or new is None or not (old or new):
+    is_whole_item = path.endswith("]") and None in (before, after)
+    if old is None or new is None or not (old or new) or is_whole_item:
         return [Change(path.removeprefix("."), before, after)]
     found = [c for key in old | new for c in changes(old.get(key), new.get(key), (path + key).removeprefix("."))]
     reordered = isinstance(before, list) and isinstance(after, list) and not found
@@ -34,7 +36,9 @@ def changes(before: Any, after: Any, path: str = "") -> list[Change]:
 
 
 def version_changes(previous: Version, version: Version) -> list[Change]:
-    return changes(previous.object, version.object)
+    """Fit to be shown: they hold no Secret data."""
+    kind = version.resource.name
+    return changes(conceal(kind, previous.object), conceal(kind, version.object))
 
 
 def with_previous(timeline: Timeline) -> Iterator[tuple[Entry, Version | None]]:

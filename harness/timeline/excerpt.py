@@ -1,7 +1,8 @@
 """The timeline as text, cut down to what a person needs in order to follow one test."""
 
 from harness.api.discovery import EVENTS, LEASES, NAMESPACES
-from harness.timeline.diffs import changes, with_previous
+from harness.host.redaction import redact
+from harness.timeline.diffs import version_changes, with_previous
 from harness.timeline.entries import Disturbance, Entry, Gap, LogLine, Request, Step, Version
 from harness.timeline.timeline import Timeline
 
@@ -20,13 +21,13 @@ def excerpt(timeline: Timeline, namespace: str, around: float) -> str:
 
 def relevant(timeline: Timeline, namespace: str) -> list[Row]:
     """The test's own part of the timeline, less logs, successful reads and routine."""
-    return [row for row in with_previous(timeline) if _is_relevant(*row, namespace)]
+    return [row for row in with_previous(timeline) if is_relevant(*row, namespace)]
 
 
 def render(rows: list[Row], width: int | None = None) -> str:
     described = [(entry.at, *describe(entry, previous)) for entry, previous in rows]
     column = max((len(who) for _, who, _ in described), default=0)
-    lines = (" ".join(f"  {at:+6.2f}  {who:<{column}}  {what}".splitlines()) for at, who, what in described)
+    lines = (" ".join(f"  {at:+6.2f}  {who:<{column}}  {redact(what)}".splitlines()) for at, who, what in described)
     return "\n".join(line if not width or len(line) <= width else line[: width - 1] + "…" for line in lines)
 
 
@@ -55,14 +56,12 @@ def describe(entry: Entry, previous: Version | None) -> tuple[str, str]:
 def _describe_change(version: Version, previous: Version | None) -> str:
     if version.deleted or previous is None:
         return "deleted" if version.deleted else "created"
-    if version.resource.name == "secrets":
-        return "changed"
-    found = changes(previous.object, version.object)
+    found = version_changes(previous, version)
     telling = [change for change in found if not change.path.endswith(_CLOCKS)] or found
     return ", ".join(map(str, sorted(telling, key=lambda change: change.path.count(".") + change.path.count("["))))
 
 
-def _is_relevant(entry: Entry, previous: Version | None, namespace: str) -> bool:
+def is_relevant(entry: Entry, previous: Version | None, namespace: str) -> bool:
     match entry:
         case LogLine():
             return False

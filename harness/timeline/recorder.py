@@ -10,9 +10,9 @@ import traceback
 from collections.abc import Callable
 
 from harness.api.client import Api, ApiError, Object
-from harness.api.discovery import CRDS, Discovery, Resource, UnknownKind
+from harness.api.discovery import CRDS, SECRETS, Discovery, Resource, UnknownKind
 from harness.errors import HarnessError, Unsupported
-from harness.host import loop
+from harness.host import loop, redaction
 from harness.timeline.entries import Gap, Version
 from harness.timeline.timeline import StepReporter, Timeline
 
@@ -193,6 +193,8 @@ class Recorder:
         self.timeline.wake()
 
     def _record(self, resource: Resource, content: Object, *, deleted: bool) -> None:
+        if resource == SECRETS:
+            redaction.learn_secret(content)
         version = Version.of(self.timeline.now(), resource, content, deleted=deleted)
         self.timeline.add(version)
         for listener in self.listeners:

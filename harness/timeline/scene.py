@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness.api.client import Api
 from harness.errors import ExpectationFailed, HarnessError
+from harness.host.redaction import redact
 from harness.timeline.excerpt import excerpt
 from harness.timeline.recorder import Recorder
 from harness.timeline.timeline import Timeline
@@ -43,7 +44,7 @@ class Scene:
         """`at` is the moment that the excerpt should be about; by default, now."""
         summary = "\n".join([headline, *(f"  {line}" for line in details)])
         around = excerpt(self.timeline, self.namespace, at)
-        failure = ExpectationFailed(f"{summary}\n\n{around}\n  full timeline: {self.artifacts / 'timeline.txt'}")
+        failure = ExpectationFailed(f"{redact(summary)}\n\n{around}")
         failure.at = min(at, self.timeline.now())
         return failure
 

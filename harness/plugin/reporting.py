@@ -1,0 +1,110 @@
+"""The hooks that explain a failure, and that redact each report before pytest, xdist or Allure sees it."""
+
+import contextlib
+import platform
+import textwrap
+from collections.abc import Generator
+from importlib import metadata
+from typing import Any
+
+import allure
+import pytest
+
+from harness.checks import grants
+from harness.errors import CheckFailed, ExpectationFailed, HarnessError
+from harness.host.redaction import redact
+from harness.leases.lease import Lease
+from harness.plugin import options, summary, tracebacks
+from harness.report import allure_bridge, artifacts
+from harness.report.hints import likely_causes
+from harness.timeline.excerpt import excerpt
+
+__tracebackhide__ = True
+
+_POINTER = "full timeline: "
+
+
+class Reporting:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._bridge = allure_bridge.Bridge(summary.allure_results(config))
+        config.add_cleanup(self._bridge.close)
+        self._versions = {name: metadata.version(name) for name in ("kube-harness", "pytest")}
+        self._facts: dict[str, str] = {}
+        self._lease: Lease | None = None
+        self._was_explained = False
+
+    def announce(self) -> None:
+        """Before the cluster starts, as that may fail. The parameters keep a matrix's cells apart in one report."""
+        cluster = options.option(self._config, "cluster")
+        allure.dynamic.parameter("cluster", cluster)
+        allure.dynamic.parameter("Kubernetes", options.option(self._config, "kubernetes"))
+        self._facts = {"Cluster": cluster, "Python": platform.python_version(), **self._versions}
+
+    def follow(self, lease: Lease) -> None:
+        self._lease, self._bridge.timeline, self._was_explained = lease, lease.scene.timeline, False
+        self._facts["Kubernetes"] = lease.site.version
+        allure.dynamic.parameter("Kubernetes", ".".join(lease.site.version.split(".")[:2]))
+        artifacts.discard(lease.scene.artifacts)
+
+    @pytest.hookimpl(wrapper=True, trylast=True)  # innermost, so that the other wrappers get the finished report
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        error = call.excinfo.value if call.excinfo else None
+        is_failure = error and not isinstance(error, pytest.skip.Exception | pytest.xfail.Exception)
+        note = self._explain(item, self._lease, error) if self._lease and error and is_failure else ""
+        report = yield
+        if call.excinfo and report.failed:
+            tracebacks.shorten(item, call.excinfo, report)
+            if note and _POINTER not in report.longreprtext and (add := getattr(report.longrepr, "addsection", None)):
+                add("kube-harness", note)  # pytest.fail(pytrace=False) shows no notes
+        if call.when == "teardown":
+            vars(report).update(self._for_the_summary())
+            self._lease = self._bridge.timeline = None
+        report.longrepr, report.sections = _redacted(report.longrepr), _redacted(report.sections)
+        report.user_properties = _redacted(report.user_properties)
+        return report
+
+    def _explain(self, item: pytest.Item, lease: Lease, error: BaseException) -> str:
+        if self._was_explained:
+            return ""  # the first failure is the one to keep
+        self._was_explained, scene = True, lease.scene
+        # The error of a fixture with a wider scope is raised again for each test.
+        error.__notes__ = [note for note in getattr(error, "__notes__", []) if _POINTER not in note]
+        try:
+            page = artifacts.write(scene, error, title=item.nodeid)
+            allure_bridge.attach(page.parent)
+            pointer = f"{_POINTER}{page}"
+        except OSError as cause:
+            pointer = f"{_POINTER}not written: {cause}"
+        parts = [] if isinstance(error, ExpectationFailed) else [excerpt(scene.timeline, scene.namespace, float("inf"))]
+        was_told = isinstance(error, CheckFailed) and error.check == "permitted"
+        if hints := [hint for hint in likely_causes(scene) if not was_told and hint not in str(error)]:
+            parts.append("likely cause:\n" + textwrap.indent("\n".join(hints), "  "))
+        note = redact("".join(f"\n{part}\n" for part in parts if part) + pointer)
+        error.add_note(note)
+        return note
+
+    def _for_the_summary(self) -> dict[str, object]:
+        found: dict[str, object] = {"harness_facts": self._facts} if self._facts else {}
+        self._facts, lease = {}, self._lease
+        if lease and lease.controller and summary.lists_grants(self._config):
+            found["harness_used"] = sorted(grants.used(lease.scene.timeline))
+            with contextlib.suppress(HarnessError):  # the cluster broke down, which the test has reported
+                found["harness_granted"] = sorted(grants.granted(lease.evidence))
+        return found
+
+
+def _redacted(value: Any) -> Any:
+    """pytest's reports are trees of small objects, whose form must stay for the terminal and for xdist."""
+    if isinstance(value, str):
+        return redact(value)
+    if isinstance(value, list) and value and all(isinstance(line, str) and "\n" not in line for line in value):
+        return redact("\n".join(value)).split("\n")  # a key spans lines
+    if type(value) in (list, tuple):
+        return type(value)(map(_redacted, value))
+    if type(value).__module__.startswith("_pytest._code"):
+        for name in vars(value).keys() - {"style", "path"}:
+            vars(value)[name] = _redacted(vars(value)[name])
+    return value

@@ -1,0 +1,101 @@
+"""Between Allure and the timeline: steps go both ways, and all that Allure stores is redacted first."""
+
+import contextlib
+from pathlib import Path
+
+import allure
+import allure_commons
+import pluggy
+
+from harness.host.redaction import redact
+from harness.report import artifacts
+from harness.timeline.entries import Step
+from harness.timeline.timeline import Timeline
+
+_hook = pluggy.HookimplMarker("allure")
+
+_LONGEST_TEXT = 2 * 1024 * 1024  # a single-file report holds every attachment
+_TEXT_FIELDS = ("name", "value", "message", "trace", "description", "descriptionHtml")
+_NESTED_FIELDS = ("steps", "parameters", "statusDetails", "attachments", "befores", "afters")
+
+
+class _OwnTitle(str):
+    """Of a step that is in the timeline already."""
+
+
+class _Redacted(bytes):
+    """Markup, which a second pass could break."""
+
+
+def step(text: str) -> contextlib.AbstractContextManager[object]:
+    context: contextlib.AbstractContextManager[object] = allure.step(_OwnTitle(text))
+    return context
+
+
+def attach(folder: Path) -> None:
+    """Call it on the test's own thread: Allure loses attachments that are made on others."""
+    allure.attach(_Redacted((folder / artifacts.PAGE).read_bytes()), artifacts.PAGE, allure.attachment_type.HTML)
+    for name in artifacts.TEXTS:
+        text = (folder / name).read_text(encoding="utf-8")
+        cut = f"(the start is left out; see {folder / name})\n" if len(text) > _LONGEST_TEXT else ""
+        allure.attach(_Redacted(f"{cut}{text[-_LONGEST_TEXT:]}".encode()), name, allure.attachment_type.TEXT)
+
+
+class Bridge:
+    """A plugin of Allure's own."""
+
+    def __init__(self, results: Path | None) -> None:
+        self.timeline: Timeline | None = None
+        self._results = results
+        self._open: dict[str, tuple[Timeline, Step]] = {}
+        allure_commons.plugin_manager.register(self)
+
+    def close(self) -> None:
+        allure_commons.plugin_manager.unregister(self)
+
+    @_hook
+    def start_step(self, uuid: str, title: str) -> None:
+        if self.timeline and not isinstance(title, _OwnTitle):
+            self._open[uuid] = self.timeline, Step(self.timeline.now(), str(title), "story")
+            self.timeline.add(self._open[uuid][1])
+
+    @_hook
+    def stop_step(self, uuid: str, exc_val: BaseException | None) -> None:
+        if uuid in self._open:
+            timeline, story = self._open.pop(uuid)
+            story.until, story.failed = timeline.now(), exc_val is not None
+
+    @_hook(tryfirst=True)
+    def report_result(self, result: object) -> None:
+        _redact_model(result)
+
+    @_hook(tryfirst=True)
+    def report_container(self, container: object) -> None:
+        _redact_model(container)
+
+    @_hook(trylast=True)
+    def report_attached_data(self, body: str | bytes, file_name: str) -> None:
+        if not isinstance(body, _Redacted):
+            self._redact_file(file_name)
+
+    @_hook(trylast=True)
+    def report_attached_file(self, file_name: str) -> None:
+        self._redact_file(file_name)
+
+    def _redact_file(self, name: str) -> None:
+        """A hook cannot change what the next one is given, so an attachment is put right once it is written."""
+        if self._results:
+            with contextlib.suppress(UnicodeDecodeError, FileNotFoundError):  # a picture, or another run's
+                text = (self._results / name).read_bytes().decode()
+                if (redacted := redact(text)) != text:
+                    (self._results / name).write_bytes(redacted.encode())
+
+
+def _redact_model(model: object) -> None:
+    for field in _TEXT_FIELDS:
+        if isinstance(text := getattr(model, field, None), str):
+            setattr(model, field, redact(text))
+    for field in _NESTED_FIELDS:
+        nested = getattr(model, field, None) or []
+        for part in nested if isinstance(nested, list) else [nested]:
+            _redact_model(part)

@@ -1,0 +1,101 @@
+"""The likely causes of a failure, read from the timeline alone, so that they can be had from a broken cluster."""
+
+import itertools
+import re
+from collections.abc import Iterator
+
+from harness.api.discovery import EVENTS, PODS
+from harness.checks.evidence import is_write, target_of
+from harness.controllers.denials import as_rules, is_injected, missing_grants
+from harness.timeline.entries import Disturbance, LogLine, Request, Step
+from harness.timeline.scene import Scene
+
+_OF_A_KIND, _WIDTH = 3, 400
+_STARTING = ("ContainerCreating", "PodInitializing")
+_CRASH = re.compile(r"^panic: |Observed a panic|^Traceback \(most recent|^Exception in thread|panicked at")
+
+
+def likely_causes(scene: Scene) -> list[str]:
+    """The weightiest first. Each may have several lines."""
+    kinds = (_absence, _denials, _refusals, _stuck_pods, _crashes, _warnings)
+    hints = (hint for kind in kinds for hint in list(dict.fromkeys(kind(scene)))[:_OF_A_KIND])
+    return ["\n".join(line if len(line) <= _WIDTH else line[:_WIDTH] + "…" for line in h.split("\n")) for h in hints]
+
+
+def _absence(scene: Scene) -> Iterator[str]:
+    if death := scene.timeline.death:
+        yield death
+        return
+    for entry in reversed(scene.timeline.entries):
+        if isinstance(entry, Step) and entry.role == "act" and entry.text.endswith("the controller"):
+            if entry.text.startswith(("stop", "kill")):
+                yield f"The controller has been down since {entry.at:+.2f} s, when the test stopped it."
+            return
+        if isinstance(entry, Disturbance) and entry.text.startswith("crash_after"):
+            yield f"The controller has been down since a fault crashed it at {entry.at:+.2f} s. Call start()."
+            return
+
+
+def _denials(scene: Scene) -> Iterator[str]:
+    told = set()
+    for request in (each for each in _unhealed(scene) if each.code == 403):
+        if not (grants := missing_grants(request, scene.timeline)):
+            yield f"The controller was refused: {request}"
+        elif (rules := tuple(as_rules(grants))) not in told:
+            told.add(rules)
+            headline = f"The controller was denied {request.verb} {request.resource} (403). Its role lacks:"
+            yield "\n  ".join([headline, *rules])
+
+
+def _refusals(scene: Scene) -> Iterator[str]:
+    """A 404 or a 409 is part of life."""
+    for request in _unhealed(scene):
+        if is_write(request) and request.code not in (403, 404, 409):
+            yield f"The server refused the controller: {request}"
+
+
+def _unhealed(scene: Scene) -> list[Request]:
+    """The refused requests that did not get through later, less those that a fault refused."""
+    refused: dict[tuple[str, ...], Request] = {}
+    for request in scene.timeline.of(Request):
+        key = (request.verb, request.resource, *target_of(request))
+        if request.code >= 400 and not is_injected(request) and "is being terminated" not in request.message:
+            refused[key] = request
+        elif 200 <= request.code < 300:
+            refused.pop(key, None)
+            refused.pop((*key[:-1], ""), None)  # the server was to choose the name
+    return list(refused.values())
+
+
+def _stuck_pods(scene: Scene) -> Iterator[str]:
+    for pod in (each for each in scene.timeline.live(PODS) if each.namespace == scene.namespace):
+        status = pod.object.get("status", {})
+        for condition in status.get("conditions", []):
+            if (condition["type"], condition["status"]) == ("PodScheduled", "False"):
+                yield f"{pod.title} cannot be scheduled: {condition.get('message') or condition.get('reason')}"
+        for container in itertools.chain(status.get("initContainerStatuses", []), status.get("containerStatuses", [])):
+            waiting = container.get("state", {}).get("waiting", {})
+            if waiting.get("reason") not in (None, *_STARTING):
+                yield f"{pod.title} cannot start {container['name']}: {waiting['reason']} {waiting.get('message', '')}"
+
+
+def _crashes(scene: Scene) -> Iterator[str]:
+    """Many controllers survive a panic in a reconcile, and only log it."""
+    lines = () if scene.timeline.death else scene.timeline.of(LogLine)
+    if line := next((each for each in lines if _CRASH.search(each.text)), None):
+        yield f"The controller logged a crash at {line.at:+.2f} s: {line.text}"
+
+
+def _warnings(scene: Scene) -> Iterator[str]:
+    """The latest of each reason. Events about cluster-scoped objects are kept in `default`."""
+    by_reason: dict[str, str] = {}
+    for version in sorted(scene.timeline.live(EVENTS), key=lambda each: -each.at):
+        event = version.object
+        about = event.get("involvedObject", {})
+        is_ours = version.at and about.get("namespace", "") in ("", scene.namespace)
+        if is_ours and event.get("type") == "Warning" and event.get("reason") != "FailedScheduling":
+            text = (
+                f"{about.get('kind')}/{about.get('name')} has a Warning, {event.get('reason')}: {event.get('message')}"
+            )
+            by_reason.setdefault(str(event.get("reason")), text)
+    yield from by_reason.values()
