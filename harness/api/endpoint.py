@@ -32,7 +32,10 @@ class Endpoint:
 
         settings = client.Configuration()
         try:
-            config.load_kube_config(str(path), client_configuration=settings, persist_config=False)
+            # It writes keys to files, which beside ours are private and are removed after a crash.
+            config.load_kube_config(
+                str(path), client_configuration=settings, persist_config=False, temp_file_path=str(path.parent)
+            )
         except Exception as error:
             # A YAML error quotes the line, which may hold a credential.
             cause = error if isinstance(error, config.ConfigException) else type(error).__name__

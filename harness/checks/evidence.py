@@ -60,9 +60,9 @@ class Evidence:
         """Return once the record holds the effect of every write that the controller has made."""
         loop.run(self.supervisor.proxy.drain())
         for resource in self.scene.recorder.discovery.preferred():
-            revision = self.timeline.last_written(resource)
-            if revision and "watch" in resource.verbs and resource.plural not in CHATTER:
-                self.scene.recorder.reach(resource, revision)
+            is_written = self.timeline.last_written(resource)
+            if is_written and "watch" in resource.verbs and resource.plural not in CHATTER:
+                self.scene.recorder.reach_writes(resource)
         self.timeline.check()
 
 

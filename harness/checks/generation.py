@@ -1,8 +1,9 @@
 """`generation`: at rest, `observedGeneration` has caught up, on the kinds whose status the controller writes."""
 
 from harness.api.client import Object
-from harness.checks.evidence import Evidence, Finding
+from harness.checks.evidence import Evidence, Finding, target_of
 from harness.timeline.entries import Version
+from harness.timeline.scope import Scope
 
 __tracebackhide__ = True
 
@@ -16,7 +17,11 @@ def check(evidence: Evidence) -> list[Finding]:
     ]
     scope = evidence.scope()
     for kind in kinds:
-        evidence.scene.recorder.catch_up(kind)
+        evidence.scene.recorder.catch_up_on(
+            Scope(kind, each.namespace, each.name)
+            for each in evidence.writes()
+            if target_of(each)[:2] == (kind.group, kind.plural)
+        )
 
     def findings() -> list[Finding]:
         objects = (each for kind in kinds for each in evidence.timeline.live(kind) if each.namespace in scope)

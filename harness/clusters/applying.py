@@ -2,7 +2,6 @@
 
 import functools
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from harness.api.client import APPLY, MANAGER, ApiError
@@ -10,9 +9,10 @@ from harness.api.discovery import CRDS, Resource, UnknownKind
 from harness.api.field_lines import place
 from harness.api.manifests import Document
 from harness.clusters.site import Site
-from harness.errors import HarnessError
+from harness.errors import HarnessError, Unsupported
 from harness.host import loop
 from harness.timeline.recorder import PATIENCE
+from harness.timeline.scope import Scope
 
 __tracebackhide__ = True
 
@@ -55,8 +55,8 @@ def apply_all(site: Site, documents: list[Document], namespace: str, into: list[
     applied: dict[int, Applied] = {}
     order = sorted(range(len(documents)), key=lambda index: _rank(documents[index]))
     definitions = [index for index in order if documents[index].object["kind"] == CRDS.kind]
-    if definitions:
-        site.recorder.catch_up(CRDS)
+    names = (documents[index].object["metadata"].get("name") for index in definitions)
+    site.recorder.catch_up_on(Scope(CRDS, "", name) for name in names if name)
     generations = {crd.uid: crd.object["metadata"]["generation"] for crd in site.recorder.timeline.live(CRDS)}
     for index in order:
         applied[index] = _apply(site, documents[index], namespace)
@@ -78,6 +78,7 @@ def _apply(site: Site, document: Document, default_namespace: str) -> Applied:
     except UnknownKind as error:
         raise HarnessError(f"{document.source}: {error}") from None
     namespace = (meta.get("namespace") or default_namespace) if resource.namespaced else ""
+    site.recorder.prepare(resource, namespace, meta.get("name") or "")
     options = {"fieldManager": MANAGER, "fieldValidation": "Strict"}
     if name := meta.get("name"):
         request = site.api.exchange("PATCH", resource.path(namespace, name), content, APPLY, force="true", **options)
@@ -88,6 +89,8 @@ def _apply(site: Site, document: Document, default_namespace: str) -> Applied:
     except ApiError as error:
         title = f"{resource.kind}/{name or meta.get('generateName', '')}"
         raise ApiError(error.code, f"{place(document, str(error))}: the server refused {title}: {error}") from None
+    except Unsupported as error:
+        raise Unsupported(f"{document.source}: {error}") from None
     stored = json.loads(body)["metadata"]
     applied = Applied(resource, namespace, stored["name"], stored["uid"], int(stored["resourceVersion"]))
     if code == 201:
@@ -95,10 +98,10 @@ def _apply(site: Site, document: Document, default_namespace: str) -> Applied:
     return applied
 
 
-def _await_kinds(site: Site, crds: Iterable[tuple[Document, Applied]], generations: dict[str, int]) -> None:
+def _await_kinds(site: Site, crds: list[tuple[Document, Applied]], generations: dict[str, int]) -> None:
     """Established is not enough: clients find a kind through discovery, which follows a little later."""
     recorder = site.recorder
-    recorder.catch_up(CRDS)
+    recorder.catch_up_on(Scope(CRDS, "", crd.name) for _, crd in crds)
     for document, crd in crds:
         is_served = functools.partial(_is_served, site, document, crd)
         if not recorder.timeline.wait(is_served, PATIENCE, checked=False, poll=0.02):

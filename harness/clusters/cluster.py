@@ -8,11 +8,13 @@ from pathlib import Path
 
 from harness.api import manifests
 from harness.clusters.site import Site
-from harness.errors import HarnessError
+from harness.errors import HarnessError, Unsupported
 from harness.host import processes, redaction
 from harness.timeline.scene import Scene
 
 __tracebackhide__ = True
+
+_READING = ("get", "describe", "logs", "events", "explain", "top", "wait", "version", "api-resources", "api-versions")
 
 
 class Cluster:
@@ -44,6 +46,11 @@ class Cluster:
     def kubectl(self, *args: str | os.PathLike[str]) -> str:
         """Run kubectl as an administrator and return its output. A failure raises HarnessError."""
         site, words = self._site, [os.fspath(arg) for arg in args]
+        if not site.is_disposable and not (words and words[0] in _READING):
+            raise Unsupported(
+                f"On an existing cluster, kubectl's first word must be one of {', '.join(_READING)}: the harness "
+                "could neither guard nor undo the rest. Use kube.apply, or --harness-cluster=embedded or kind."
+            )
         site.ready()
         env = processes.direct_environment() | {
             "KUBECONFIG": str(self.kubeconfig),

@@ -43,7 +43,8 @@ class KindBackend:
         ledger.write_private("kind.yaml", yaml.safe_dump(kind_config(config, settings.kind_config)))
         self._engine = Engine(find_engine(), ledger)
         self._kind, self._kubectl = (tools.find(name, settings.kubernetes) for name in ("kind", "kubectl"))
-        self._name = f"harness-{secrets.token_hex(4)}"
+        self._kept: Object = ledger.inherited.get("backend", {})
+        self._name: str = self._kept.get("name") or f"harness-{secrets.token_hex(4)}"
         self._env = {PROVIDER: self._engine.program}
         self._loaded: dict[str, str] = {}
         self._relays: dict[int, Relay] = {}
@@ -51,7 +52,10 @@ class KindBackend:
         self.kubeconfig = ledger.folder / "kubeconfig"
         workers = (f"{self._name}-worker{n if n > 1 else ''}" for n in range(1, config.nodes + 1))
         self.machines = Machines(self._engine, f"{self._name}-control-plane", tuple(workers))
-        self._create()  # kind chooses the address and the credentials, so there is no `api` before this
+        if self._kept:
+            self._require_running()
+        else:
+            self._create()  # kind chooses the address and the credentials, so there is no `api` before this
         self.api = Api(Endpoint.from_kubeconfig(self.kubeconfig))
         self._to_close.callback(self.api.close)
 
@@ -69,13 +73,8 @@ class KindBackend:
         self._to_close.callback(watcher.kill)
 
     def start_nodes(self, recorder: Recorder) -> Nodes:
-        path = NODES.path(name=self.machines.control_plane)
-        if not self.machines.workers:  # kind opens a lone node to all pods
-            self.api.call("PATCH", path, {"spec": {"taints": [_NO_WORKLOADS]}})
-        with tempfile.TemporaryDirectory(dir=self._ledger.folder) as scratch:
-            architecture = self.api.call("GET", path)["status"]["nodeInfo"]["architecture"]
-            stand_in_image.write_archive(self.machines, architecture, archive := Path(scratch, "image.tar"))
-            self._run_kind("load", "image-archive", archive)
+        if not self._kept:
+            self._prepare_nodes()
         nodes = RealNodes(recorder, self.machines, self.way_home)
         self._to_close.callback(nodes.close)
         self._await_nodes()
@@ -114,8 +113,19 @@ class KindBackend:
         with contextlib.suppress(HarnessError):  # kind writes what it can, then fails over the rest
             self._run_kind("export", "logs", folder / "kind")
 
+    def leave(self) -> Object:
+        return {"name": self._name}
+
     def close(self) -> None:
         self._to_close.close()
+
+    def _require_running(self) -> None:
+        nodes = [self.machines.control_plane, *self.machines.workers]
+        states = ""
+        with contextlib.suppress(HarnessError):
+            states = self._engine.run("inspect", "--format={{.State.Status}}", *nodes)
+        if states.split() != ["running"] * len(nodes):
+            raise HarnessError("one of its containers was not running")
 
     def _create(self) -> None:
         delete = ["delete", "cluster", f"--name={self._name}", f"--kubeconfig={self.kubeconfig}"]
@@ -132,6 +142,15 @@ class KindBackend:
             raise HarnessError(f"kind had not created a cluster after {_CREATE_SECONDS} s. {driver.tail()}")
         if driver.exit_code:
             raise HarnessError(explain_failure(log.read_text(errors="replace"), self._image))
+
+    def _prepare_nodes(self) -> None:
+        path = NODES.path(name=self.machines.control_plane)
+        if not self.machines.workers:  # kind opens a lone node to all pods
+            self.api.call("PATCH", path, {"spec": {"taints": [_NO_WORKLOADS]}})
+        with tempfile.TemporaryDirectory(dir=self._ledger.folder) as scratch:
+            architecture = self.api.call("GET", path)["status"]["nodeInfo"]["architecture"]
+            stand_in_image.write_archive(self.machines, architecture, archive := Path(scratch, "image.tar"))
+            self._run_kind("load", "image-archive", archive)
 
     def _await_nodes(self) -> None:
         expected = {self.machines.control_plane, *self.machines.workers}

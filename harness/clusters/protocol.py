@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from harness.api.client import Api
+from harness.api.client import Api, Object
 from harness.host.certificates import Authority
 from harness.nodes.protocol import Nodes
 from harness.timeline.recorder import Recorder
@@ -25,6 +25,9 @@ class Settings:
     timeout: float = 30
     node_image: str | None = None
     kind_config: Path | None = None
+    keep: bool = False
+    kubeconfig: Path | None = None
+    workers: int = 1
 
 
 class Backend(Protocol):
@@ -52,6 +55,9 @@ class Backend(Protocol):
         This is called at least once before the first test, and need not wait for the collector.
         Returns whether the API server was restarted.
         """
+
+    def leave(self) -> Object:
+        """Prepare to run on without us. A later backend finds the result in `ledger.inherited["backend"]`."""
 
     def close(self) -> None:
         """Let go of connections. The ledger removes the rest."""

@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from harness.api.client import MANAGER, ApiError, Object
 from harness.api.discovery import CRDS, NAMESPACES, PODS
 from harness.clusters.applying import Applied
+from harness.clusters.claims import unforceable
 from harness.clusters.site import Site
 from harness.clusters.webhook_configs import ADMISSION
 from harness.errors import HarnessError
 from harness.timeline.entries import Version
 from harness.timeline.recorder import PATIENCE
+from harness.timeline.scope import Scope
 
 __tracebackhide__ = True
 
@@ -24,13 +26,13 @@ def remove(site: Site, objects: Sequence[Applied | Version], patience: float) ->
     recorder, began = site.recorder, time.monotonic()
     for each in objects:
         _delete(site, each)
-    for resource, namespace in {(each.resource, each.namespace) for each in objects}:
+    for resource in {each.resource for each in objects}:
         with contextlib.suppress(ApiError):  # the kind itself may have gone
-            recorder.catch_up(resource, namespace)
+            recorder.catch_up_on(Scope(resource, one.namespace, one.name) for one in objects if one.resource == resource)
 
     def remaining() -> list[Version]:
         found = (recorder.timeline.find(each.uid, each.resource) for each in objects)
-        return [version for version in found if version and not version.deleted]
+        return [version for version in found if version and not version.deleted and not _is_kubernetes_turn(site, version)]
 
     def is_up_to_us() -> bool:
         left = remaining()
@@ -68,10 +70,19 @@ def _delete(site: Site, target: Applied | Version) -> str:
 
 def _strip(site: Site, target: Version) -> str:
     try:
-        site.api.call("PATCH", target.path, {"metadata": {"uid": target.uid, "finalizers": None}})
+        staying = None if site.is_disposable else unforceable(target.object)
+        site.api.call("PATCH", target.path, {"metadata": {"uid": target.uid, "finalizers": staying}})
     except ApiError as error:
         return str(error)
     return ""
+
+
+def _is_kubernetes_turn(site: Site, version: Version) -> bool:
+    """On an existing cluster, a load balancer or a disk is given all the time that it takes."""
+    if site.is_disposable or version.resource == CRDS:
+        return False
+    meta = version.object["metadata"]
+    return "deletionTimestamp" in meta and unforceable(version.object) == meta.get("finalizers")
 
 
 def _lift_webhooks(site: Site) -> None:

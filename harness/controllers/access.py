@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from harness.api.client import Object
 from harness.api.discovery import Resource
+from harness.clusters.claims import RUN_LABEL
 from harness.clusters.site import Site
-from harness.controllers.blueprint import Blueprint
+from harness.controllers.blueprint import Blueprint, namespace_of
 from harness.controllers.role_rules import Grant
 
 _RBAC = "rbac.authorization.k8s.io"
@@ -24,7 +25,7 @@ class Access:
     def own_roles(self) -> Iterator[tuple[str, Object, str]]:
         """The roles that we created and that bind the controller: path, content, and their namespace, if any."""
         api = self._site.api
-        for binding in (item for kind in _BINDINGS for item in api.call("GET", kind.path())["items"]):
+        for binding in self._bindings():
             namespace = binding["metadata"].get("namespace", "")
             if any(self._is_controller(subject, namespace) for subject in binding.get("subjects") or []):
                 kind = ROLES if binding["roleRef"]["kind"] == ROLES.kind else CLUSTER_ROLES
@@ -34,12 +35,23 @@ class Access:
                         path = kind.path(namespace, part["metadata"]["name"])
                         yield path, part, namespace
 
+    def _bindings(self) -> Iterator[Object]:
+        """An existing cluster may have any number, so there only the release's own are read."""
+        for kind in _BINDINGS:
+            if self._site.is_disposable:
+                yield from self._site.api.call("GET", kind.path())["items"]
+            else:
+                ours = (each.object for each in self._blueprint.documents if each.object["kind"] == kind.kind)
+                paths = (kind.path(namespace_of(each), each["metadata"].get("name", "-")) for each in ours)
+                yield from filter(None, map(self._site.api.find, paths))
+
     def _parts(self, role: Object) -> list[Object]:
         """An aggregated role is rewritten from its parts, so it is those that must be edited."""
         if "aggregationRule" not in role:
             return [role]
         wanted = [each.get("matchLabels", {}) for each in role["aggregationRule"].get("clusterRoleSelectors", [])]
-        everything = self._site.api.call("GET", CLUSTER_ROLES.path())["items"]
+        ours = {} if self._site.is_disposable else {"labelSelector": RUN_LABEL}
+        everything = self._site.api.call("GET", CLUSTER_ROLES.path(), **ours)["items"]
         labelled = ((each, each["metadata"].get("labels", {}).items()) for each in everything)
         return [each for each, labels in labelled if any(want and want.items() <= labels for want in wanted)]
 

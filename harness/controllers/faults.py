@@ -41,7 +41,7 @@ class Fault:
         with self._scene.timeline.step(f"wait for {self}", "wait"):
             is_done = self._scene.timeline.wait(lambda: bool(rule.error) or rule.fired >= wanted, patience)
             if rule.error:
-                raise HarnessError(f"In {self}, {rule.error}")
+                raise type(rule.error)(f"In {self}, {rule.error}")
             if not is_done:
                 raise self._scene.failure(
                     f'The fault "{rule.title}" fired {rule.fired} of {wanted} times within {patience:g} s',

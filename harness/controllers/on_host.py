@@ -81,7 +81,7 @@ class HostRunner:
         own |= {name: self._fill(value) for name, value in self._blueprint.release.env.items()}
         own = {name: self._webhooks.relocate(value) for name, value in own.items()}
         defaults = direct_environment() | {"PYTHONUNBUFFERED": "1"} | self._webhooks.env
-        return defaults | own | {"KUBECONFIG": str(self._kubeconfig)}
+        return defaults | own | self._site.ledger.brand | {"KUBECONFIG": str(self._kubeconfig)}
 
     def _token(self) -> str:
         namespace, name = self._blueprint.namespace, self._blueprint.account

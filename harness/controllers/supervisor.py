@@ -9,8 +9,10 @@ from harness.api.discovery import CRDS, NAMESPACES, Resource
 from harness.clusters import cert_manager, sources
 from harness.clusters.applying import Applied, apply_all
 from harness.clusters.kind import KindBackend
+from harness.clusters.existing import require_one_worker
 from harness.clusters.removal import remove
 from harness.clusters.site import Site
+from harness.clusters.territory import Territory
 from harness.controllers import leader_election
 from harness.controllers.blueprint import DEFAULT_NAMESPACE, Blueprint
 from harness.controllers.in_cluster import ClusterRunner, obstacle
@@ -33,14 +35,14 @@ _CALM, _SILENCE, _LONGEST_WARM_UP = 0.05, 1, 5
 class Supervisor:
     def __init__(self, site: Site) -> None:
         self.site = site
-        self.proxy = Proxy(site.recorder)
+        self.proxy = Proxy(site.recorder, site.api.adopt if isinstance(site.api, Territory) else None)
         self.blueprint: Blueprint | None = None
         self.installed: list[Applied] = []
         self.is_running = False
         self.webhooks = Webhooks(site, [])
         self.reviver = Reviver(self._kill, self.start)
         self._runner: Runner | None = None
-        self._blueprints: dict[Release, Blueprint] = {}
+        self.blueprints: dict[Release, Blueprint] = {}
         self._turn = threading.Lock()  # a crash fault kills from another thread
 
     def close(self) -> None:
@@ -50,10 +52,12 @@ class Supervisor:
     def read(self, release: Release) -> Blueprint:
         if not isinstance(release, Release):
             raise HarnessError(f"Expected a harness.Release, but got {release!r}.")
-        if release not in self._blueprints:
+        if not self.site.is_disposable:
+            require_one_worker(self.site.settings, "one release")
+        if release not in self.blueprints:
             documents = sources.read(self.site, release.manifests, self.site.settings.root)
-            self._blueprints[release] = Blueprint.of(release, cert_manager.stand_in(self.site, documents))
-        return self._blueprints[release]
+            self.blueprints[release] = Blueprint.of(release, cert_manager.stand_in(self.site, documents))
+        return self.blueprints[release]
 
     def install(self, blueprint: Blueprint | None, spare: tuple[Resource, ...] = (CRDS, NAMESPACES)) -> None:
         """Apply a release, and prune what only the last one had. The controller must be stopped."""
@@ -152,8 +156,9 @@ class Supervisor:
             if not release.command:
                 raise HarnessError(f"This release has only an image, but {cause}. Give the Release a command= too.")
         if not release.command:
+            cause = "simulated nodes run no images" if self.site.is_disposable else "an existing cluster can't load it"
             raise Unsupported(
-                "This release has only an image, and simulated nodes run no images. "
+                f"This release has only an image, and {cause}. "
                 "Use --harness-cluster=kind, or give the Release a command= too."
             )
         return HostRunner(self.site, self.proxy, blueprint)

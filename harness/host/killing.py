@@ -12,6 +12,7 @@ import psutil
 BRAND = "KUBE_HARNESS_RUN"  # a variable that a controller's descendants inherit, even those that turn daemon
 
 _CLOCK_SLACK = 2
+_ENDED = (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD)
 
 
 def identify(pid: int) -> dict[str, Any]:
@@ -22,7 +23,7 @@ def identify(pid: int) -> dict[str, Any]:
 def is_running(identity: dict[str, Any]) -> bool:
     try:
         process = psutil.Process(identity["pid"])
-        return _is_the_same(process, identity) and process.status() != psutil.STATUS_ZOMBIE
+        return _is_the_same(process, identity) and process.status() not in _ENDED
     except psutil.Error:
         return False
 

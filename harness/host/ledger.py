@@ -87,7 +87,8 @@ class Ledger:
 
     def close(self) -> None:
         if not self._is_closed:
-            undo(self.folder)
+            if obstacle := undo(self.folder):
+                print(f"\nkube-harness: {obstacle}\n`kube-harness clean` tries that again.", file=sys.stderr)
             self._let_go()
 
     def _let_go(self) -> None:

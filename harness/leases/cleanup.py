@@ -26,11 +26,7 @@ def delete_objects(site: Site, namespace: str, applied: list[Applied], spared: s
     own = [each for each in {each.uid: each for each in applied}.values() if each.uid in site.created - spared]
     went = remove(site, [each for each in reversed(own) if each.resource not in (NAMESPACES, CRDS)], patience)
 
-    def new() -> list[Version]:
-        found = {each.uid: each for each in timeline.live() if each.uid not in spared}
-        return list(found.values())
-
-    namespaces = [each for each in new() if each.resource == NAMESPACES]
+    namespaces = [each for each in site.leftovers(spared) if each.resource == NAMESPACES]
     for each in namespaces:
         site.api.delete(each.path, each.uid)
         site.created.discard(each.uid)
@@ -47,7 +43,7 @@ def delete_objects(site: Site, namespace: str, applied: list[Applied], spared: s
             return version.namespace in doomed and (lingers or "finalizers" in version.object["metadata"])
         return version.resource not in (NAMESPACES, CRDS) and version.resource.plural not in _SELF_MANAGED
 
-    went &= remove(site, [each for each in new() if is_in_the_way(each)], patience)
+    went &= remove(site, [each for each in site.leftovers(spared) if is_in_the_way(each)], patience)
     return remove(site, [each for each in own if each.resource == CRDS], patience) and went
 
 

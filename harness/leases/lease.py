@@ -28,12 +28,13 @@ __tracebackhide__ = True
 class Lease:
     def __init__(self, rig: Rig, test: str, folder: Path, artifacts: Path, report_step: StepReporter) -> None:
         self._rig, self.site, self.supervisor = rig, rig.site, rig.supervisor
+        rig.is_in_use = True
         recorder = self.site.recorder
         timeline = recorder.begin(report_step)
         self.scene = Scene(recorder, timeline, _namespace_for(test), self.site.settings.timeout, artifacts)
         self.applied: list[Applied] = []
         self._context = Context(self.site, self.scene)
-        self._spared = {version.uid for version in timeline.baseline}
+        self._spared = {version.uid for version in timeline.baseline} | self.site.claimed()
         self.cluster = Cluster(self.site, self.scene)
         self.kube = Kube(self._context, folder, self.applied)
         self.controller: Controller | None = None
@@ -51,11 +52,13 @@ class Lease:
         supervisor, timeline = self.supervisor, self.scene.timeline
         blueprint = supervisor.read(release)
         if supervisor.blueprint is not blueprint or not supervisor.is_running:
-            before = {version.uid for version in timeline.live()}
+            before = {version.uid for version in timeline.live()} | self.site.claimed()
             with timeline.step("install and start the controller"):
                 supervisor.kill()
                 timeline.death = None
                 if supervisor.blueprint is not blueprint:
+                    if self._rig.keeper:
+                        self._rig.keeper.make_way_for(blueprint)
                     supervisor.install(blueprint)
                 supervisor.start()
                 self.site.learn_kinds()  # some controllers install their own CRDs
@@ -63,6 +66,7 @@ class Lease:
             # What it makes for itself at start, such as a Lease, is the release's and not the test's.
             made = (each for each in timeline.live() if each.namespace != self.scene.namespace)
             self._spared |= {each.uid for each in made if each.resource != NAMESPACES} - before
+            self._spared |= self.site.claimed() - before
         self.controller = Controller(supervisor, self.scene, self._after_upgrade)
         return self.controller
 
@@ -91,6 +95,7 @@ class Lease:
             return
         try:
             self._clean_up(passed)
+            self._rig.is_in_use = False
         except BaseException:
             self.site.recorder.break_down("A test could not be cleaned up after.")  # the next gets a new cluster
             raise
@@ -106,7 +111,8 @@ class Lease:
         if self.controller:
             supervisor.prepare_clean_up()
         installed = {each.uid for each in supervisor.installed}
-        site.recorder.catch_up(NODES)
+        if site.is_disposable:
+            site.recorder.catch_up(NODES)
         nodes = {node.uid for node in self.scene.timeline.live(NODES) if node.name in self._rig.pristine_nodes}
         patience = cleanup.FINALIZER_PATIENCE if supervisor.is_running else 0
         spared = self._spared | installed | nodes
@@ -124,7 +130,8 @@ class Lease:
     def _create_namespace(self) -> None:
         api, name = self.site.api, self.scene.namespace
         created = api.call("POST", NAMESPACES.path(), {"metadata": {"name": name}})
-        self.site.recorder.reach(NAMESPACES, int(created["metadata"]["resourceVersion"]))
+        self.site.recorder.reach(NAMESPACES, int(created["metadata"]["resourceVersion"]), name=name)
+        self.site.enter(name)
         # Pods are refused until it exists, and the built-in controller that makes it takes its time.
         with contextlib.suppress(ApiError):
             api.call("POST", f"/api/v1/namespaces/{name}/serviceaccounts", {"metadata": {"name": "default"}})

@@ -29,4 +29,4 @@ class Worker:
 
     def close(self) -> None:
         while self._rigs:
-            self._rigs.popitem()[1].close()
+            self._rigs.popitem()[1].close(keep=True)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from harness.api.client import ApiError, Object
 from harness.api.discovery import EVENTS, Resource
-from harness.errors import Gone, HarnessError
+from harness.errors import Gone, HarnessError, Unsupported
 from harness.objects.subject import Context, Selector, Subject
 from harness.timeline.entries import Gap, Version
 
@@ -87,6 +87,11 @@ class Handle(Subject):
         self._scene.require_current()
         self._catch_up()
         timeline.check()
+        if uid in self._scene.recorder.met_late:
+            raise Unsupported(
+                f"On an existing cluster {self} was not watched from the start, so its history would be partial. "
+                "Use --harness-cluster=embedded or kind."
+            )
         entries = [each for each in [*timeline.baseline, *timeline.entries] if isinstance(each, Version | Gap)]
         ours = [each for each in entries if each.resource == self._resource]
         if any(isinstance(each, Gap) and uid in each.changed for each in ours):
@@ -110,7 +115,7 @@ class Handle(Subject):
             raise ApiError(error.code, f"The server refused the patch of {self}: {error}") from None
         revision = int(stored["metadata"]["resourceVersion"])
         self._context.written.add((self.uid, revision))
-        self._scene.recorder.reach(self._resource, revision)
+        self._scene.recorder.reach(self._resource, revision, self._namespace, self._name)
 
     def _await(self, shows: Callable[[Object], bool], otherwise: str, since: Object | None = None) -> None:
         """Wait for a version, from `since` on, that shows a verb's effect."""

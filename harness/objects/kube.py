@@ -113,8 +113,8 @@ class Kube:
             if has_crds:
                 site.learn_kinds()
                 site.ready()
-            for each in {each.resource: each for each in applied}.values():
-                self._scene.recorder.reach(each.resource, each.revision)
+            for each in applied:
+                self._scene.recorder.reach(each.resource, each.revision, each.namespace, each.name)
         self._context.changed.update(each.uid for each in applied)
         self._context.written.update((each.uid, each.revision) for each in applied)
         return [self._handle(each.resource, each.namespace, each.name, each.uid) for each in applied]

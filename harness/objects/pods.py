@@ -46,11 +46,11 @@ class Pods(Collection[Pod]):
 
     def _stand(self, rule: PodRule, promise: str) -> StandingRule:
         title, timeline = f"{self} {promise}", self._scene.timeline
-        timeline.owe(lambda: None if rule.fired else f'The standing rule "{title}" never acted on a pod.')
         with timeline.step(title):
             self._catch_up()
             self._context.site.nodes.add_rule(rule)
             self._catch_up()
+        timeline.owe(lambda: None if rule.fired else f'The standing rule "{title}" never acted on a pod.')
         return StandingRule(self._context, rule, title)
 
     def _selects(self, version: Version) -> bool:

@@ -11,15 +11,13 @@ from harness.checks.names import CHECKS, UNUSED_GRANTS
 if TYPE_CHECKING:
     from harness.clusters.protocol import Settings
 
-_CLUSTERS = (
-    "embedded",
-    "kind",
-)
+_CLUSTERS = ("embedded", "kind", "existing")
 _OPTIONS = {
     "cluster": ("embedded", f"the cluster to test on: {', '.join(_CLUSTERS)}"),
     "kubernetes": ("1.34", "the Kubernetes version"),
     "node_image": ("", "kind's node image, in place of the pinned one for that version"),
     "kind_config": ("", "a kind configuration file, merged with the harness's own"),
+    "kubeconfig": ("", "the existing cluster's kubeconfig; its current context is used"),
     "timeout": ("30", "seconds that a wait may take, unless it says otherwise"),
     "fault": ("", "run each test clean and then with this fault, as a sweep does: 'crash_after create pods #2'"),
     "recovery": ("15", "seconds that a controller gets to recover from the fault of a sweep or of --harness-fault"),
@@ -33,6 +31,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         text += f" (default: {default})" if default else ""
         group.addoption(f"--harness-{name.replace('_', '-')}", metavar=name.upper(), help=text)
         parser.addini(f"harness_{name}", text, default=default)
+    text = "keep the cluster for the next run and for kubectl"
+    group.addoption("--harness-keep", action="store_true", help=text)
+    parser.addini("harness_keep", text, type="bool", default=False)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -42,6 +43,16 @@ def pytest_configure(config: pytest.Config) -> None:
     _require(config, "recovery", r"(?=.*[1-9])\d+(\.\d+)?", "a number of seconds above 0")
     names = ("all", *CHECKS, UNUSED_GRANTS)
     _require(config, "checks", rf"([\s,]*({'|'.join(names)})\b)*[\s,]*", f"a list of {', '.join(names)}")
+    if (option(config, "cluster") == "existing") != bool(option(config, "kubeconfig")):
+        raise pytest.UsageError(
+            "--harness-cluster=existing and --harness-kubeconfig=FILE go together. KUBECONFIG is never read."
+        )
+    if _keeps(config):
+        if option(config, "cluster") == "existing":
+            raise pytest.UsageError("--harness-keep is for clusters that the harness makes, not an existing one.")
+        from harness.plugin.keep import KeptClusters
+
+        config.pluginmanager.register(KeptClusters())
     config.addinivalue_line("markers", "harness_checks(*names): run these general checks, or all, when the test ends")
     config.addinivalue_line("markers", "harness_waive(*names, fault, reason): leave checks out, or accept an alarm")
     if config.getoption("harness_fault") is not None or option(config, "fault"):
@@ -67,6 +78,9 @@ def settings(config: pytest.Config) -> "Settings":
         timeout=float(option(config, "timeout")),
         node_image=option(config, "node_image") or None,
         kind_config=_path(config, "kind_config"),
+        keep=_keeps(config),
+        kubeconfig=_path(config, "kubeconfig"),
+        workers=getattr(config, "workerinput", {}).get("workercount", 1),
     )
 
 
@@ -74,6 +88,13 @@ def _path(config: pytest.Config, name: str) -> Path | None:
     """On the command line a path starts at the working folder, and in an ini file at the rootdir."""
     start = config.invocation_params.dir if config.getoption(f"harness_{name}") else config.rootpath
     return start / Path(given).expanduser() if (given := option(config, name)) else None
+
+
+def _keeps(config: pytest.Config) -> bool:
+    try:
+        return bool(config.getoption("harness_keep") or config.getini("harness_keep"))
+    except (TypeError, ValueError):
+        raise pytest.UsageError("The ini key harness_keep must be true or false.") from None
 
 
 def _require(config: pytest.Config, name: str, form: str, expected: str) -> None:

@@ -12,12 +12,13 @@ import pytest
 
 from harness.clusters.config import ClusterConfig
 from harness.clusters.kind import KindBackend
-from harness.errors import HarnessError
+from harness.errors import HarnessError, Unsupported
 from harness.host import tools
 from harness.leases.lease import Lease
 from harness.leases.rig import Rig
 from harness.leases.worker import Worker
 from harness.plugin import markers, options
+from harness.plugin.debugger import directions
 from harness.plugin.reporting import Reporting
 from harness.report import allure_bridge, artifacts
 
@@ -32,6 +33,7 @@ _PASSED = pytest.StashKey[bool]()
 class Session:
     def __init__(self, config: pytest.Config) -> None:
         self._worker = Worker(options.settings(config))
+        self._current: Lease | None = None
         config.add_cleanup(self._worker.close)
         self._reporting = Reporting(config)
         config.pluginmanager.register(self._reporting)
@@ -52,7 +54,7 @@ class Session:
         self._reporting.announce()
         lease = Lease(self._rig(request, config), item.name, item.path.parent, _artifacts_of(item), allure_bridge.step)
         lease.checks = markers.checks_of(item)
-        item.stash[_LEASE] = lease
+        item.stash[_LEASE] = self._current = lease
         self._reporting.follow(lease)
         try:
             if "controller" not in request.fixturenames:
@@ -60,6 +62,7 @@ class Session:
                     lease.without_controller()
             yield lease
         finally:
+            self._current = None
             del item.stash[_LEASE]  # pytest keeps its items to the end, and a timeline is large
             if _PASSED in item.stash:  # otherwise the run was interrupted, and the cluster goes whole
                 lease.end(passed=item.stash[_PASSED])
@@ -83,6 +86,11 @@ class Session:
                 artifacts.redact_files(lease.scene.artifacts / "kind")
         return report
 
+    def pytest_enter_pdb(self, config: pytest.Config) -> None:
+        """The debugger comes before any teardown, so all is as the test left it."""
+        if self._current:
+            config.get_terminal_writer().line(directions(self._current))
+
     def pytest_sessionfinish(self) -> None:
         self._worker.close()  # an xdist worker may be ended before its own clean-ups run
 
@@ -96,7 +104,9 @@ def _stopping_the_run(request: pytest.FixtureRequest) -> Iterator[None]:
     """A cluster that can't start would fail every test alike, so say it once and stop."""
     try:
         yield
-    except HarnessError:
+    except HarnessError as error:
+        if isinstance(error, Unsupported) and options.option(request.config, "cluster") == "existing":
+            raise  # it is this test's ClusterConfig that the cluster can't meet
         request.session.shouldfail = "stopping, since the cluster could not start"
         if hasattr(request.config, "workerinput"):
             shared = request.getfixturevalue("tmp_path_factory").getbasetemp().parent

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from harness.api.client import Api, ApiError, Object
+from harness.errors import HarnessError, Unsupported
 from harness.proxy.calls import Call, On
 from harness.proxy.statuses import status
 from harness.proxy.wire import Summary
@@ -44,7 +45,7 @@ class Rule:
     nth: int = 1
     times: int | None = 1
     fired: int = 0
-    error: str | None = None  # why it could not do its work
+    error: HarnessError | None = None  # why it could not do its work
     _seen: int = 0
 
     def covers(self, namespace: str, name: str) -> bool:
@@ -150,8 +151,12 @@ class Conflict(Rule):
         except ApiError as error:
             self._seen -= 1  # an object that isn't there can't be raced for
             if error.code != 404:
-                self.error = f"its competing write was refused: {error}"
+                self.error = HarnessError(f"its competing write was refused: {error}")
                 self.timeline.wake()
+            return await forward()
+        except Unsupported as error:
+            self.error = error
+            self.timeline.wake()
             return await forward()
         reply = await forward()
         reply.fault = self.title

@@ -8,11 +8,13 @@ import contextlib
 import functools
 import gzip
 import logging
+from collections.abc import Awaitable, Callable
 
 import aiohttp
 from aiohttp import web
 from yarl import URL
 
+from harness.api.client import ApiError
 from harness.host import loop
 from harness.host.certificates import Authority
 from harness.proxy.calls import WRITES, Call
@@ -35,7 +37,9 @@ _SILENT = logging.Logger("harness.proxy", logging.CRITICAL)
 class Proxy:
     """Its methods run on the loop, but for the constructor, `port` and `close`."""
 
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: Recorder, on_create: Callable[[str], Awaitable[None]] | None = None) -> None:
+        """`on_create` hears the path of each object that the controller creates, before the controller does."""
+        self._on_create = on_create
         self._recorder, self._endpoint = recorder, recorder.api.endpoint
         self.rules: list[Rule] = []
         self.watches: set[Watch] = set()
@@ -188,9 +192,17 @@ class Proxy:
                 exchange.stream = upstream
                 return Reply(upstream.status, headers)
             async with upstream:
-                return Reply(upstream.status, headers, await upstream.read())
+                reply = Reply(upstream.status, headers, await upstream.read())
+            if reply.code == 201 and "/" not in call.resource and "dryRun" not in request.query:
+                await self._tell_of_creation(call, reply)
+            return reply
         except (aiohttp.ClientError, TimeoutError):
             return Reply(0, lost=True)
+
+    async def _tell_of_creation(self, call: Call, reply: Reply) -> None:
+        if self._on_create and (name := call.name or _summary(reply).name):
+            with contextlib.suppress(ApiError):
+                await self._on_create(f"{call.object_path}/{name}" if call.verb == "create" else call.object_path)
 
     async def _stream(
         self, exchange: "_Exchange", upstream: aiohttp.ClientResponse, reply: Reply
@@ -214,8 +226,7 @@ class Proxy:
     def _record(self, call: Call, reply: Reply, body: bytes = b"", *, is_dry_run: bool = False) -> None:
         about = Summary()
         if reply.body and (call.verb in WRITES or reply.code >= 400):
-            is_packed = ("Content-Encoding", "gzip") in reply.headers
-            about = summarize(gzip.decompress(reply.body) if is_packed else reply.body)
+            about = _summary(reply)
         # A deletion's reply, and a subresource's such as a token, don't tell of a version that a watch will see.
         is_version = call.verb in ("create", "update", "patch") and not is_dry_run
         is_version = is_version and call.resource.partition("/")[2] in ("", "status")
@@ -244,6 +255,10 @@ class _Exchange:
         self.request, self.call, self.body = request, call, body
         self.stream: aiohttp.ClientResponse | None = None
         self.recorded = asyncio.Event()
+
+
+def _summary(reply: Reply) -> Summary:
+    return summarize(gzip.decompress(reply.body) if ("Content-Encoding", "gzip") in reply.headers else reply.body)
 
 
 def _response(reply: Reply) -> web.Response:

@@ -7,13 +7,14 @@ import asyncio
 import contextlib
 import json
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from harness.api.client import Api, ApiError, Object
 from harness.api.discovery import CRDS, SECRETS, Discovery, Resource, UnknownKind
 from harness.errors import HarnessError, Unsupported
 from harness.host import loop, redaction
 from harness.timeline.entries import Gap, Version
+from harness.timeline.scope import Scope
 from harness.timeline.timeline import StepReporter, Timeline
 
 __tracebackhide__ = True
@@ -31,8 +32,9 @@ class Recorder:
         self.timeline = Timeline()
         self.listeners: list[Callable[[Version], None]] = []  # called on the loop
         self.tasks = loop.Tasks(self._crashed)
-        self._watched: dict[Resource, asyncio.Task[None]] = {}
-        self._reached: dict[Resource, int] = {}
+        self.met_late: set[str] = set()  # UIDs of objects that were there before their watch began in this test
+        self._watched: dict[Scope, asyncio.Task[None]] = {}
+        self._reached: dict[Scope, int] = {}
         self._trouble: dict[Resource, str] = {}
 
     def close(self) -> None:
@@ -42,7 +44,7 @@ class Recorder:
         """Start a new timeline, from the objects as they are now."""
 
         def swap() -> Timeline:
-            previous, self.timeline = self.timeline, Timeline(self.timeline.live(), report_step)
+            previous, self.timeline = self.timeline, Timeline(self._carry_over(), report_step)
             self.timeline.breakdown = previous.breakdown
             return self.timeline
 
@@ -63,11 +65,11 @@ class Recorder:
         """
 
         def restart() -> None:
-            for resource, task in self._watched.items():
-                if name in (None, resource.name):
+            for scope, task in self._watched.items():
+                if name in (None, scope.resource.name):
                     task.cancel()
-                    self._reached.pop(resource, None)
-                    self._watched[resource] = self.tasks.spawn(self._follow(resource, is_first=False))
+                    self._reached.pop(scope, None)
+                    self._watched[scope] = self.tasks.spawn(self._follow(scope, is_first=False))
 
         loop.call(restart)
 
@@ -81,38 +83,64 @@ class Recorder:
             self.discover()
             return look_up()
 
+    def watchable(self) -> list[Resource]:
+        kinds = self.discovery.preferred()
+        return [each for each in kinds if "watch" in each.verbs and each.name != _SAME_AS_CORE_EVENTS]
+
+    def prepare(self, resource: Resource, namespace: str, name: str) -> None:
+        """Called before an object is applied, for a recorder that doesn't watch everything."""
+
     def catch_up(self, resource: Resource, namespace: str = "", name: str = "") -> None:
         """Read from the server, and return once the timeline is at least as new as what was read."""
+        wanted = Scope(resource, namespace if resource.namespaced else "", name)
+        watched = self._scope(wanted)
         if name and (found := self.api.find(resource.path(namespace, name))):
-            return self.reach(resource, _revision(found))
-        selector = {"fieldSelector": f"metadata.name={name}"} if name else {}
-        listing = self.api.call("GET", resource.path(namespace), media=_METADATA_ONLY, **selector)
+            return self.reach(resource, _revision(found), namespace, name)
+        listing = self.api.call("GET", wanted.path, media=_METADATA_ONLY, **wanted.selector)
         listed = {item["metadata"]["uid"]: _revision(item) for item in listing["items"] or []}
         # The controller's writes count too: what it made and deleted again is in no list.
-        newest = max([self.timeline.last_written(resource), *listed.values()])
-        self.reach(resource, newest)
+        self.reach(resource, max([self._last_written(watched), *listed.values()]), namespace, name)
 
         def is_deleted_by_now(version: Version) -> bool:
-            in_scope = namespace in ("", version.namespace) and name in ("", version.name)
-            return in_scope and version.uid not in listed and version.revision <= _revision(listing)
+            return wanted.holds(version) and version.uid not in listed and version.revision <= _revision(listing)
 
-        return self._await(resource, lambda: not any(map(is_deleted_by_now, self.timeline.live(resource))))
+        return self._await(wanted, lambda: not any(map(is_deleted_by_now, self.timeline.live(resource))))
 
-    def reach(self, resource: Resource, revision: int) -> None:
-        """Return once the timeline has this revision of a kind."""
-        self._await(resource, lambda: self._reached.get(resource, 0) >= revision)
+    def catch_up_on(self, objects: Iterable[Scope]) -> None:
+        for scope in {each._replace(name="") for each in objects}:
+            self.catch_up(*scope)
 
-    def _await(self, resource: Resource, ready: Callable[[], bool]) -> None:
-        if resource not in self._watched:
+    def reach_writes(self, resource: Resource) -> None:
+        """Return once the timeline has what the controller has written to a kind."""
+        if revision := self.timeline.last_written(resource):
+            self.reach(resource, revision)
+
+    def reach(self, resource: Resource, revision: int, namespace: str = "", name: str = "") -> None:
+        """Return once the timeline has this revision of a kind. The rest says which object has it."""
+        wanted = Scope(resource, namespace, name)
+        self._await(wanted, lambda: self._reached.get(self._scope(wanted), 0) >= revision)
+
+    def _scope(self, wanted: Scope) -> Scope:
+        """The watch that covers something."""
+        return Scope(wanted.resource)
+
+    def _carry_over(self) -> list[Version]:
+        return self.timeline.live()
+
+    def _last_written(self, scope: Scope) -> int:
+        return self.timeline.last_written(scope.resource)
+
+    def _await(self, wanted: Scope, ready: Callable[[], bool]) -> None:
+        resource, timeline = wanted.resource, self.timeline
+        if self._scope(wanted) not in self._watched:
             if resource.verbs and "watch" not in resource.verbs:
                 raise Unsupported(f"{resource.kind} cannot be watched on any cluster. Use cluster.kubectl.")
-            loop.call(self._watch, resource)
-        timeline = self.timeline
+            loop.call(self._watch, self._scope(wanted))
 
         def caught_up() -> bool:
             if timeline.breakdown:
                 raise HarnessError(timeline.breakdown)
-            return resource in self._reached and ready()
+            return self._scope(wanted) in self._reached and ready()
 
         if not timeline.wait(caught_up, PATIENCE, checked=False):
             cause = self._trouble.get(resource, "the server sent nothing")
@@ -120,59 +148,58 @@ class Recorder:
 
     async def _discover(self) -> None:
         await self.discovery.refresh()
-        for resource in self.discovery.preferred():
-            if "watch" in resource.verbs and resource.name != _SAME_AS_CORE_EVENTS:
-                self._watch(resource)
+        for resource in self.watchable():
+            self._watch(Scope(resource))
 
     async def _discover_kind(self, crd: str) -> None:
         """A CRD is established a little before it is in discovery, and no event tells of the latter."""
         for _ in range(100):
-            if any(resource.name == crd for resource in self._watched):
+            if any(scope.resource.name == crd for scope in self._watched):
                 return
             await asyncio.sleep(0.1)
             with contextlib.suppress(ApiError):
                 await self._discover()
 
-    def _watch(self, resource: Resource) -> None:
-        if resource not in self._watched:
-            self._watched[resource] = self.tasks.spawn(self._follow(resource, is_first=True))
+    def _watch(self, scope: Scope) -> None:
+        if scope not in self._watched:
+            self._watched[scope] = self.tasks.spawn(self._follow(scope, is_first=True))
 
-    async def _follow(self, resource: Resource, *, is_first: bool) -> None:
+    async def _follow(self, scope: Scope, *, is_first: bool) -> None:
         must_list, failures = True, 0
         while True:
             try:
                 if must_list:
-                    await self._list(resource, gap=not is_first)
+                    await self._list(scope, gap=not is_first)
                     must_list, is_first, failures = False, False, 0
-                async for line in self.api.lines(
-                    resource.path(), resourceVersion=str(self._reached[resource]), **_WATCH
-                ):
-                    self._apply(resource, json.loads(line))
+                since = str(self._reached[scope])
+                async for line in self.api.lines(scope.path, resourceVersion=since, **scope.selector, **_WATCH):
+                    self._apply(scope, json.loads(line))
                     failures = 0
             except ApiError as error:
-                self._trouble[resource] = str(error)
+                self._trouble[scope.resource] = str(error)
                 if error.code == 404:
-                    return self._forget(resource)
+                    return self._forget(scope)
                 must_list = must_list or error.code == 410
             failures += 1
             await asyncio.sleep(min(0.02 * failures, 0.5))
 
-    async def _list(self, resource: Resource, *, gap: bool) -> None:
+    async def _list(self, scope: Scope, *, gap: bool) -> None:
         # A list from the server's cache is one that it can surely start a watch from, but it may be older
         # than what we have.
-        query = {} if resource in self._reached else {"resourceVersion": "0"}
-        listing = await self.api.request("GET", resource.path(), **query)
-        self._replace(resource, listing["items"] or [], gap=gap)
-        self._reached[resource] = _revision(listing)
+        query = {} if scope in self._reached else {"resourceVersion": "0"}
+        listing = await self.api.request("GET", scope.path, **query, **scope.selector)
+        self._replace(scope, listing["items"] or [], gap=gap)
+        self._reached[scope] = _revision(listing)
         self.timeline.wake()
 
-    def _forget(self, resource: Resource) -> None:
-        self._replace(resource, [], gap=True)
-        del self._watched[resource]
-        self._reached.pop(resource, None)
+    def _forget(self, scope: Scope) -> None:
+        self._replace(scope, [], gap=True)
+        del self._watched[scope]
+        self._reached.pop(scope, None)
 
-    def _replace(self, resource: Resource, items: list[Object], *, gap: bool) -> None:
-        known = {version.uid: version for version in self.timeline.live(resource)}
+    def _replace(self, scope: Scope, items: list[Object], *, gap: bool) -> None:
+        resource = scope.resource
+        known = {version.uid: version for version in self.timeline.live(resource) if scope.holds(version)}
         listed = {item["metadata"]["uid"]: item for item in items}
         vanished = known.keys() - listed.keys()
         changed = [uid for uid in listed if uid not in known or known[uid].revision != _revision(listed[uid])]
@@ -183,13 +210,13 @@ class Recorder:
         for uid in changed:
             self._record(resource, listed[uid], deleted=False)
 
-    def _apply(self, resource: Resource, event: Object) -> None:
+    def _apply(self, scope: Scope, event: Object) -> None:
         content = event["object"]
         if event["type"] == "ERROR":
             raise ApiError(content.get("code", 0), content.get("message", ""))
         if event["type"] != "BOOKMARK":
-            self._record(resource, content, deleted=event["type"] == "DELETED")
-        self._reached[resource] = _revision(content)
+            self._record(scope.resource, content, deleted=event["type"] == "DELETED")
+        self._reached[scope] = _revision(content)
         self.timeline.wake()
 
     def _record(self, resource: Resource, content: Object, *, deleted: bool) -> None:
