@@ -18,7 +18,7 @@ import psutil
 
 from harness.errors import HarnessError
 from harness.host import ledger, tools
-from harness.host.engine import NoEngine, find_engine
+from harness.host.engine import find_engine
 from harness.host.ports import reserve_port
 
 GIGABYTE = 1024**3
@@ -114,8 +114,8 @@ def _tool(name: str, version: str, *, is_needed: bool) -> Finding:
 def _engine(*, is_needed: bool) -> Finding:
     try:
         return Finding("container engine", f"{find_engine()} answers")
-    except NoEngine as error:
-        return Finding("container engine", error.cause, "Start Docker or Podman. Only kind needs one.", is_needed)
+    except HarnessError as error:
+        return Finding("container engine", "none answers", str(error), is_needed)
 
 
 def _loopback() -> Finding:

@@ -88,7 +88,9 @@ class EmbeddedCluster:
             if not killing.is_running(identity):
                 raise HarnessError(f"its {name} had ended")
             log = self._ledger.folder / f"{name}.log"
-            self._survivors[name] = Survivor(identity, functools.partial(self._on_breakdown, f"{name} ended: see {log}"))
+            self._survivors[name] = Survivor(
+                identity, functools.partial(self._on_breakdown, f"{name} ended: see {log}")
+            )
         try:
             loop.run(asyncio.wait_for(self.api.exchange("GET", "/readyz"), _ANSWER_PATIENCE))
         except (ApiError, TimeoutError):

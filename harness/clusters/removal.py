@@ -28,11 +28,15 @@ def remove(site: Site, objects: Sequence[Applied | Version], patience: float) ->
         _delete(site, each)
     for resource in {each.resource for each in objects}:
         with contextlib.suppress(ApiError):  # the kind itself may have gone
-            recorder.catch_up_on(Scope(resource, one.namespace, one.name) for one in objects if one.resource == resource)
+            recorder.catch_up_on(
+                Scope(resource, one.namespace, one.name) for one in objects if one.resource == resource
+            )
 
     def remaining() -> list[Version]:
         found = (recorder.timeline.find(each.uid, each.resource) for each in objects)
-        return [version for version in found if version and not version.deleted and not _is_kubernetes_turn(site, version)]
+        return [
+            version for version in found if version and not version.deleted and not _is_kubernetes_turn(site, version)
+        ]
 
     def is_up_to_us() -> bool:
         left = remaining()

@@ -11,8 +11,8 @@ from harness.api.discovery import CRDS, NODES, Resource
 from harness.api.schemas import Schemas
 from harness.clusters.config import ClusterConfig
 from harness.clusters.embedded import EmbeddedCluster
-from harness.clusters.kind import KindBackend
 from harness.clusters.existing import ExistingCluster
+from harness.clusters.kind import KindBackend
 from harness.clusters.protocol import Backend, Settings
 from harness.errors import HarnessError
 from harness.host import tools

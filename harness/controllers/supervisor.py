@@ -8,8 +8,8 @@ import time
 from harness.api.discovery import CRDS, NAMESPACES, Resource
 from harness.clusters import cert_manager, sources
 from harness.clusters.applying import Applied, apply_all
-from harness.clusters.kind import KindBackend
 from harness.clusters.existing import require_one_worker
+from harness.clusters.kind import KindBackend
 from harness.clusters.removal import remove
 from harness.clusters.site import Site
 from harness.clusters.territory import Territory

@@ -28,4 +28,5 @@ class Survivor:
     def _watch(self, on_exit: Callable[[], None]) -> None:
         while not self._is_let_go.wait(_LOOK_EVERY):
             if not killing.is_running(self.identity) and not self._is_let_go.is_set():
-                return on_exit()
+                self.let_go()
+                on_exit()

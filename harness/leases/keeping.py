@@ -23,6 +23,8 @@ from harness.controllers.blueprint import Blueprint
 from harness.controllers.supervisor import Supervisor
 from harness.errors import HarnessError
 from harness.timeline.entries import Version
+from harness.timeline.recorder import PATIENCE
+from harness.timeline.waiting import wait_until
 
 __tracebackhide__ = True
 
@@ -75,7 +77,7 @@ class Keeper:
         wanted = {_digest(each.object) for each in blueprint.documents}
         held_over, self._held_over = self._held_over, {}
         live = [each for each in self._site.recorder.timeline.live() if each.uid in held_over]
-        remove(self._site, [each for each in live if held_over[each.uid] not in wanted], patience=0)
+        self._remove([each for each in live if held_over[each.uid] not in wanted])
         self._site.created |= {each.uid for each in live if held_over[each.uid] in wanted}
 
     def pack_up(self, supervisor: Supervisor, replaced: str) -> Object:
@@ -119,8 +121,19 @@ class Keeper:
             and each.namespace not in theirs - _USUAL_NAMESPACES
             and not _is_the_control_planes(each)
         ]
-        remove(self._site, [each for each in additions if each.resource not in (CRDS, NAMESPACES)], patience=0)
-        remove(self._site, [each for each in additions if each.resource in (CRDS, NAMESPACES)], patience=0)
+        self._remove([each for each in additions if each.resource not in (CRDS, NAMESPACES)])
+        self._remove([each for each in additions if each.resource in (CRDS, NAMESPACES)])
+
+    def _remove(self, objects: list[Version]) -> None:
+        remove(self._site, objects, patience=0)
+        recorder, kinds = self._site.recorder, {each.name for each in objects if each.resource == CRDS}
+
+        def are_unknown() -> bool:
+            recorder.discover()
+            return not any(each.name in kinds for each in recorder.discovery.served)
+
+        if kinds and not wait_until(are_unknown, PATIENCE):
+            raise HarnessError(f"The server still serves {', '.join(sorted(kinds))}, whose CRDs were deleted.")
 
     def _lasting(self) -> list[Version]:
         """The objects that won't go by themselves, with an owner, a namespace or time."""

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness.host import ledger
+from harness.host import ledger, undoing
 
 
 class KeptClusters:
@@ -14,7 +14,7 @@ class KeptClusters:
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         notes = [note for _, note in ledger.kept()]
-        ours = [note for note in notes if note["version"] == ledger.FORMAT_VERSION and note["kept_at"] > self._began]
+        ours = [note for note in notes if note["version"] == undoing.FORMAT_VERSION and note["kept_at"] > self._began]
         if notes:
             terminalreporter.section("kept clusters")
             for note in ours:

@@ -32,7 +32,8 @@ class ScopedRecorder(Recorder):
         custom = self._applied_crds & {crd.name for crd in self.timeline.live(CRDS)}
         kinds = [each for each in self.watchable() if each.group in _BUILT_IN_GROUPS or each.name in custom]
         scopes = [Scope(each, self.home) for each in kinds if each.namespaced and self.home]
-        loop.call(lambda: [self._watch(scope) for scope in scopes])
+        for scope in scopes:
+            loop.call(self._watch, scope)
         for scope in scopes:
             self._await(scope, lambda: True)
 

@@ -75,7 +75,7 @@ def test_a_suite_leaves_the_cluster_as_it_was(project, cluster, existing, assert
     reads = [json.loads(line) for line in (project.folder / "reads.jsonl").read_text().splitlines()]
     assert len(reads) > 100
     whole = {kinds[path].plural for path, is_narrowed in reads if path in kinds and not is_narrowed}
-    assert whole == {"nodes"}  # which one test asks for
+    assert whole == {"gadgets", "nodes"}  # the two that its tests list
     assert not [path for path, _ in reads if path in kinds and kinds[path].namespaced]
 
 

@@ -1,0 +1,50 @@
+"""Installed but unused, the plugin changes nothing."""
+
+import re
+
+SUITE = """
+    import json, pathlib, sys, threading
+    import pytest
+
+    @pytest.fixture
+    def cluster():
+        return "a fixture of the suite's own"
+
+    @pytest.mark.parametrize("release", [1, 2])
+    def test_names_like_ours(cluster, release):
+        assert cluster.endswith("own") and release == 1
+
+    def test_error(missing):
+        pass
+
+    @pytest.mark.xfail
+    def test_expected_failure():
+        raise KeyError
+
+    def test_skip():
+        pytest.skip("for its own reasons")
+
+    def test_what_is_loaded():
+        loaded = {"modules": list(sys.modules), "threads": threading.active_count()}
+        pathlib.Path("loaded.told").write_text(json.dumps(loaded))
+"""
+
+
+def test_an_unrelated_suite_gives_the_same_results_and_loads_nothing_heavy(project):
+    project.write("pytest.ini", "[pytest]\nfilterwarnings = error")
+    project.write("conftest.py", "")
+    project.write("test_it.py", SUITE)
+
+    def run(*words):
+        output = project.pytest("-rA", *words, expect=1)
+        return re.findall(r"^(?:PASSED|FAILED|ERROR|XFAIL|SKIPPED) .*", output, re.MULTILINE), project.hear("loaded")
+
+    (ours, loaded), (baseline, loaded_anyway) = run(), run("-p", "no:harness")
+    assert ours == baseline and len(ours) == 6
+    assert loaded["threads"] == loaded_anyway["threads"]
+    added = set(loaded["modules"]) - set(loaded_anyway["modules"])
+    assert "harness.plugin" in added
+    assert {
+        name for name in added if not re.fullmatch(r"harness(\.errors|\.plugin.*|\.checks(\.names)?)?", name)
+    } == set()
+    assert not list(project.tmp.glob("kube-harness-*"))
