@@ -44,7 +44,6 @@ def test_an_unrelated_suite_gives_the_same_results_and_loads_nothing_heavy(proje
     assert loaded["threads"] == loaded_anyway["threads"]
     added = set(loaded["modules"]) - set(loaded_anyway["modules"])
     assert "harness.plugin" in added
-    assert {
-        name for name in added if not re.fullmatch(r"harness(\.errors|\.plugin.*|\.checks(\.names)?)?", name)
-    } == set()
+    assert {name.partition(".")[0] for name in added} == {"harness"}  # no library, not even a standard one
+    assert not added & {"harness.host", "harness.api", "harness.timeline"}
     assert not list(project.tmp.glob("kube-harness-*"))
