@@ -1,11 +1,11 @@
 PYTHON ?= python3
 K8S ?= 1.34
 WORKERS ?= $(if $(DEFECT),0,2)
-REPEAT ?= 1
+REPEAT ?= $(if $(filter soak,$(MAKECMDGOALS)),20,1)
 RESULTS ?= allure-results
 
 # The first container engine that answers, looked for only by the targets that can use one.
-ifneq ($(filter e2e defects test-kind image bench-kind,$(or $(MAKECMDGOALS),e2e)),)
+ifneq ($(filter e2e defects test-kind image bench soak,$(or $(MAKECMDGOALS),e2e)),)
 ENGINES := $(or $(KIND_EXPERIMENTAL_PROVIDER),docker podman)
 ENGINE := $(firstword $(foreach each,$(ENGINES),$(shell $(each) ps >/dev/null 2>&1 && echo $(each))))
 endif
@@ -41,6 +41,14 @@ test: $(INSTALLED)  ## the harness's own tests
 
 test-kind: image $(INSTALLED)  ## those that need a container engine, parity with real kubelets among them
 	$(PYTEST) tests/kind --harness-cluster=kind $(ARGS)
+
+bench: $(if $(ENGINE),image) $(INSTALLED)  ## each cost beside its baseline; ARGS= picks rows by a word of their name
+	K8S=$(K8S) $(BIN)/python -m benchmarks $(ARGS)
+
+soak: $(FOR_CLUSTER)  ## the scenarios and the defects, REPEAT times each, in random order and on a busy machine
+	ci/busy $(PYTEST) e2e --harness-cluster=$(CLUSTER) --harness-checks=all --quiet \
+		--count=$(REPEAT) --random-order --random-order-bucket=global $(ARGS)
+	ci/busy $(MAKE) --no-print-directory defects CLUSTER=$(CLUSTER) REPEAT=$(REPEAT)
 
 image:  ## the reference controller's image; BASE_IMAGE= replaces the Dockerfile's own
 	@test -n "$(ENGINE)" || { echo "kind needs a container engine. Start Docker or Podman, or use CLUSTER=embedded." >&2; exit 1; }

@@ -1,0 +1,1 @@
+"""Each benchmark gives (ours, baseline), measured side by side in one run. `python -m benchmarks` shows the ratios."""

@@ -1,0 +1,55 @@
+"""Timing, and a cluster without pytest around it."""
+
+import contextlib
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from harness import ClusterConfig
+from harness.clusters.protocol import Settings
+from harness.leases.lease import Lease
+from harness.leases.rig import Rig
+
+ROOT = Path(__file__).parents[1]
+KUBERNETES = os.environ.get("K8S", "1.34")
+
+Pair = tuple[float, float]
+
+
+def timed(action: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    action()
+    return time.perf_counter() - began
+
+
+def side_by_side(ours: Callable[[], float], baseline: Callable[[], float], rounds: int) -> Pair:
+    """Medians of turns taken in alternation, so that the machine's mood falls on both alike."""
+    samples = [(ours(), baseline()) for _ in range(rounds)]
+    return statistics.median(each[0] for each in samples), statistics.median(each[1] for each in samples)
+
+
+def time_pytest(folder: Path, *arguments: str) -> float:
+    command = [sys.executable, "-m", "pytest", f"--harness-kubernetes={KUBERNETES}", *arguments]
+    began = time.perf_counter()
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if result.returncode:
+        raise RuntimeError(f"pytest {' '.join(arguments)} failed:\n{result.stdout}{result.stderr}")
+    return time.perf_counter() - began
+
+
+def embedded(nodes: int = 1) -> contextlib.closing[Rig]:
+    return contextlib.closing(Rig(Settings(ROOT, kubernetes=KUBERNETES, timeout=600), ClusterConfig(nodes=nodes)))
+
+
+@contextlib.contextmanager
+def one_test(rig: Rig) -> Iterator[Lease]:
+    """What the fixtures do around a test that passes."""
+    lease = Lease(rig, "benchmark", ROOT, ROOT / "artifacts", contextlib.nullcontext)
+    lease.without_controller()
+    yield lease
+    lease.conclude()
+    lease.end(passed=True)

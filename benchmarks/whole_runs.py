@@ -1,0 +1,80 @@
+"""Whole pytest processes, from the command to the exit, with warm caches."""
+
+import contextlib
+import functools
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.bare_kind import time_create
+from benchmarks.common import KUBERNETES, ROOT, Pair, side_by_side, time_pytest
+from harness import ClusterConfig
+from harness.api.client import ApiError
+from harness.clusters.embedded import EmbeddedCluster
+from harness.clusters.protocol import Settings
+from harness.host.ledger import Ledger
+from harness.timeline.waiting import wait_until
+
+_TRIVIAL = """
+import pathlib, time
+
+def test_trivial(kube):
+    pathlib.Path("began").write_text(str(time.time()))
+"""
+_FIVE = [
+    "e2e/test_daemon_exit.py::test_daemon_that_dies_fails_the_workflow[exit 3]",
+    "e2e/test_legacy_podgroups.py::test_job_still_pending_at_the_upgrade_gets_its_pods",
+    "e2e/test_rollout_eviction.py::test_losing_a_pod_does_not_degrade_a_finished_rollout[eviction]",
+    "e2e/test_concurrent_modification.py::test_missing_finalizers_rule_is_a_403_that_heals_when_granted",
+    "e2e/test_node_config_rollback.py::test_deleting_a_bad_config_rolls_the_failing_node_back",
+]
+
+
+def trivial_against_binaries() -> Pair:
+    return side_by_side(lambda: _trivial()[0], _bare_binaries, 5)
+
+
+def trivial_against_kind() -> Pair:
+    """The baseline is the quickest kind cluster there is: one node."""
+    return side_by_side(lambda: _trivial()[0], lambda: time_create(workers=0), 1)
+
+
+def first_test_on_kind() -> Pair:
+    """Ours ends at the test's first line, when the nodes take pods. kind doesn't wait for them to be Ready."""
+    return side_by_side(lambda: _trivial("--harness-cluster=kind")[1], lambda: time_create(workers=1), 2)
+
+
+def five_scenarios(cluster: str) -> Pair:
+    return time_pytest(ROOT, f"--harness-cluster={cluster}", *_FIVE), _plain_stack()
+
+
+@functools.cache
+def _plain_stack() -> float:
+    return time_pytest(ROOT / "benchmarks/plain_stack")
+
+
+def _trivial(*options: str) -> Pair:
+    """Seconds to the process's exit, and to the test's first line."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "test_trivial.py").write_text(_TRIVIAL)
+        began = time.time()
+        return time_pytest(Path(folder), *options), float(Path(folder, "began").read_text()) - began
+
+
+def _bare_binaries() -> float:
+    """With our flags, until the controller manager has done its first work: the default ServiceAccount."""
+    with (
+        contextlib.closing(Ledger()) as ledger,
+        contextlib.closing(EmbeddedCluster(Settings(ROOT, kubernetes=KUBERNETES), ClusterConfig(), ledger)) as cluster,
+    ):
+
+        def is_ready() -> bool:
+            with contextlib.suppress(ApiError):
+                return bool(cluster.api.find("/api/v1/namespaces/default/serviceaccounts/default"))
+            return False
+
+        began = time.perf_counter()
+        cluster.start(print)
+        cluster.learn_kinds(admission_is_stale=False)
+        assert wait_until(is_ready, 60)
+        return time.perf_counter() - began
