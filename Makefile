@@ -17,7 +17,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 PYTEST = $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal --harness-kubernetes=$(K8S)
 
-.PHONY: report test-browser test-kind image say-cluster examples adoption e2e defects test lint setup tools
+.PHONY: sweep sweep-short report test-browser test-kind image say-cluster examples adoption e2e defects test lint setup tools
 
 e2e: $(FOR_CLUSTER)  ## the five failure modes, against the reference controller
 	$(PYTEST) e2e --harness-cluster=$(CLUSTER) --harness-checks=all \
@@ -35,6 +35,15 @@ report:  ## one Allure page from the results under RESULTS; needs Node.js
 test-browser: $(INSTALLED)  ## the timeline page and the Allure report in a browser; needs Chromium and Node.js
 	$(BIN)/pip install --quiet --constraint constraints.txt playwright
 	$(BIN)/pytest tests/browser --harness-kubernetes=$(K8S) $(ARGS)
+
+# The reference controller retries within a second, so its alarms need not wait out the usual time for recovery.
+SWEEP = $(BIN)/python -m e2e.planted --numprocesses=$(WORKERS) --harness-kubernetes=$(K8S) --harness-recovery=5
+
+sweep: $(INSTALLED)  ## the sweep finds six planted bugs from happy-path tests; REPEAT= replays each so often
+	$(SWEEP) --replays=$(REPEAT) --alluredir=artifacts/sweep/allure-results $(ARGS)
+
+sweep-short: $(INSTALLED)  ## one of them, with one kind of fault
+	$(SWEEP) --bug=patch-wipes-finalizer --faults=conflict $(ARGS)
 
 test: $(INSTALLED)  ## the harness's own tests
 	$(PYTEST) tests $(ARGS)

@@ -74,18 +74,13 @@ class Learning:
         return report
 
     def _lesson(self, item: pytest.Item) -> Learnt:
-        def result(verdict: str, reason: str) -> Result:
-            seconds = round(sum(run.seconds for run in self._runs), 2)
-            return Result(item.nodeid, "", verdict, reason, _replay(item, ""), seconds)
-
-        if failure := self._runs[-1].failure:
-            return Learnt(item.nodeid, [], result(ALARM, f"It fails with no fault: {failure}"))
-        if not trials.has_passed(self._runs[-1]):
+        last = self._runs[-1]
+        if last.failure:
+            return Learnt(item.nodeid, [], _result(item, last, ALARM, f"It fails with no fault: {last.failure}"))
+        if not trials.has_passed(last):
             return Learnt(item.nodeid, [], None)
         baseline = trials.baseline_of(self._runs)
-        lines = baseline.instabilities()[:_MOST_LINES]
-        reason = "\n  ".join(["Its clean runs end differently", *lines])
-        return Learnt(item.nodeid, baseline.runs, result(UNSTABLE, reason) if lines else None)
+        return Learnt(item.nodeid, baseline.runs, _instability(item, baseline))
 
 
 class Cases:
@@ -120,10 +115,9 @@ class Cases:
         if not item.session.shouldfail:  # a cluster that can't start is nobody's verdict
             waiver = markers.waiver_of(item, first.fault)
             verdict, reason = confirmation.judge(first, waiver, lambda run: trials.run_again(item, run, nextitem))
-            fault = str(first.fault)
-            self._exchange.post(
-                Result(item.nodeid, fault, verdict, reason, _replay(item, fault), round(first.seconds, 2))
-            )
+            self._exchange.post(_result(item, first, verdict, reason))
+            if confirmation.baseline is not first.baseline and (news := _instability(item, confirmation.baseline)):
+                self._exchange.post(news)
         first.observation = None  # pytest keeps its items to the end
         return handled
 
@@ -140,7 +134,14 @@ class Cases:
             pytest.skip(f"not-reached: {error}")
 
 
-def _replay(item: pytest.Item, fault: str) -> str:
-    invocation = item.config.invocation_params
+def _instability(item: pytest.Item, baseline: Baseline) -> Result | None:
+    lines = baseline.instabilities()[:_MOST_LINES]
+    reason = "\n  ".join(["Its clean runs end differently", *lines])
+    return _result(item, Outcome(seconds=baseline.seconds), UNSTABLE, reason) if lines else None
+
+
+def _result(item: pytest.Item, run: Outcome, verdict: str, reason: str) -> Result:
+    invocation, fault = item.config.invocation_params, str(run.fault or "")
     test = f"{os.path.relpath(item.path, invocation.dir)}::{item.nodeid.partition('::')[2]}"
-    return replay_command(test, fault, item.config.args, invocation.args)
+    replay = replay_command(test, fault, item.config.args, invocation.args)
+    return Result(item.nodeid, fault, verdict, reason, replay, round(run.seconds, 2))

@@ -49,7 +49,8 @@ class Baseline:
         wider, state = copy.copy(self), self._generalised(run.state)
         pairs = {key: [self._state.get(key, []), state.get(key, [])] for key in _keys([self._state, state])}
         odd = {key: pair for key, pair in pairs.items() if pair[0] != pair[1] and key not in self._fresh}
-        wider._unstable = odd | self._unstable
+        wider._fresh = self._fresh | {key for key, pair in odd.items() if _is_fresh(pair)}
+        wider._unstable = {key: pair for key, pair in odd.items() if key not in wider._fresh} | self._unstable
         wider._churns = [*self._churns, self._generalised(run.churn)]
         return wider
 

@@ -15,7 +15,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from harness.errors import HarnessError
 from harness.host.ledger import Ledger
 from harness.host.processes import Process
-from harness.sweep import results
+from harness.sweep import results, store
 from harness.sweep.baseline import Observation
 from harness.sweep.commands import PLUGIN
 from harness.sweep.exchange import Chosen, Exchange, Learnt, Note, Order
@@ -43,10 +43,12 @@ class Sweep:
         """If it is interrupted, what it has found so far is still here, and in the file."""
         deadline = self.budget and time.time() + self.budget
         self.results = {case: result for case, result in self.results.items() if case.fault}
-        self._save()
+        if self.file:
+            store.require_writable(self.file)
         columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
         with contextlib.closing(Ledger()) as self._ledger, Progress(*columns, console=console) as self._progress:
             self._learn()
+            self._save()
             if cases := self._plan():
                 self._try(cases, deadline)
 
@@ -90,7 +92,7 @@ class Sweep:
         def hear(note: Note) -> None:
             assert isinstance(note, Result)
             self._keep(note)
-            self._progress.advance(task)
+            self._progress.advance(task, bool(note.fault))
 
         arguments = [word for word in self.arguments if word != "--clean-alluredir"]
         reason = "by the interruption"
@@ -108,7 +110,7 @@ class Sweep:
         self._save()
         if result.verdict not in (results.PASS, results.NOT_REACHED):
             line = f"{result.verdict}: {result.test} {result.fault}"
-            self._progress.console.print(line, markup=False, highlight=False, soft_wrap=True)
+            self._progress.console.print(line.rstrip(), markup=False, highlight=False, soft_wrap=True)
 
     def _save(self) -> None:
         if self.file:

@@ -10,7 +10,12 @@ from harness.errors import HarnessError
 FORMAT_VERSION = 1
 
 
-def write(path: Path, **content: object) -> None:
+def require_writable(path: Path) -> None:
+    """Find out before the work is done, and leave what is there as it is."""
+    write(path, dry_run=True)
+
+
+def write(path: Path, *, dry_run: bool = False, **content: object) -> None:
     draft = path.parent / f".{path.name}.{os.getpid()}.draft"
     try:
         if path.exists() and not path.is_file():
@@ -18,7 +23,8 @@ def write(path: Path, **content: object) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             draft.write_text(json.dumps({"version": FORMAT_VERSION, **content}, indent=1) + "\n", encoding="utf-8")
-            draft.replace(path)
+            if not dry_run:
+                draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:

@@ -1,0 +1,1 @@
+"""`make sweep`: shows that the sweep finds bugs for which nobody wrote a test."""

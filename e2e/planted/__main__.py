@@ -1,0 +1,72 @@
+"""Sweeps the happy path of each API that has a planted bug, and replays what the sweep found.
+
+The sweep is told only which binary to run. A bug counts as found if an alarm's replay fails with the bug, every
+time, and passes without it.
+"""
+
+import argparse
+import json
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+
+BIN = Path(sys.executable).parent
+RESULTS = Path("artifacts/sweep")
+SCENARIOS = {
+    "crash-skips-workers": "e2e/test_concurrent_modification.py",
+    "lost-reply-duplicates-pod": "e2e/test_daemon_exit.py",
+    "stale-cache-surplus-pods": "e2e/test_legacy_podgroups.py",
+    "failed-create-not-retried": "e2e/test_rollout_eviction.py",
+    "missed-deletion-leaks-pods": "e2e/test_daemon_exit.py",
+    "patch-wipes-finalizer": "e2e/test_node_config_rollback.py",
+}
+
+
+def sweep(bug, arguments):
+    """The cases, or none if the sweep could not be made."""
+    file = RESULTS / f"{bug}.json"
+    command = ["sweep", SCENARIOS[bug], "-m", "happy_path", f"--defect={bug}", f"--json={file}", *arguments]
+    print(f"\n$ kube-harness {shlex.join(command)}", flush=True)
+    code = subprocess.run([BIN / "kube-harness", *command]).returncode
+    return json.loads(file.read_text())["cases"] if code in (0, 1) else []
+
+
+def last_line(words):
+    """pytest's count of outcomes. A clean run that failed leaves fewer than three."""
+    done = subprocess.run([BIN / words[0], *words[1:]], capture_output=True, text=True)
+    return done.stdout.strip().rpartition("\n")[2] if "never fired" not in done.stdout else "never fired"
+
+
+def demonstrate(bug, replays, arguments):
+    """Whether it was found, and its row of the table."""
+    cases = sweep(bug, arguments)
+    alarms = [case for case in cases if case["verdict"] == "alarm"]
+    if not alarms:
+        return False, [bug, str(len(cases)), "0", "NOT FOUND"]
+    replay = shlex.split(alarms[0]["replay"])
+    print(f"\n$ {alarms[0]['replay']}", flush=True)
+    failures = sum("1 failed, 3 clean" in last_line(replay) for _ in range(replays))
+    is_cured = "1 passed, 3 clean" in last_line([word for word in replay if word != f"--defect={bug}"])
+    row = [bug, str(len(cases)), str(len(alarms)), alarms[0]["fault"], f"{failures} of {replays}"]
+    return failures == replays and is_cured, [*row, "passes" if is_cured else "DOES NOT PASS"]
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m e2e.planted", epilog="All else goes to the sweep.")
+    parser.add_argument("--bug", action="append", choices=SCENARIOS, help="only this one; may be repeated")
+    parser.add_argument("--replays", type=int, default=1, help="how often to replay the first alarm of each bug")
+    options, arguments = parser.parse_known_args()
+    outcomes = [demonstrate(bug, options.replays, arguments) for bug in options.bug or SCENARIOS]
+    table = Table("planted bug", "cases", "alarms", "first alarm", "replay fails", "without the bug")
+    for _, row in outcomes:
+        table.add_row(*row)
+    Console(width=120).print(table)
+    return 0 if all(is_found for is_found, _ in outcomes) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

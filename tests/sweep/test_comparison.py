@@ -1,0 +1,148 @@
+"""End states: what is taken out of them, what is learnt to vary, and what is left to blame on a fault."""
+
+import json
+import random
+import uuid
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from harness.api.discovery import NODES, PODS, Resource
+from harness.sweep.baseline import Baseline, Observation
+from harness.sweep.facts import RIVAL_FINALIZER, Mask, state_of
+from harness.timeline.entries import Version
+
+SECRETS = Resource("", "v1", "secrets", "Secret", namespaced=True)
+quick = settings(derandomize=True, deadline=None, max_examples=40)
+
+
+def version(resource, name, namespace="ns-1", meta=None, **content):
+    metadata = {"name": name, "namespace": namespace, "uid": str(uuid.uuid4()), "resourceVersion": "1"}
+    return Version.of(0, resource, {"metadata": metadata | (meta or {}), **content})
+
+
+def observed(*versions, namespace="ns-1", **more):
+    return Observation(state_of(versions, Mask(namespace, versions)), **more)
+
+
+def pod(name="a", **status):
+    return version(PODS, name, status=status)
+
+
+def run_of(chance, phases):
+    """The same pods each time, but for all that a cluster picks by itself."""
+    namespace, nodes = f"test-{chance.getrandbits(24):06x}", [f"kind-{chance.getrandbits(24):x}-{n}" for n in "12"]
+    versions = [version(NODES, name, "", status={"bootID": chance.random()}) for name in nodes]
+    for phase in phases:
+        name = "web-" + "".join(chance.choices("bcdfghjklmnpqrstvwxz2456789", k=5))
+        at = f"2026-01-01T00:{chance.randrange(60):02}:00Z"
+        conditions = [{"type": kind, "status": "True", "lastTransitionTime": at} for kind in chance.sample("ABC", 3)]
+        status = {"phase": phase, "podIP": f"10.0.0.{chance.randrange(255)}", "message": f"{namespace}/{name} at {at}"}
+        meta = {"generateName": "web-", "generation": chance.randrange(9)}
+        spec = {"nodeName": chance.choice(nodes)}
+        versions.append(version(PODS, name, namespace, meta, spec=spec, status=status | {"conditions": conditions}))
+    chance.shuffle(versions)
+    return observed(*versions, namespace=namespace)
+
+
+phase_lists = st.lists(st.sampled_from(["Running", "Failed", "Succeeded"]), max_size=4)
+
+
+@quick
+@given(st.integers(), phase_lists, phase_lists)
+def test_runs_differ_exactly_when_their_outcomes_do(seed, clean, faulted):
+    chance = random.Random(seed)
+    baseline = Baseline([run_of(chance, clean) for _ in range(3)])
+
+    assert baseline.instabilities() == []
+    assert bool(baseline.differences(run_of(chance, faulted))) == (sorted(clean) != sorted(faulted))
+
+
+@quick
+@given(
+    st.lists(
+        st.dictionaries(st.sampled_from("abc"), st.integers(0, 2) | st.text("xy1", max_size=6)), min_size=3, max_size=3
+    )
+)
+def test_a_clean_run_is_never_blamed(statuses):
+    runs = [observed(pod(**status)) for status in statuses]
+    assert not any(Baseline(runs).differences(run) for run in runs)
+
+
+def test_a_condition_is_compared_by_its_type():
+    def ready(status):
+        return observed(pod(conditions=[{"type": "Other", "status": "False"}, {"type": "Ready", "status": status}]))
+
+    assert Baseline([ready("True")] * 3).differences(ready("False")) == [
+        'Pod/a status.conditions[Ready].status: expected "True", got "False"'
+    ]
+
+
+def test_a_missing_object_is_one_line():
+    baseline = Baseline([observed(pod(phase="Running"), pod("b"))] * 3)
+    assert baseline.differences(observed(pod("b"))) == ["Pod/a: expected 1 object, got 0 objects"]
+
+
+def test_a_name_and_a_token_of_the_controllers_own_are_learnt():
+    def run(phase="Running", count=1):
+        return observed(
+            *(pod(f"job-{uuid.uuid4().hex[:8]}", token=uuid.uuid4().hex, phase=phase) for _ in range(count))
+        )
+
+    baseline = Baseline([run(), run(), run()])
+
+    assert baseline.instabilities() == baseline.differences(run()) == []
+    assert baseline.differences(run("Failed")) == ['Pod/job-* status.phase: expected "Running", got "Failed"']
+    assert baseline.differences(run(count=2)) == ["Pod/job-*: expected 1 object, got 2 objects"]
+
+
+def test_a_token_that_varies_must_still_be_there():
+    baseline = Baseline([observed(pod(token=uuid.uuid4().hex)) for _ in range(3)])
+    assert "got nothing" in baseline.differences(observed(pod()))[0]
+
+
+@pytest.mark.parametrize("values", [(1, 2, 3), ("red", "green", "yellow"), ("ab123", "ab123", "cd456"), (1, None, 1)])
+def test_an_unstable_field_is_reported_and_the_rest_still_judged(values):
+    baseline = Baseline([observed(pod(winner=value, phase="Running")) for value in values])
+
+    assert [line.partition(":")[0] for line in baseline.instabilities()] == ["Pod/a status.winner"]
+    assert baseline.differences(observed(pod(winner="other", phase="Running"))) == []
+    assert len(baseline.differences(observed(pod(winner="other", phase="Failed")))) == 1
+
+
+def test_an_object_that_is_there_only_sometimes_is_unstable_whole():
+    baseline = Baseline([observed(pod(phase="Running")), observed(), observed()])
+    assert baseline.instabilities() == ["Pod/a: 1 object, then 0 objects, then 0 objects"]
+    assert baseline.differences(observed(pod(reason="new"))) == []
+
+
+def test_a_clean_run_on_another_cluster_excuses_its_port_and_shows_what_is_unstable():
+    baseline = Baseline([observed(pod(port=41001, winner="a"))] * 3).excusing(observed(pod(port=42002, winner="b")))
+    assert baseline.differences(observed(pod(port=43003, winner="c"))) == []
+    assert baseline.instabilities() == ['Pod/a status.winner: "a", then "b"']
+
+
+def test_only_extra_creates_and_deletes_count():
+    def churn(*acts):
+        return Observation({}, {"Pod/a": list(acts)})
+
+    baseline = Baseline([churn("created")] * 3)
+
+    assert baseline.surplus(churn()) == []
+    assert baseline.surplus(churn("created", "deleted", "created")) == [
+        "Pod/a: 1 deleted, against 0 in the clean runs",
+        "Pod/a: 2 created, against 1 in the clean runs",
+    ]
+    assert Baseline([churn("created"), churn(), churn()]).surplus(churn("created", "created")) == []
+
+
+def test_the_sweeps_own_marks_are_no_difference():
+    meta = {"finalizers": [RIVAL_FINALIZER], "annotations": {"kube-harness/conflict": "1"}}
+    assert observed(version(PODS, "a", meta=meta)) == observed(version(PODS, "a"))
+
+
+def test_a_secret_is_compared_but_not_kept():
+    one, other = (observed(version(SECRETS, "key", data={"key": value})) for value in ("aHVudGVyMg==", "b3RoZXI="))
+    assert one != other
+    assert "aHVudGVyMg" not in json.dumps(one.state)

@@ -1,0 +1,96 @@
+"""Fault texts, plans, shards and replay commands."""
+
+import shlex
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from harness import HarnessError
+from harness.sweep.baseline import Observation
+from harness.sweep.commands import replay_command
+from harness.sweep.plan import plan
+from harness.sweep.spec import KINDS, FaultSpec
+
+quick = settings(derandomize=True, deadline=None, max_examples=40)
+names = st.sampled_from(["create pods", "update jobs.batch/status", "delete pods", "patch nodes", "modified pods"])
+runs = st.lists(
+    st.dictionaries(names, st.integers(1, 4)).map(lambda actions: Observation({}, {}, actions)), min_size=1, max_size=3
+)
+
+
+def faults(*counts, kinds=KINDS):
+    return [case.fault for case in plan({"t": [Observation({}, {}, each) for each in counts]}, kinds)]
+
+
+@quick
+@given(st.dictionaries(st.sampled_from("abc"), runs), st.integers(1, 5))
+def test_each_planned_fault_reads_back_and_is_in_one_shard(tests, shards):
+    cases = plan(tests)
+    assert len(set(cases)) == len(cases)
+    for case in cases:
+        assert str(FaultSpec.parse(case.fault)) == case.fault
+        assert sum(case.is_in_shard(index + 1, shards) for index in range(shards)) == 1
+
+
+def test_each_write_gets_each_fault_that_can_act_on_it():
+    assert faults({"create pods": 1}) == [f"{kind} create pods #1" for kind in ("crash_after", "lose_reply", "fail")]
+    assert faults({"create pods": 1, "patch nodes": 2}, kinds=["conflict"]) == [
+        "conflict patch nodes #1",
+        "conflict patch nodes #2",
+    ]
+
+
+def test_a_watched_kind_is_disturbed_at_its_first_and_last_event_of_each_type():
+    assert faults({"modified pods": 9}) == [
+        f"{kind} modified pods #{nth}" for nth in (1, 9) for kind in ("miss_events", "delay_watch")
+    ]
+
+
+def test_the_most_promising_come_first_and_what_may_not_be_reached_last():
+    counts = [{"update a/status": status, "create b": 3} for status in (1, 2)]
+    assert [fault.removeprefix("fail ") for fault in faults(*counts, kinds=["fail"])] == [
+        "create b #1",
+        "create b #3",
+        "update a/status #1",
+        "create b #2",
+        "update a/status #2",
+    ]
+
+
+def test_a_budget_is_shared_among_the_tests():
+    learnt = [Observation({}, {}, {"create pods": 1})]
+    assert [case.test for case in plan({"a": learnt, "b": learnt})] == list("ababab")
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("", "is not"),
+        ("crash_after pods", "is not"),
+        ("fail create pods 2", "is not"),
+        ("crash create pods", "no fault 'crash'"),
+        ("conflict create pods", "acts on update, patch"),
+        ("miss_events create pods", "acts on added, modified, deleted"),
+        ("fail create pods #0", "starts at #1"),
+    ],
+)
+def test_a_fault_that_could_never_fire_is_refused(text, complaint):
+    with pytest.raises(HarnessError, match=complaint):
+        FaultSpec.parse(text)
+
+
+@pytest.mark.parametrize(
+    ("words", "covers"),
+    [("fail", True), ("fail create  pods", True), ("fail create pods #12", True)]
+    + [(words, False) for words in ("fail create pods #1", "fail create pod", "fail update", "", None)],
+)
+def test_a_waiver_goes_by_whole_words(words, covers):
+    assert FaultSpec.parse("fail create pods #12").begins_with(words) == covers
+
+
+def test_a_replay_keeps_the_options_that_shape_a_run():
+    arguments = "-q -m 'not slow' -n2 --dist load --rootdir e2e e2e --alluredir=out --clean-alluredir --defect x -kfoo"
+    assert replay_command("e2e/t.py::t[a b]", "fail create pods #1", ["e2e"], shlex.split(arguments)) == (
+        "pytest 'e2e/t.py::t[a b]' --harness-fault='fail create pods #1' --rootdir e2e --defect x"
+    )

@@ -1,0 +1,105 @@
+"""The command and its replays, run for real on a tiny controller. Few stories, since each session costs a cluster."""
+
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+EVENTS_ROLE = """
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: events}
+rules: [{apiGroups: [""], resources: [events], verbs: [create]}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: events}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: events}
+subjects: [{kind: ServiceAccount, name: puppet, namespace: default}]
+"""
+DUPLICATE = "ConfigMap/copy-*: 2 created, against 1 in the clean runs"
+
+
+def project(folder, config):
+    shutil.copy(Path(__file__).with_name("inner_suite.py"), folder / "test_inner.py")
+    (folder / "events.yaml").write_text(EVENTS_ROLE)
+    version = config.getoption("harness_kubernetes") or "1.34"
+    (folder / "pytest.ini").write_text(f"[pytest]\npythonpath = {config.rootpath}\nharness_kubernetes = {version}\n")
+
+    def run(command):
+        program, *words = shlex.split(command)
+        done = subprocess.run([Path(sys.executable).with_name(program), *words], cwd=folder, capture_output=True)
+        print(done.stdout.decode(), done.stderr.decode())
+        return done.returncode, done.stdout.decode()
+
+    return run
+
+
+def cases_in(file):
+    content = json.loads(file.read_text())
+    assert content["version"] == 1
+    assert all(list(case) == ["test", "fault", "verdict", "reason", "replay", "seconds"] for case in content["cases"])
+    return {(case["test"].partition("::test_")[2], case["fault"].partition(" ")[0]): case for case in content["cases"]}
+
+
+def test_a_sweep_gives_each_verdict_and_its_replay_fails(tmp_path, pytestconfig):
+    run = project(tmp_path, pytestconfig)
+
+    code, said = run(
+        "kube-harness sweep -x -k 'not idle' --faults crash_after,lose_reply,fail --json out.json --alluredir allure"
+    )
+
+    cases = cases_in(tmp_path / "out.json")
+    assert {key: case["verdict"] for key, case in cases.items()} == {
+        ("broken", ""): "alarm",
+        ("correct[fragile]", "crash_after"): "pass",
+        ("correct[fragile]", "lose_reply"): "pass",
+        ("correct[fragile]", "fail"): "pass",
+        ("hasty", "crash_after"): "pass",
+        ("hasty", "lose_reply"): "alarm",
+        ("hasty", "fail"): "pass",
+        ("unstable_and_sluggish", ""): "unstable",
+        ("unstable_and_sluggish", "crash_after"): "pass",
+        ("unstable_and_sluggish", "lose_reply"): "pass",
+        ("unstable_and_sluggish", "fail"): "slow",
+    }
+    assert code == 2
+    assert "exited by itself" in cases["correct[fragile]", "fail"]["reason"]
+    assert cases["hasty", "crash_after"]["reason"].startswith("Waived (known)")
+    assert 'ConfigMap/copy data.size: "0", then "1", then "0"' in cases["unstable_and_sluggish", ""]["reason"]
+    alarm = cases["hasty", "lose_reply"]
+    assert alarm["replay"] == "pytest test_inner.py::test_hasty --harness-fault='lose_reply create configmaps #1'"
+    assert (tmp_path / alarm["reason"].rpartition("timeline: ")[2]).is_file()
+    assert DUPLICATE in said and alarm["replay"] in said
+    assert "Left out: 6 cases by --faults" in said and "1 test without the `controller` fixture" in said
+    reported = [json.loads(each.read_text()) for each in (tmp_path / "allure").glob("*-result.json")]
+    failed = {(each["name"], each["parameters"][0]["value"]) for each in reported if each["status"] == "failed"}
+    assert failed == {("test_broken", "'none'"), ("test_hasty", "'lose_reply create configmaps #1'")}
+
+    code, said = run(f"{alarm['replay']} test_inner.py::test_idle test_inner.py::test_no_controller")
+
+    assert code == 1
+    assert "2 failed, 1 error, 6 clean" in said
+    assert DUPLICATE in said and "The fault never fired" in said and "uses the `controller` fixture" in said
+
+
+def test_a_sweep_cut_short_by_its_budget_resumes_under_xdist(tmp_path, pytestconfig):
+    run = project(tmp_path, pytestconfig)
+    earlier = {"test": "test_inner.py::test_correct[fragile]", "fault": "fail create configmaps #1"}
+    earlier |= {"verdict": "alarm", "reason": "from before", "replay": "pytest", "seconds": 1.0}
+    (tmp_path / "out.json").write_text(json.dumps({"version": 1, "cases": [earlier]}))
+
+    code, said = run(
+        "kube-harness sweep 'test_inner.py::test_correct[fragile]' -n 1 --faults fail,miss_events,delay_watch "
+        "--budget 0.1 --json out.json --resume"
+    )
+
+    kept, new = cases_in(tmp_path / "out.json").values()
+    assert (code, kept) == (1, earlier)
+    assert new["verdict"] == "pass"
+    assert (
+        new["replay"] == "pytest 'test_inner.py::test_correct[fragile]' --harness-fault='miss_events added widgets #1'"
+    )
+    assert "Left out: 1 case by --budget (1 delay_watch)" in said
