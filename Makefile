@@ -75,6 +75,7 @@ examples: tools  ## the example projects; needs Go
 	set -e; for example in examples/*/; do \
 		$(ISOLATED) $(BIN)/pytest $$example --harness-kubernetes=$(K8S) $(ARGS); \
 	done
+	$(ISOLATED) $(BIN)/pytest tests/go
 
 adoption: tools  ## installs the last commit as a newcomer would, and runs what `kube-harness init` writes; needs Go
 	ISOLATED=$(abspath $(ISOLATED)) ci/check-adoption

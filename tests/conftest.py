@@ -3,7 +3,7 @@ import pytest
 from harness import ClusterConfig
 from tests.support.objects import WIDGET_CRD
 
-collect_ignore = ["browser", "kind"]  # they need Chromium or a container engine, so each has its own make target
+collect_ignore = ["browser", "go", "kind"]  # they need more than Python, so other make targets run them
 
 
 @pytest.fixture(scope="session")
