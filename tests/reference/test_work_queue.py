@@ -32,7 +32,7 @@ def taken(arrange, work=WorkQueue.done, seconds=100):
         queue = WorkQueue()
         arrange(queue)
         async with asyncio.timeout(seconds):
-            while True:
+            while len(log) < 20:  # A queue that spins would never let the time pass.
                 key = await queue.take()
                 log.append((round(asyncio.get_running_loop().time(), 3), key))
                 work(queue, key)
