@@ -5,6 +5,7 @@ import time
 from collections.abc import Generator
 from pathlib import Path
 
+import allure
 import pytest
 
 from harness.plugin import markers, options, trials
@@ -43,6 +44,7 @@ def pytest_configure(config: pytest.Config) -> None:
 class Learning:
     def __init__(self, exchange: Exchange) -> None:
         self._exchange = exchange
+        self._runs: list[Outcome] = []
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:
@@ -72,6 +74,14 @@ class Learning:
         if report.skipped and (outcome := item.stash.get(trials.OUTCOME, None)):  # an expected failure counts as one
             outcome.failure, outcome.observation = "", None
         return report
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        yield
+        is_last = bool(self._runs) and item.stash[trials.OUTCOME] is self._runs[-1]
+        if is_last and (result := _instability(item, trials.baseline_of(self._runs))):
+            allure.dynamic.tag(UNSTABLE)
+            allure.attach(result.reason, UNSTABLE, allure.attachment_type.TEXT)
 
     def _lesson(self, item: pytest.Item) -> Learnt:
         last = self._runs[-1]

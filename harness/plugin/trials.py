@@ -12,6 +12,7 @@ import pytest
 
 from harness.controllers.controller import Controller
 from harness.errors import ExpectationFailed, HarnessError
+from harness.host.redaction import redact
 from harness.plugin import markers, options
 from harness.plugin.session import VARIANT
 from harness.sweep.baseline import CLEAN_RUNS, Baseline
@@ -41,7 +42,7 @@ class Trials:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         if outcome := item.stash.get(OUTCOME, None):
-            item.stash[VARIANT] = str(outcome.fault or "")
+            item.stash[VARIANT] = f"{outcome.fault or ''}{' again' * outcome.is_rerun}"
             allure.dynamic.parameter("fault", str(outcome.fault or "none"))
 
     @pytest.hookimpl(wrapper=True)
@@ -125,5 +126,5 @@ def _disarm(stash: pytest.Stash) -> None:
 
 def _gist(error: object) -> str:
     """A failure up to its first blank line, which is where ours go on to the timeline."""
-    text = "\n".join(str(error).strip().partition("\n\n")[0].splitlines()[:_MOST_LINES])
+    text = "\n".join(redact(str(error)).strip().partition("\n\n")[0].splitlines()[:_MOST_LINES])
     return text if isinstance(error, HarnessError | ExpectationFailed | str) else f"{type(error).__name__}: {text}"

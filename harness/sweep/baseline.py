@@ -10,7 +10,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from harness.sweep.facts import Facts
+from harness.host.redaction import MASK, redact
+from harness.sweep.facts import SECRET, Facts
 
 CLEAN_RUNS = 3
 
@@ -118,5 +119,6 @@ def _object_of(key: str) -> str:
 def _show(key: str, values: list[str]) -> str:
     if " " not in key:
         return f"{len(values)} object{'' if len(values) == 1 else 's'}"
-    text = ", ".join(value if count == 1 else f"{value} ({count} times)" for value, count in Counter(values).items())
+    shown = Counter(MASK if value.startswith(SECRET) else redact(value) for value in values)
+    text = ", ".join(value if count == 1 else f"{value} ({count} times)" for value, count in shown.items())
     return text[:199] + "…" if len(text) > 200 else text or "nothing"

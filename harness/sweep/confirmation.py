@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from harness.report.artifacts import PAGE
 from harness.sweep.baseline import Baseline
 from harness.sweep.results import ALARM, PASS, UNSTABLE, WAIVED
 from harness.sweep.trial import Outcome
@@ -23,12 +24,9 @@ class Confirmation:
             return verdict, reason
         if first.observation and self._learns_more(run):
             return self.judge(run(Outcome(first.fault, self.baseline)), waiver, run)
-        if verdict == ALARM:
-            second = run(Outcome(first.fault, self.baseline))
-            verdict, reason = second.verdict()
-            if verdict != ALARM:
-                verdict, reason = UNSTABLE, f"Once, and not in a rerun: {first.failure}"
-        return verdict, f"{reason}\n  timeline: {first.artifacts}/timeline.html" if first.artifacts else reason
+        if verdict == ALARM and run(Outcome(first.fault, self.baseline, is_rerun=True)).verdict()[0] != ALARM:
+            verdict, reason = UNSTABLE, f"Once, and not in a rerun: {reason}"
+        return verdict, f"{reason}\n  timeline: {first.artifacts}/{PAGE}" if first.artifacts else reason
 
     def _learns_more(self, run: Callable[[Outcome], Outcome]) -> bool:
         """The clean runs were made on another cluster, whose own ports and certificates may be in the objects."""

@@ -18,6 +18,7 @@ from harness.timeline.entries import Version
 
 Facts = dict[str, list[str]]
 
+SECRET = "secret:"  # marks a digest, which is compared and never shown
 RIVAL_FINALIZER = "kube-harness.example/rival"
 
 # Counters of writes, and what the sweep itself put there.
@@ -69,7 +70,7 @@ def state_of(versions: Iterable[Version], mask: Mask) -> Facts:
         for path, value in _leaves(content, ""):
             text = mask(json.dumps(value, ensure_ascii=False))
             if version.resource.name == "secrets" and path.startswith((".data", ".metadata.annotations")):
-                text = f'"<secret {hashlib.sha256(text.encode()).hexdigest()[:6]}>"'
+                text = SECRET + hashlib.sha256(text.encode()).hexdigest()
             facts[f"{title} {mask(path[1:])}"].append(text)
     return {key: sorted(values) for key, values in facts.items()}
 

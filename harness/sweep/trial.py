@@ -35,6 +35,7 @@ class Outcome:
 
     fault: FaultSpec | None = None
     baseline: Baseline | None = None
+    is_rerun: bool = False  # it must not overwrite the first run's timeline
     observation: Observation | None = None
     has_fired: bool = False
     failure: str = ""

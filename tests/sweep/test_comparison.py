@@ -144,5 +144,5 @@ def test_the_sweeps_own_marks_are_no_difference():
 
 def test_a_secret_is_compared_but_not_kept():
     one, other = (observed(version(SECRETS, "key", data={"key": value})) for value in ("aHVudGVyMg==", "b3RoZXI="))
-    assert one != other
+    assert Baseline([one] * 3).differences(other) == ["Secret/key data.key: expected [redacted], got [redacted]"]
     assert "aHVudGVyMg" not in json.dumps(one.state)

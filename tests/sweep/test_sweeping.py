@@ -75,7 +75,8 @@ def test_a_sweep_gives_each_verdict_and_its_replay_fails(tmp_path, pytestconfig)
     assert DUPLICATE in said and alarm["replay"] in said
     assert "Left out: 6 cases by --faults" in said and "1 test without the `controller` fixture" in said
     reported = [json.loads(each.read_text()) for each in (tmp_path / "allure").glob("*-result.json")]
-    failed = {(each["name"], each["parameters"][0]["value"]) for each in reported if each["status"] == "failed"}
+    faults = [(each, one["value"]) for each in reported for one in each["parameters"] if one["name"] == "fault"]
+    failed = {(each["name"], fault) for each, fault in faults if each["status"] == "failed"}
     assert failed == {("test_broken", "'none'"), ("test_hasty", "'lose_reply create configmaps #1'")}
 
     code, said = run(f"{alarm['replay']} test_inner.py::test_idle test_inner.py::test_no_controller")
