@@ -126,7 +126,7 @@ class Cases:
             waiver = markers.waiver_of(item, first.fault)
             verdict, reason = confirmation.judge(first, waiver, lambda run: trials.run_again(item, run, nextitem))
             self._exchange.post(_result(item, first, verdict, reason))
-            if confirmation.baseline is not first.baseline and (news := _instability(item, confirmation.baseline)):
+            if (news := _instability(item, confirmation.baseline)) and news != _instability(item, first.baseline):
                 self._exchange.post(news)
         first.observation = None  # pytest keeps its items to the end
         return handled

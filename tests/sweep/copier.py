@@ -19,7 +19,9 @@ def copy(widget):
     home, habit = f"/api/v1/namespaces/{meta['namespace']}", meta["name"]
     owner = {"apiVersion": "test.example/v1", "kind": "Widget", "name": habit, "uid": meta["uid"]}
     name = {"generateName": "copy-"} if habit == "hasty" else {"name": "copy"}
-    data = {"size": str(widget["spec"]["size"]), "made-by": f"process {os.getpid()}", "server": client.address}
+    data = {"size": str(widget["spec"]["size"]), "made-by": f"process {os.getpid()}"}
+    if habit == "hasty":
+        data["server"] = client.address  # the same in all clean runs, and another on the cases' cluster
     child = {"metadata": name | {"ownerReferences": [owner]}, "data": data}
     while (code := create(f"{home}/configmaps", child)) not in (201, 409):
         if code == 500 and habit == "fragile":

@@ -75,7 +75,7 @@ def test_a_sweep_gives_each_verdict_and_its_replay_fails(tmp_path, pytestconfig)
     assert DUPLICATE in said and alarm["replay"] in said
     assert "Left out: 6 cases by --faults" in said and "1 test without the `controller` fixture" in said
     reported = [json.loads(each.read_text()) for each in (tmp_path / "allure").glob("*-result.json")]
-    faults = [(each, one["value"]) for each in reported for one in each["parameters"] if one["name"] == "fault"]
+    faults = [(each, one["value"]) for each in reported for one in each.get("parameters", []) if one["name"] == "fault"]
     failed = {(each["name"], fault) for each, fault in faults if each["status"] == "failed"}
     assert failed == {("test_broken", "'none'"), ("test_hasty", "'lose_reply create configmaps #1'")}
 
