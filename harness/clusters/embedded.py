@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import os
 import secrets
 from collections.abc import Callable
 
@@ -134,7 +135,7 @@ class EmbeddedCluster:
             self._ledger,
             [self._binaries[name], *arguments],
             output=self._ledger.folder / f"{name}.log",
-            env={key: value for key, value in direct_environment().items() if not key.startswith("ETCD_")},
+            env=_environment(),
             cwd=self._ledger.folder,
             on_exit=lambda process: self._on_breakdown(f"{name} {process.obituary()}"),
         )
@@ -142,3 +143,9 @@ class EmbeddedCluster:
     def _kill(self, name: str) -> None:
         if process := self._running.pop(name, None) or self._survivors.pop(name, None):
             process.kill()
+
+
+def _environment() -> dict[str, str]:
+    """etcd would dial even its own socket file through a web proxy, whatever NO_PROXY says."""
+    names = (name for name in direct_environment() if not name.startswith("ETCD_"))
+    return {name: os.environ[name] for name in names if not name.upper().endswith("_PROXY")}

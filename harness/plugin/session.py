@@ -19,6 +19,7 @@ from harness.leases.rig import Rig
 from harness.leases.worker import Worker
 from harness.plugin import markers, options
 from harness.plugin.debugger import directions
+from harness.plugin.orphans import end_with_parent
 from harness.plugin.reporting import Reporting
 from harness.report import allure_bridge, artifacts
 
@@ -35,6 +36,8 @@ class Session:
         self._worker = Worker(options.settings(config))
         self._current: Lease | None = None
         config.add_cleanup(self._worker.close)
+        if hasattr(config, "workerinput"):
+            end_with_parent()
         self._reporting = Reporting(config)
         config.pluginmanager.register(self._reporting)
         if capture := config.pluginmanager.getplugin("capturemanager"):

@@ -33,7 +33,7 @@ TESTS = """
         hear("go on")
         controller.restart()
         assert len(kube.nodes()) == 1
-        EmbeddedCluster.close = lambda self: (tell("tearing down"), hear("the end"))
+        EmbeddedCluster._kill = lambda self, name: (tell("tearing down"), hear("the end"))
 
     def test_trivial(kube):
         pass

@@ -20,9 +20,10 @@ ROOT = Path(__file__).parents[2]
 PATIENCE = 120
 
 _CONFTEST = """
-import json, os, time
+import json, os
 from pathlib import Path
 import pytest
+from harness.timeline.waiting import wait_until
 from tests.support.puppet import PUPPET
 
 @pytest.fixture(scope="session")
@@ -39,8 +40,7 @@ def tell():
 @pytest.fixture
 def hear():
     def hear(name):
-        while not Path(f"{name}.told").exists():
-            time.sleep(0.02)
+        assert wait_until(Path(f"{name}.told").exists, 600)
     return hear
 """
 
@@ -105,8 +105,8 @@ class Project:
 
     def assert_nothing_is_left(self, within=0):
         wait_until(lambda: not self.processes() and not self.ledgers(), within, poll=0.1)
-        assert not list(self.processes().values())
-        assert not self.ledgers()
+        left = [*self.processes().values(), *self.ledgers()]
+        assert not left, left
 
     def close(self):
         for process in self.processes():
