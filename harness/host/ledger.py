@@ -99,7 +99,7 @@ class Ledger:
     def _take_over(self, key: str | None) -> tuple[Path, IO[str]] | None:
         for folder, note in kept() if key else ():
             if note["version"] == FORMAT_VERSION and note.get("key") == key:
-                with contextlib.suppress(BlockingIOError):
+                with contextlib.suppress(BlockingIOError, FileNotFoundError):  # `clean` is removing it
                     held = _lock(folder)
                     (folder / NOTE).unlink()
                     self.inherited = note
