@@ -25,7 +25,8 @@ _CURE = (
 )
 
 # /var/run is covered with links to what it held, so that the host's is neither hidden nor written to.
-_COVER = 'mount -n --rbind /var/run/ "$0/host" && mount -n --bind "$0/run" /var/run/ && exec "$@"'
+# They lead into the cover itself, because our own folder may be under /var/run too.
+_COVER = 'mount -n --rbind /var/run/ "$0/.host" && mount -n --rbind "$0" /var/run/ && exec "$@"'
 
 
 def launcher(ledger: Ledger, blueprint: Blueprint) -> list[str]:
@@ -35,14 +36,15 @@ def launcher(ledger: Ledger, blueprint: Blueprint) -> list[str]:
     if not (resources & {"leases", "*"} and _unshare()):
         return []
     folder = Path(tempfile.mkdtemp(prefix="pod-", dir=ledger.folder))
-    (folder / "host").mkdir()
-    file = folder / "run" / _NAMESPACE_FILE
+    (folder / ".host").mkdir()
+    file = folder / _NAMESPACE_FILE
     file.parent.mkdir(parents=True)
     file.write_text(blueprint.namespace)
     for level in reversed(Path(_NAMESPACE_FILE).parents[1:]):
         with contextlib.suppress(OSError):
-            for name in set(os.listdir("/var/run" / level)) - set(os.listdir(folder / "run" / level)):  # noqa: PTH208
-                (folder / "run" / level / name).symlink_to(folder / "host" / level / name)
+            for entry in Path("/var/run", level).iterdir():
+                if not (link := folder / level / entry.name).exists():
+                    link.symlink_to(Path("/var/run/.host", level, entry.name))
     return [*_unshare(), "/bin/sh", "-c", _COVER, str(folder)]
 
 
