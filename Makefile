@@ -63,6 +63,13 @@ image:  ## the reference controller's image; BASE_IMAGE= replaces the Dockerfile
 	@test -n "$(ENGINE)" || { echo "kind needs a container engine. Start Docker or Podman, or use CLUSTER=embedded." >&2; exit 1; }
 	$(ENGINE) build --quiet $(BASE_IMAGE:%=--build-arg BASE_IMAGE=%) --tag kube-harness/reference:dev reference
 
+.PHONY: bench-kind summary
+bench-kind: $(INSTALLED)  ## what the harness adds to `kind create cluster`
+	$(BIN)/python benchmarks/kind_start.py --kubernetes=$(K8S) $(ARGS)
+
+summary:  ## allure-results/ as a Markdown table, for a CI job's summary
+	@$(PYTHON) ci/summary.py allure-results
+
 say-cluster:
 	@echo "Testing on the $(CLUSTER) cluster, Kubernetes $(K8S), because $(WHY)."
 

@@ -1,0 +1,106 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
+jobs:
+  test:
+    name: lint and tests, Python ${{ matrix.python }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        python: ["3.11", "3.13"]
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/prepare
+        with:
+          python: ${{ matrix.python }}
+          tools: test
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: examples/go-operator/go.mod
+          cache-dependency-path: examples/go-operator/go.sum
+      - run: make lint
+      - run: make test
+      - run: make defects CLUSTER=embedded
+      - run: make examples
+      - run: make adoption
+
+  scenarios:
+    name: ${{ matrix.cluster }} ${{ matrix.kubernetes }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        cluster: [kind, embedded]
+        kubernetes: ["1.32", "1.33", "1.34", "1.35"]
+        exclude:
+          - cluster: embedded # conda-forge has no binaries for it
+            kubernetes: "1.35"
+    env:
+      CLUSTER: ${{ matrix.cluster }}
+      K8S: ${{ matrix.kubernetes }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/prepare
+        with:
+          tools: ${{ matrix.cluster }}-${{ matrix.kubernetes }}
+      - run: make e2e
+      - if: matrix.cluster == 'kind' && matrix.kubernetes != '1.35' # parity needs the embedded cluster too
+        run: make test-kind
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v6
+        with:
+          name: results-${{ matrix.cluster }}-${{ matrix.kubernetes }}
+          # The merged report has no one environment. Each test has its cluster and version as parameters.
+          path: |
+            allure-results
+            !allure-results/environment.properties
+      - if: failure()
+        uses: actions/upload-artifact@v6
+        with:
+          name: failures-${{ matrix.cluster }}-${{ matrix.kubernetes }}
+          path: artifacts
+          if-no-files-found: ignore
+
+  report:
+    needs: scenarios
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/prepare
+        with:
+          tools: report
+      - uses: actions/download-artifact@v7
+        with:
+          pattern: results-*
+          path: allure-results
+          merge-multiple: true
+      - run: make --silent summary >> "$GITHUB_STEP_SUMMARY"
+      - if: ${{ !cancelled() }}
+        run: make report
+      - uses: actions/upload-artifact@v6
+        with:
+          name: allure-report
+          path: allure-report
+          if-no-files-found: error
