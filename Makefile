@@ -68,7 +68,7 @@ bench-kind: $(INSTALLED)  ## what the harness adds to `kind create cluster`
 	$(BIN)/python benchmarks/kind_start.py --kubernetes=$(K8S) $(ARGS)
 
 summary:  ## allure-results/ as a Markdown table, for a CI job's summary
-	@$(PYTHON) ci/summary.py allure-results
+	@$(PYTHON) ci/summary.py $(RESULTS)
 
 say-cluster:
 	@echo "Testing on the $(CLUSTER) cluster, Kubernetes $(K8S), because $(WHY)."

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import secrets
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable
@@ -112,6 +113,8 @@ class KindBackend:
     def export_logs(self, folder: Path) -> None:
         with contextlib.suppress(HarnessError):  # kind writes what it can, then fails over the rest
             self._run_kind("export", "logs", folder / "kind")
+        for binary_journal in folder.glob("kind/*/journal"):  # journal.log has the same as text
+            shutil.rmtree(binary_journal, ignore_errors=True)
 
     def leave(self) -> Object:
         return {"name": self._name}

@@ -1,18 +1,23 @@
 """The controller's Deployment as it is applied when the controller runs in it."""
 
 import copy
-import json
+from pathlib import PurePosixPath
 
 from harness.api.client import Object
 from harness.controllers.blueprint import Blueprint
 from harness.controllers.pod_environment import main_container
 
 MARK = "kube-harness.invalid/controller"  # a label on its ReplicaSets and pods
-KUBECONFIG = "/var/run/kube-harness/kubeconfig"
+SECRET = "kube-harness-kubeconfig"
+KUBECONFIG = PurePosixPath("/var/run/kube-harness/kubeconfig")
 
-_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 _CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 _LONGEST_GRACE = 10
+
+
+def wants_kubeconfig(blueprint: Blueprint) -> bool:
+    """Unless it asks for one, the controller finds its credentials as it does in production."""
+    return any("{kubeconfig}" in value for value in blueprint.release.env.values())
 
 
 def rigged(blueprint: Blueprint, image: str, host: str, port: int, env: dict[str, str]) -> Object:
@@ -38,8 +43,8 @@ def rigged(blueprint: Blueprint, image: str, host: str, port: int, env: dict[str
     if probe := container.get("readinessProbe"):  # scaffolds wait 5 s, and then 10 s between tries
         patience = probe.get("periodSeconds", 10) * probe.get("failureThreshold", 3)
         probe.update(initialDelaySeconds=0, periodSeconds=1, failureThreshold=patience)
-    if any(KUBECONFIG in value for value in env.values()):
-        _mount_kubeconfig(meta, pod, container, f"https://{host}:{port}", blueprint.namespace)
+    if wants_kubeconfig(blueprint):
+        _mount_kubeconfig(pod, container)
     return deployment
 
 
@@ -51,18 +56,8 @@ def _keep_off_workers(pod: Object) -> None:
     pod["tolerations"] = [*(pod.get("tolerations") or []), {"operator": "Exists"}]
 
 
-def _mount_kubeconfig(meta: Object, pod: Object, container: Object, url: str, namespace: str) -> None:
-    """The file holds no secret, so it can ride on an annotation."""
-    content = {
-        "apiVersion": "v1",
-        "kind": "Config",
-        "clusters": [{"name": "harness", "cluster": {"server": url, "certificate-authority": f"{_ACCOUNT}/ca.crt"}}],
-        "users": [{"name": "harness", "user": {"tokenFile": f"{_ACCOUNT}/token"}}],
-        "contexts": [{"name": "harness", "context": {"cluster": "harness", "user": "harness", "namespace": namespace}}],
-        "current-context": "harness",
-    }
-    key, (folder, _, file) = "kube-harness.invalid/kubeconfig", KUBECONFIG.rpartition("/")
-    meta["annotations"] = (meta.get("annotations") or {}) | {key: json.dumps(content)}
-    item = {"path": file, "fieldRef": {"fieldPath": f"metadata.annotations['{key}']"}}
-    pod["volumes"] = [*(pod.get("volumes") or []), {"name": "kube-harness", "downwardAPI": {"items": [item]}}]
-    container["volumeMounts"] = [*(container.get("volumeMounts") or []), {"name": "kube-harness", "mountPath": folder}]
+def _mount_kubeconfig(pod: Object, container: Object) -> None:
+    volume = {"name": SECRET, "secret": {"secretName": SECRET}}
+    mount = {"name": SECRET, "mountPath": str(KUBECONFIG.parent), "readOnly": True}
+    pod["volumes"] = [*(pod.get("volumes") or []), volume]
+    container["volumeMounts"] = [*(container.get("volumeMounts") or []), mount]

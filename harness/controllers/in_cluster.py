@@ -11,6 +11,7 @@ from harness.clusters.kind import KindBackend
 from harness.clusters.site import Site
 from harness.controllers import deployment
 from harness.controllers.blueprint import Blueprint, namespace_of
+from harness.controllers.credentials import kubeconfig_for
 from harness.controllers.placeholders import Placeholders
 from harness.controllers.pod_environment import main_container
 from harness.controllers.pod_watcher import PodWatcher, has_stopped
@@ -32,8 +33,9 @@ class ClusterRunner:
         self._namespace = namespace_of(self._original.object)
         self._path = DEPLOYMENTS.path(self._namespace, self._original.object["metadata"]["name"])
         self._container = main_container(self._original.object)["name"]
-        way, fill = backend.way_home, Placeholders(deployment.KUBECONFIG).fill
+        way, fill = backend.way_home, Placeholders(str(deployment.KUBECONFIG)).fill
         port = proxy.port(way.listen, backend.authority, way.dial)
+        self._url = f"https://{way.dial}:{port}"
         env = {"PYTHONUNBUFFERED": "1"} | {name: fill(value) for name, value in blueprint.release.env.items()}
         self._rigged = deployment.rigged(blueprint, backend.load_image(image), way.dial, port, env)
         self._watcher: PodWatcher | None = None
@@ -41,7 +43,11 @@ class ClusterRunner:
 
     def documents(self) -> list[Document]:
         rigged = dataclasses.replace(self._original, object=self._rigged)
-        return [rigged if each is self._original else each for each in self._blueprint.documents]
+        documents = [rigged if each is self._original else each for each in self._blueprint.documents]
+        if deployment.wants_kubeconfig(self._blueprint):  # filled at the start, once its ServiceAccount exists
+            meta = {"name": deployment.SECRET, "namespace": self._namespace}
+            documents.append(Document({"apiVersion": "v1", "kind": "Secret", "metadata": meta}, "{kubeconfig}"))
+        return documents
 
     def start(self, on_death: Callable[[str], None]) -> None:
         self.kill()  # what is left of a run that ended by itself
@@ -51,6 +57,10 @@ class ClusterRunner:
             on_death(how)
 
         self._site.ready()
+        if deployment.wants_kubeconfig(self._blueprint):
+            data = {deployment.KUBECONFIG.name: kubeconfig_for(self._site, self._blueprint, self._url)}
+            path = f"/api/v1/namespaces/{self._namespace}/secrets/{deployment.SECRET}"
+            self._site.api.call("PATCH", path, {"stringData": data})
         self._watcher = PodWatcher(self._site.recorder, self._container, died)
         self._is_up = True
         loop.run(self._scale(1))

@@ -5,25 +5,21 @@ import dataclasses
 import uuid
 from collections.abc import Callable
 
-from harness.api.client import ApiError
-from harness.api.endpoint import kubeconfig_text
 from harness.api.manifests import Document
 from harness.clusters.kind import KindBackend
 from harness.clusters.site import Site
 from harness.controllers import leader_election
 from harness.controllers.blueprint import Blueprint
+from harness.controllers.credentials import kubeconfig_for
 from harness.controllers.host_webhooks import HostWebhooks
 from harness.controllers.placeholders import Placeholders
 from harness.controllers.pod_environment import pod_environment
-from harness.errors import HarnessError
 from harness.host.fixed_ports import FixedPorts
 from harness.host.ports import LOOPBACK
 from harness.host.processes import Process, direct_environment
 from harness.proxy.server import Proxy
-from harness.timeline.waiting import wait_until
 
 _STOP_GRACE = 10
-_TOKEN_LIFE = 7 * 24 * 3600  # a host process has no kubelet to renew it
 
 
 class HostRunner:
@@ -45,9 +41,7 @@ class HostRunner:
 
     def start(self, on_death: Callable[[str], None]) -> None:
         site, release = self._site, self._blueprint.release
-        authority = site.backend.authority.certificate
-        text = kubeconfig_text(self._url, authority, self._token(), self._blueprint.namespace)
-        site.ledger.write_private(self._kubeconfig.name, text)
+        site.ledger.write_private(self._kubeconfig.name, kubeconfig_for(site, self._blueprint, self._url))
         self._ports.take()
         self._process = Process(
             site.ledger,
@@ -82,21 +76,6 @@ class HostRunner:
         own = {name: self._webhooks.relocate(value) for name, value in own.items()}
         defaults = direct_environment() | {"PYTHONUNBUFFERED": "1"} | self._webhooks.env
         return defaults | own | self._site.ledger.brand | {"KUBECONFIG": str(self._kubeconfig)}
-
-    def _token(self) -> str:
-        namespace, name = self._blueprint.namespace, self._blueprint.account
-        path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{name}"
-        if name == "default":  # made by a built-in controller, a moment after its namespace
-            self._site.ready()
-            wait_until(lambda: bool(self._site.api.find(path)), 5)
-        try:
-            reply = self._site.api.call("POST", f"{path}/token", {"spec": {"expirationSeconds": _TOKEN_LIFE}})
-        except ApiError as error:
-            raise HarnessError(
-                f"The controller cannot run as ServiceAccount {namespace}/{name}: {error}. "
-                "Add it to the manifests, or name another with Release(service_account=)."
-            ) from None
-        return str(reply["status"]["token"])
 
 
 def _at_zero(deployment: Document) -> Document:

@@ -15,7 +15,7 @@ class PodRun:
         self.rules: list[PodRule] = []
         self.told_ready: bool | None = None
         self.is_ending = False  # its conditions say so, but its last phase waits until it is stopped
-        self.stopped = False
+        self.is_taken_down = self.stopped = False
         self.past_deadline = False
         self._ruled_since: dict[PodRule, float] = {}
 
@@ -63,13 +63,17 @@ class PodRun:
         if self.is_ending or "deletionTimestamp" in pod["metadata"]:
             self._stop(now)
             return True
+        if self._has_ended() and not self.past_deadline:  # but for its sidecars
+            self._stop_containers(now)
+            return True
         steps = [] if self.past_deadline else [self._step(container, now) for container in self._active()]
         self.settle()
         return any(steps) or self.is_ending
 
     def settle(self) -> None:
         """Begin to end the pod if nothing is left for it to do."""
-        self.is_ending = self.is_ending or self.past_deadline or self._has_ended()
+        is_idle = not any(each.is_running for each in self.containers)
+        self.is_ending = self.is_ending or self.past_deadline or (is_idle and self._has_ended())
 
     def next_due(self, pod: Object) -> float:
         if self.stopped:
@@ -104,7 +108,11 @@ class PodRun:
         return init_failed or all(main.is_finished for main in self.mains)
 
     def _stop(self, now: float) -> None:
-        self.is_ending = self.stopped = True
+        self.stopped = True
+        self._stop_containers(now)
+
+    def _stop_containers(self, now: float) -> None:
+        self.is_ending = self.is_taken_down = True
         for container in self.containers:
             rule = self._rule("exit when stopped", container)
             if rule and container.is_running:

@@ -39,7 +39,7 @@ def _conditions(run: PodRun, pod: Object, now: float) -> list[Object]:
     written = {condition["type"]: condition for condition in pod["status"].get("conditions", [])}
     containers_ready = _containers_ready(run)
     ours = {
-        "PodReadyToStartContainers": {"status": str(_has_sandbox(run) and not run.stopped)},
+        "PodReadyToStartContainers": {"status": str(_has_sandbox(run) and not run.is_taken_down)},
         "Initialized": _initialized(run),
         "Ready": _gates_ready(pod, written) if containers_ready["status"] == "True" else containers_ready,
         "ContainersReady": containers_ready,
