@@ -48,8 +48,9 @@ sweep-short: $(INSTALLED)  ## one of them, with one kind of fault
 test: $(INSTALLED)  ## the harness's own tests
 	$(PYTEST) tests $(ARGS)
 
+# One process, since some of them count the engine's containers.
 test-kind: image $(INSTALLED)  ## those that need a container engine, parity with real kubelets among them
-	$(PYTEST) tests/kind --harness-cluster=kind $(ARGS)
+	$(PYTEST) tests/kind --harness-cluster=kind --numprocesses=0 $(ARGS)
 
 bench: $(if $(ENGINE),image) $(INSTALLED)  ## each cost beside its baseline; ARGS= picks rows by a word of their name
 	K8S=$(K8S) $(BIN)/python -m benchmarks $(ARGS)
@@ -63,10 +64,7 @@ image:  ## the reference controller's image; BASE_IMAGE= replaces the Dockerfile
 	@test -n "$(ENGINE)" || { echo "kind needs a container engine. Start Docker or Podman, or use CLUSTER=embedded." >&2; exit 1; }
 	$(ENGINE) build --quiet $(BASE_IMAGE:%=--build-arg BASE_IMAGE=%) --tag kube-harness/reference:dev reference
 
-.PHONY: bench-kind summary
-bench-kind: $(INSTALLED)  ## what the harness adds to `kind create cluster`
-	$(BIN)/python benchmarks/kind_start.py --kubernetes=$(K8S) $(ARGS)
-
+.PHONY: summary
 summary:  ## allure-results/ as a Markdown table, for a CI job's summary
 	@$(PYTHON) ci/summary.py $(RESULTS)
 
