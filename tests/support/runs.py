@@ -52,7 +52,8 @@ class Project:
         self.folder, self.kubernetes = folder, kubernetes
         self.tmp = Path(tempfile.mkdtemp(prefix="project-"))
         self._mark = secrets.token_hex(8)
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+        dropped = ("PYTEST_", "PYTHONDONTWRITEBYTECODE")  # or each run would compile the harness anew
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
         self.env = inherited | {"TMPDIR": str(self.tmp), "PYTHONPATH": str(ROOT), "PROJECT_MARK": self._mark}
         self.write("pytest.ini", f"[pytest]\nharness_kubernetes = {kubernetes}")
         self.write("conftest.py", _CONFTEST)
