@@ -21,6 +21,7 @@ def _two_runs() -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "test_trivial.py").write_text("def test_trivial(kube): pass\n")
         env = os.environ | {"TMPDIR": folder}  # so that `clean` leaves the user's own kept clusters alone
+        env.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled once
 
         def run(*words: str) -> float:
             began = time.perf_counter()

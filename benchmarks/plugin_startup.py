@@ -33,7 +33,8 @@ def _best_times(variants: list[list[str]]) -> list[float]:
 def _time(folder: str, without: list[str]) -> float:
     plugins = entry_points(group="pytest11")
     switches = [f"-pno:{each.name}" for each in plugins if each.dist and each.dist.name in without]
-    env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    dropped = ("PYTEST_", "PYTHONDONTWRITEBYTECODE")  # an installed package is compiled once
+    env = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
     began = time.perf_counter()
     subprocess.run(
         [sys.executable, "-m", "pytest", "-q", *switches], cwd=folder, env=env, check=True, capture_output=True
