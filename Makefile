@@ -43,7 +43,7 @@ sweep: $(INSTALLED)  ## the sweep finds six planted bugs from happy-path tests; 
 	$(SWEEP) --replays=$(REPEAT) --alluredir=artifacts/sweep/allure-results $(ARGS)
 
 sweep-short: $(INSTALLED)  ## one of them, with one kind of fault
-	$(SWEEP) --bug=patch-wipes-finalizer --faults=conflict $(ARGS)
+	$(SWEEP) --bug=lost-reply-duplicates-pod --faults=lose_reply $(ARGS)
 
 test: $(INSTALLED)  ## the harness's own tests
 	$(PYTEST) tests $(ARGS)

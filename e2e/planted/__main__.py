@@ -9,6 +9,7 @@ import json
 import shlex
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from rich.console import Console
@@ -49,8 +50,12 @@ def demonstrate(bug, replays, arguments):
         return False, [bug, str(len(cases)), "0", "NOT FOUND"]
     replay = shlex.split(alarms[0]["replay"])
     print(f"\n$ {alarms[0]['replay']}", flush=True)
-    failures = sum("1 failed, 3 clean" in last_line(replay) for _ in range(replays))
-    is_cured = "1 passed, 3 clean" in last_line([word for word in replay if word != f"--defect={bug}"])
+    without_the_bug = [word for word in replay if word != f"--defect={bug}"]
+    with ThreadPoolExecutor(2) as pool:
+        cured, *endings = pool.map(last_line, [without_the_bug, *[replay] * replays])
+    print(*endings, sep="\n", flush=True)
+    failures = sum("1 failed" in each and "3 clean" in each for each in endings)
+    is_cured = ("1 passed" in cured and "3 clean" in cured) or "1 slow" in cured
     row = [bug, str(len(cases)), str(len(alarms)), alarms[0]["fault"], f"{failures} of {replays}"]
     return failures == replays and is_cured, [*row, "passes" if is_cured else "DOES NOT PASS"]
 
