@@ -37,7 +37,7 @@ test-browser: $(INSTALLED)  ## the timeline page and the Allure report in a brow
 	$(BIN)/pytest tests/browser --harness-kubernetes=$(K8S) $(ARGS)
 
 # The reference controller retries within a second, so its alarms need not wait out the usual time for recovery.
-SWEEP = $(BIN)/python -m e2e.planted --numprocesses=$(WORKERS) --harness-kubernetes=$(K8S) --harness-recovery=5
+SWEEP = $(BIN)/python -m e2e.planted --numprocesses=$(WORKERS) --harness-kubernetes=$(K8S) --harness-recovery=5 --exitfirst
 
 sweep: $(INSTALLED)  ## the sweep finds six planted bugs from happy-path tests; REPEAT= replays each so often
 	$(SWEEP) --replays=$(REPEAT) --alluredir=artifacts/sweep/allure-results $(ARGS)

@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--faults", type=_faults, default=tuple(KINDS), metavar="A,B", help=f"only these, of {', '.join(KINDS)}")
     add("--budget", type=_seconds, metavar="TIME", help="start no more cases after this long: 90, 90s, 5m or 1h")
+    add("-x", "--exitfirst", action="store_true", help="start no more cases after the first alarm")
     add("--shard", type=_shard, default=(1, 1), metavar="I/N", help="run the Ith of N shares of the cases")
     add("--json", type=Path, metavar="FILE", help="write the results here, as they come")
     add("--resume", action="store_true", help="keep the cases that are in the --json file, and run the rest")
@@ -38,6 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise HarnessError("--resume needs --json FILE, the results to go on from.")
     earlier = results.load(arguments.json) if arguments.resume and arguments.json.exists() else []
     sweep = Sweep(arguments.passed_on, arguments.faults, arguments.budget, arguments.shard, arguments.json)
+    sweep.exit_first = arguments.exitfirst
     sweep.results = {each.case: each for each in earlier}
     try:
         sweep.run(Console(stderr=True))

@@ -114,7 +114,8 @@ class Cases:
     ) -> Generator[None, object, object]:
         if _IS_ORDERED not in item.stash:
             return (yield)
-        if self._has_run_one and self._order.deadline and time.time() > self._order.deadline:
+        is_late = self._has_run_one and self._order.deadline and time.time() > self._order.deadline
+        if is_late or self._exchange.is_called_off:
             item.stash[_IS_LEFT_OUT] = True
             return (yield)
         self._has_run_one = True
@@ -133,7 +134,7 @@ class Cases:
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         if _IS_LEFT_OUT in item.stash:
-            pytest.skip("left out: the budget was spent")
+            pytest.skip("left out, by --budget or -x")
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self) -> Generator[None, None, None]:

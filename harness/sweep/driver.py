@@ -25,6 +25,7 @@ from harness.sweep.spec import KINDS
 
 _GRACE = 30  # for pytest to remove its clusters after Ctrl-C
 _LAST_LINES = 40
+_FAILED = "since pytest failed"
 
 
 @dataclass
@@ -34,6 +35,7 @@ class Sweep:
     budget: float | None = None
     shard: tuple[int, int] = (1, 1)
     file: Path | None = None
+    exit_first: bool = False
     results: dict[Case, Result] = field(default_factory=dict)  # given, they are not run again
     runs: dict[str, list[Observation]] = field(default_factory=dict)
     left_out: dict[str, list[Case]] = field(default_factory=dict)  # by the reason
@@ -47,6 +49,7 @@ class Sweep:
             store.require_writable(self.file)
         columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
         with contextlib.closing(Ledger()) as self._ledger, Progress(*columns, console=console) as self._progress:
+            self._exchange = Exchange(self._ledger.folder)
             self._learn()
             self._save()
             if cases := self._plan():
@@ -93,16 +96,19 @@ class Sweep:
             assert isinstance(note, Result)
             self._keep(note)
             self._progress.advance(task, bool(note.fault))
+            if self.exit_first and note.verdict == results.ALARM:
+                self._exchange.call_off()
 
         arguments = [word for word in self.arguments if word != "--clean-alluredir"]
         reason = "by the interruption"
         try:
             code, output = self._pytest(Order(cases, self.runs, deadline), arguments, hear)
             is_spent = bool(deadline and time.time() > deadline and any(case in self.results for case in cases))
-            reason = "by --budget" if is_spent and code in (0, 1) else "since pytest failed"
+            reason = "by -x" if self._exchange.is_called_off else "by --budget" if is_spent else _FAILED
+            reason = reason if code in (0, 1) else _FAILED
         finally:
             self.left_out[reason] = [case for case in cases if case not in self.results]
-        if reason != "by --budget" and self.left_out[reason]:
+        if reason == _FAILED and self.left_out[reason]:
             raise HarnessError(f"pytest did not run every case. It said:\n{output}")
 
     def _keep(self, result: Result) -> None:
@@ -118,7 +124,7 @@ class Sweep:
 
     def _pytest(self, order: Order, arguments: Sequence[str], hear: Callable[[Note], None]) -> tuple[int, str]:
         """Its exit code and its last lines."""
-        exchange, log = Exchange(self._ledger.folder), self._ledger.write_private("pytest.log", "")
+        exchange, log = self._exchange, self._ledger.write_private("pytest.log", "")
         exchange.place(order)
         ours = [f"-p{PLUGIN}", f"--harness-sweep-folder={exchange.folder}"]
         pytest = [sys.executable, "-P", "-m", "pytest"]  # -P gives the import path that a replay with `pytest` has

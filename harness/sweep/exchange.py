@@ -56,6 +56,14 @@ class Exchange:
         runs = {test: _observations(rows) for test, rows in content["runs"].items()}
         return Order([Case(**row) for row in content["cases"]], runs, content["deadline"])
 
+    def call_off(self) -> None:
+        """Cases that have begun may finish."""
+        store.write(self.folder / "called-off.json")
+
+    @property
+    def is_called_off(self) -> bool:
+        return (self.folder / "called-off.json").exists()
+
     def post(self, note: Note) -> None:
         path = self.folder / f"note-{time.time_ns()}-{os.getpid()}.json"
         store.write(path, kind=type(note).__name__, note=dataclasses.asdict(note))
