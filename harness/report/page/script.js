@@ -3,7 +3,6 @@
 const { header, entries } = JSON.parse(document.getElementById("data").textContent);
 const LANES = { test: "test", fault: "faults", request: "requests", object: "objects", log: "logs" };
 const PAGE = 300; // rows drawn at a time, so that a large timeline stays quick
-const MOST_CHANGES = 4;
 const CLOCK = /(Time|Timestamp|[gG]eneration|At|ID)$/;
 const GUTTER = 84, LANE_HEIGHT = 16;
 
@@ -42,22 +41,28 @@ function value(tag, content) {
 
 function change({ path, before, after }) {
   const sides = before === null ? [value("ins", after)]
-    : after === null ? [value("del", before), " removed"]
+    : after === null ? [value("del", before), " → removed"]
     : [value("del", before), " → ", value("ins", after)];
   return make("div", "", `${path} `, ...sides);
 }
 
-function changes(all) {
-  const weight = ({ path }) => CLOCK.test(path) * 100 + path.split(/[.[]/).length;
+function changes(all, most) {
+  const weight = ({ path, before }) => CLOCK.test(path) * 100 + path.split(/[.[]/).length + (before === null) / 2;
   const sorted = [...all].sort((a, b) => weight(a) - weight(b));
-  const open = Math.min(MOST_CHANGES, sorted.filter((each) => weight(each) < 100).length || 1);
+  const open = Math.min(most, sorted.filter((each) => weight(each) < 100).length || 1);
   const rest = sorted.slice(open);
-  const more = rest.length ? [folded(`${rest.length} more`, () => rest.map(change))] : [];
-  return [...sorted.slice(0, open).map(change), ...more];
+  const lines = sorted.slice(0, open).map(change);
+  if (rest.length) {
+    const more = make("button", "more", `+${rest.length} more`);
+    more.onclick = () => { more.parentElement.after(...rest.map(change)); more.remove(); };
+    lines.at(-1).append(more);
+  }
+  return lines;
 }
 
-function content(entry) {
-  if (entry.changes?.length) return changes(entry.changes);
+function content(entry, isCulprit) {
+  const most = isCulprit || byId("filter").value ? 6 : entry.subject?.startsWith("Pod/") ? 1 : 2;
+  if (entry.changes?.length) return changes(entry.changes, most);
   if (entry.object) return [folded(entry.text, () => [make("pre", "", JSON.stringify(entry.object, null, 2))])];
   const took = entry.until - entry.at >= 0.1 && `${(entry.until - entry.at).toFixed(1)} s`;
   const aside = [entry.failed && "failed", took, entry.fault].filter(Boolean).join(", ");
@@ -69,7 +74,7 @@ function row(entry) {
   const isCulprit = entry.at === failure?.at;
   const marks = [entry.lane, entry.role, entry.routine && "routine", isBad(entry) && "bad", isCulprit && "culprit"];
   return make("div", ["row", ...marks].filter(Boolean).join(" "),
-    make("span", "at", time(entry.at)), make("span", "who", who), make("div", "what", ...content(entry)));
+    make("span", "at", time(entry.at)), make("span", "who", who), make("div", "what", ...content(entry, isCulprit)));
 }
 
 function pager(label, index) {
@@ -83,7 +88,7 @@ function goTo(index) {
   const page = shown.slice(first, last).map(row);
   const moment = failure ? countUpTo(shown, failure.at) : -1;
   if (first <= moment && moment <= last) {
-    const mark = make("div", "", `✗ ${time(failure.at)} s  ${headline}`);
+    const mark = make("div", "", `✗ ${headline}`);
     mark.id = "moment";
     page.splice(moment - first, 0, mark);
   }
@@ -91,7 +96,7 @@ function goTo(index) {
   if (first) page.unshift(pager(`${first.toLocaleString()} earlier`, first));
   if (last < shown.length) page.push(pager(`${(shown.length - last).toLocaleString()} later`, last));
   rows.replaceChildren(...page);
-  if (target) rows.scrollTop = target.offsetTop - rows.clientHeight * 0.85;
+  if (target) rows.scrollTop = target.offsetTop - rows.clientHeight + 64;
 }
 
 const goToFailure = () => goTo(failure ? countUpTo(shown, failure.at) : 0);
