@@ -37,7 +37,8 @@ def check(evidence: Evidence) -> list[Finding]:
     rest = Rest(evidence)
     timeline.wait(lambda: not remaining(first) or rest.has_come(), evidence.scene.timeout, poll=0.02)
     _delete(evidence, [each for each in own.values() if each not in first])
-    _await_none(evidence, left, rest)
+    if _await_none(evidence, left, rest):
+        return []
     return [_explain(each, is_own=each.uid in own) for each in left()]
 
 
@@ -49,7 +50,7 @@ def _delete(evidence: Evidence, objects: list[Applied]) -> None:
                     evidence.scene.api.delete(each.path, each.uid, propagationPolicy="Background")
 
 
-def _await_none(evidence: Evidence, left: Callable[[], list[Version]], rest: Rest) -> None:
+def _await_none(evidence: Evidence, left: Callable[[], list[Version]], rest: Rest) -> bool:
     def are_gone() -> bool:
         if not left():
             return True
@@ -57,7 +58,7 @@ def _await_none(evidence: Evidence, left: Callable[[], list[Version]], rest: Res
             _let_go(evidence)
         return False
 
-    evidence.timeline.wait(are_gone, evidence.scene.timeout, poll=0.05)
+    return evidence.timeline.wait(are_gone, evidence.scene.timeout, poll=0.05)
 
 
 def _let_go(evidence: Evidence) -> None:

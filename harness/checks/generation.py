@@ -27,8 +27,7 @@ def check(evidence: Evidence) -> list[Finding]:
         objects = (each for kind in kinds for each in evidence.timeline.live(kind) if each.namespace in scope)
         return [finding for each in objects if each.at and (finding := _judge(each))]
 
-    evidence.timeline.wait(lambda: not findings(), evidence.scene.timeout)
-    return findings()
+    return [] if evidence.timeline.wait(lambda: not findings(), evidence.scene.timeout) else findings()
 
 
 def _judge(version: Version) -> Finding | None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from harness.api.client import Object
 from harness.checks.evidence import Evidence, Finding, is_about
+from harness.clusters.removal import our_finalizers
 from harness.errors import HarnessError
 from harness.timeline.diffs import parts_of
 from harness.timeline.entries import Disturbance, Gap, Request, Version
@@ -39,15 +40,25 @@ def _losses(evidence: Evidence, uid: str, patch: Object) -> Iterator[tuple[str, 
             continue
         has_it = [path in fields if is_status else fields.get(path) == value for fields in since]
         drops = [index for index, (had, has) in enumerate(itertools.pairwise(has_it), 1) if had and not has]
-        if drops and not has_it[-1] and (culprit := _writer(evidence, history[start + drops[-1]])):
-            yield (
-                path,
-                Finding(
-                    f"{history[0].title} lost {path}, which another writer had put there",
-                    [f"the controller undid it at {culprit.at:+.2f} s: {culprit}"],
-                    culprit.at,
-                ),
-            )
+        culprit = _writer(evidence, history[start + drops[-1]]) if drops and not has_it[-1] else None
+        if has_it[-1] and path.startswith("metadata.finalizers[") and history[-1].deleted:
+            culprit = _last_writer(evidence, history[-2])
+        if culprit:
+            headline = f"{history[0].title} lost {path}, which another writer had put there"
+            yield path, Finding(headline, [f"the controller undid it at {culprit.at:+.2f} s: {culprit}"], culprit.at)
+
+
+def _last_writer(evidence: Evidence, last: Version) -> Request | None:
+    """The write that empties the finalizers deletes the object, and leaves no version to show what it took.
+
+    If one of the controller's own was among them, and it wrote last, then it took them all.
+    """
+    content, by_test = last.object, evidence.context.written
+    has_only_ours = our_finalizers(content) == content["metadata"].get("finalizers")
+    if has_only_ours or any(uid == last.uid and revision >= last.revision for uid, revision in by_test):
+        return None
+    writes = (each for each in reversed(evidence.writes()) if is_about(each, last) and "/" not in each.resource)
+    return next((each for each in writes if each.revision >= last.revision), None)
 
 
 def _writer(evidence: Evidence, version: Version) -> Request | None:

@@ -58,7 +58,8 @@ def _check_admission(evidence: Evidence) -> list[Finding]:
                     del refused[key]
         return list(refused.values())
 
-    evidence.timeline.wait(lambda: not lasting(), evidence.scene.timeout)
+    if evidence.timeline.wait(lambda: not lasting(), evidence.scene.timeout):
+        return []
     return [Finding(f"the controller is refused: {each}", at=each.at) for each in lasting()]
 
 

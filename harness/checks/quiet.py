@@ -21,7 +21,7 @@ def check(evidence: Evidence) -> list[Finding]:
         if write.at >= began:
             loops[write.verb, write.resource, "" if write.verb == "create" else write.name].append(write)
     # Others may keep the cluster astir, and a controller may finish late. Neither is a loop.
-    lasting = {request: writes for request, writes in loops.items() if writes[-1].at >= began + patience / 2}
+    lasting = {key: writes for key, writes in loops.items() if writes[1:] and writes[-1].at >= began + patience / 2}
     busiest = sorted(lasting.items(), key=lambda loop: -len(loop[1]))[:3]
     return [
         Finding(

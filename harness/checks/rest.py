@@ -1,4 +1,5 @@
 """Waits until nothing happens any more: no act of the test, no write of the controller, no change of an object.
+A read counts the first time, as a sign that the controller is at work, but polling does not.
 
 The window is short and is counted from the last of these, so a test that ended on a wait has often served it
 already. It grows only when a request has been repeating, since the next beat may be still to come.
@@ -6,7 +7,7 @@ already. It grows only when a request has been repeating, since the next beat ma
 
 from collections import defaultdict, deque
 
-from harness.checks.evidence import Evidence, is_change, is_write
+from harness.checks.evidence import Evidence, is_change, is_write, target_of
 from harness.host import loop
 from harness.timeline.entries import Disturbance, Request, Step, Version
 
@@ -14,6 +15,7 @@ __tracebackhide__ = True
 
 WINDOW = 0.3
 _BEATS_MISSED, _LONGEST_WINDOW = 3, 5
+_SUSPECT_BEATS, _SUSPECT_WINDOW = 8, 1.5  # so many look like a loop, which a busy machine may stall for a moment
 
 
 class Rest:
@@ -21,7 +23,8 @@ class Rest:
         self._evidence, self._timeline, self._window = evidence, evidence.timeline, window
         self._position = 0
         self._last_stir = 0.0
-        self._beats: dict[tuple[str, ...], deque[float]] = defaultdict(lambda: deque(maxlen=3))
+        self._beats: dict[tuple[str, ...], deque[float]] = defaultdict(lambda: deque(maxlen=_SUSPECT_BEATS))
+        self._reads: set[tuple[str, ...]] = set()
 
     def wait(self, patience: float) -> bool:
         """Whether things came to rest in time."""
@@ -48,10 +51,15 @@ class Rest:
             if isinstance(entry, Step) and entry.role == "act":
                 self._last_stir = max(self._last_stir, entry.until or entry.at)
                 self._beats.clear()
+                self._reads.clear()
             elif isinstance(entry, Request) and is_write(entry) and entry.namespace in scope:
                 self._last_stir = max(self._last_stir, entry.at)
-                name = "" if entry.verb == "create" else entry.name
+                name = "" if entry.verb == "create" else entry.name  # a loop may make a new name each time
                 self._beats[entry.verb, entry.resource, entry.namespace, name].append(entry.at)
+            elif isinstance(entry, Request) and entry.verb in ("get", "list") and entry.namespace in scope:
+                if target_of(entry) not in self._reads:
+                    self._reads.add(target_of(entry))
+                    self._last_stir = max(self._last_stir, entry.at)
             elif isinstance(entry, Disturbance) or (
                 isinstance(entry, Version) and is_change(entry) and entry.namespace in scope
             ):
@@ -61,5 +69,6 @@ class Rest:
         """The time by which a request that came three times with no input between would have come again."""
         if len(beats) < 3:
             return 0
-        period = min(beats[1] - beats[0], beats[2] - beats[1])
-        return beats[2] + min(self._window + _BEATS_MISSED * period, max(self._window, _LONGEST_WINDOW))
+        period = min(beats[-1] - beats[-2], beats[-2] - beats[-3])
+        least = _SUSPECT_WINDOW if len(beats) == _SUSPECT_BEATS else 0
+        return beats[-1] + min(max(self._window + _BEATS_MISSED * period, least), _LONGEST_WINDOW)

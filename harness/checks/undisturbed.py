@@ -18,11 +18,11 @@ from harness.timeline.patterns import is_stale
 
 __tracebackhide__ = True
 
-_PATIENCE = 5
+_WINDOW, _PATIENCE = 1, 5  # a controller that has just started is slower to act
 
 
 def let_upgrade_show(evidence: Evidence) -> None:
-    timeline, rest = evidence.timeline, Rest(evidence)
+    timeline, rest = evidence.timeline, Rest(evidence, _WINDOW)
     began = next(step.at for step in reversed(timeline.of(Step)) if step.text == UPGRADE)
 
     def has_shown() -> bool:
@@ -55,7 +55,7 @@ def _disturbed(evidence: Evidence, earlier: list[Entry], during: list[Entry]) ->
         if any(isinstance(each, Gap) and pod.uid in each.changed for each in during):
             raise HarnessError(f"The check `undisturbed` cannot judge {pod.title}, since its history has a gap.")
         requests = [each for each in during if isinstance(each, Request) and is_about(each, pod)]
-        acts = [each for each in requests if each.verb != "get" or each.resource == "pods/exec"]
+        acts = [each for each in requests if _is_meddling(each)]
         for version in (each for each in during if isinstance(each, Version) and each.uid == pod.uid):
             content = version.object
             if _has_ended(content) or _lost_its_node(content):
@@ -67,9 +67,14 @@ def _disturbed(evidence: Evidence, earlier: list[Entry], during: list[Entry]) ->
             )
             if _is_going(version) or was_restarted:
                 fate = "deleted" if _is_going(version) else "restarted"
-                details = [f"the controller did so: {acts[-1]}"] if acts else []
+                details = [f"the controller: {each}" for each in acts[:2]]
                 yield Finding(f"the upgrade by itself {fate} {pod.title}", details, version.at)
                 break
+
+
+def _is_meddling(request: Request) -> bool:
+    is_change = request.verb in ("update", "patch", "delete") or request.resource in ("pods/eviction", "pods/exec")
+    return is_change and request.code < 400
 
 
 def _is_unfinished(version: Version) -> bool:

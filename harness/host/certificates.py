@@ -4,10 +4,13 @@ import ssl
 
 import trustme
 
+from harness.host.redaction import learn
+
 
 class Authority:
     def __init__(self, certificate: bytes | None = None, key: bytes | None = None) -> None:
         self._ca = trustme.CA.from_pem(certificate, key) if certificate and key else trustme.CA()
+        learn(self.key)
 
     @property
     def certificate(self) -> bytes:
@@ -20,6 +23,7 @@ class Authority:
     def issue(self, *names: str) -> tuple[bytes, bytes]:
         """A server's certificate and key, as PEM."""
         leaf = self._ca.issue_cert(*names)
+        learn(leaf.private_key_pem.bytes())
         return leaf.cert_chain_pems[0].bytes(), leaf.private_key_pem.bytes()
 
     def server_context(self, *names: str) -> ssl.SSLContext:

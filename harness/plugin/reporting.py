@@ -1,9 +1,10 @@
 """The hooks that explain a failure, and that redact each report before pytest, xdist or Allure sees it."""
 
 import contextlib
+import math
 import platform
 import textwrap
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from importlib import metadata
 from typing import Any
 
@@ -18,6 +19,7 @@ from harness.plugin import options, summary, tracebacks
 from harness.report import allure_bridge, artifacts
 from harness.report.hints import likely_causes
 from harness.timeline.excerpt import excerpt
+from harness.timeline.scene import Scene
 
 __tracebackhide__ = True
 
@@ -53,7 +55,9 @@ class Reporting:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         error = call.excinfo.value if call.excinfo else None
         is_failure = error and not isinstance(error, pytest.skip.Exception | pytest.xfail.Exception)
-        note = self._explain(item, self._lease, error) if self._lease and error and is_failure else ""
+        note = ""
+        if self._lease and error and is_failure and not self._was_explained:  # the first failure is the one to keep
+            self._was_explained, note = True, _explain(item, self._lease.scene, error)
         report = yield
         if call.excinfo and report.failed:
             tracebacks.shorten(item, call.excinfo, report)
@@ -66,26 +70,6 @@ class Reporting:
         report.user_properties = _redacted(report.user_properties)
         return report
 
-    def _explain(self, item: pytest.Item, lease: Lease, error: BaseException) -> str:
-        if self._was_explained:
-            return ""  # the first failure is the one to keep
-        self._was_explained, scene = True, lease.scene
-        # The error of a fixture with a wider scope is raised again for each test.
-        error.__notes__ = [note for note in getattr(error, "__notes__", []) if _POINTER not in note]
-        try:
-            page = artifacts.write(scene, error, title=item.nodeid)
-            allure_bridge.attach(page.parent)
-            pointer = f"{_POINTER}{page}"
-        except OSError as cause:
-            pointer = f"{_POINTER}not written: {cause}"
-        parts = [] if isinstance(error, ExpectationFailed) else [excerpt(scene.timeline, scene.namespace, float("inf"))]
-        was_told = isinstance(error, CheckFailed) and error.check == "permitted"
-        if hints := [hint for hint in likely_causes(scene) if not was_told and hint not in str(error)]:
-            parts.append("likely cause:\n" + textwrap.indent("\n".join(hints), "  "))
-        note = redact("".join(f"\n{part}\n" for part in parts if part) + pointer)
-        error.add_note(note)
-        return note
-
     def _for_the_summary(self) -> dict[str, object]:
         found: dict[str, object] = {"harness_facts": self._facts} if self._facts else {}
         self._facts, lease = {}, self._lease
@@ -94,6 +78,28 @@ class Reporting:
             with contextlib.suppress(HarnessError):  # the cluster broke down, which the test has reported
                 found["harness_granted"] = sorted(grants.granted(lease.evidence))
         return found
+
+
+def _explain(item: pytest.Item, scene: Scene, error: BaseException) -> str:
+    """Write the artifacts, and give the error a note that ends by pointing to them."""
+    notes = vars(error).setdefault("__notes__", [])
+    notes[:] = [note for note in notes if _POINTER not in note]  # a wider fixture's error is raised for each test
+    try:
+        page = artifacts.write(scene, error, title=item.nodeid)
+        allure_bridge.attach(page.parent)
+        note = "".join(f"\n{part}\n" for part in _context(scene, error) if part) + f"{_POINTER}{page}"
+    except Exception as cause:  # a full disk, say, must not hide the test's own failure or end the run
+        note = f"{_POINTER}not written: {cause!r}"
+    notes.append(redact(note))
+    return str(notes[-1])
+
+
+def _context(scene: Scene, error: BaseException) -> Iterator[str]:
+    if not isinstance(error, ExpectationFailed):
+        yield excerpt(scene.timeline, scene.namespace, math.inf)
+    was_told = isinstance(error, CheckFailed) and error.check == "permitted"
+    if hints := [hint for hint in likely_causes(scene) if not was_told and hint not in str(error)]:
+        yield "likely cause:\n" + textwrap.indent("\n".join(hints), "  ")
 
 
 def _redacted(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """Between Allure and the timeline: steps go both ways, and all that Allure stores is redacted first."""
 
 import contextlib
+import re
 from pathlib import Path
 
 import allure
@@ -16,6 +17,8 @@ _hook = pluggy.HookimplMarker("allure")
 
 _LONGEST_TEXT = 2 * 1024 * 1024  # a single-file report holds every attachment
 _TEXT_FIELDS = ("name", "value", "message", "trace", "description", "descriptionHtml")
+# Allure shows a message in a narrow pane, once for each step that failed. The trace keeps all of it.
+_CLUTTER = re.compile(r"\Aharness\.errors\.(?:Expectation|Check)Failed: |\n(?:\n +\+\d+\.\d\d  .*)+")
 _NESTED_FIELDS = ("steps", "parameters", "statusDetails", "attachments", "befores", "afters")
 
 
@@ -94,7 +97,7 @@ class Bridge:
 def _redact_model(model: object) -> None:
     for field in _TEXT_FIELDS:
         if isinstance(text := getattr(model, field, None), str):
-            setattr(model, field, redact(text))
+            setattr(model, field, redact(_CLUTTER.sub("", text) if field == "message" else text))
     for field in _NESTED_FIELDS:
         nested = getattr(model, field, None) or []
         for part in nested if isinstance(nested, list) else [nested]:

@@ -7,7 +7,7 @@ from pathlib import Path
 ENVIRONMENT = "environment.properties"
 
 # Allure 2 matches these in Java and Allure 3 in JavaScript, which share no flag for "." to match a line break.
-_CHECK = r"harness\.errors\.CheckFailed"
+_CHECK = r"Check `\w+` failed"
 _CATEGORIES = [
     {"name": "Check failed", "matchedStatuses": ["failed"], "messageRegex": rf"^{_CHECK}[\s\S]*"},
     {"name": "Expectation failed", "matchedStatuses": ["failed"], "messageRegex": rf"^(?!{_CHECK})[\s\S]*"},

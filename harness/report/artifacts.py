@@ -14,6 +14,7 @@ from harness.timeline.scene import Scene
 
 PAGE, LINES = "timeline.html", "timeline.jsonl"
 TEXTS = ("timeline.txt", "events.txt", "controller.log")
+_MOST_ROWS = 10_000
 
 
 def write(
@@ -27,7 +28,7 @@ def write(
     files = {
         LINES: "\n".join(json.dumps(record) for record in [header, *entries]),
         PAGE: page.render(header, entries),
-        "timeline.txt": render(relevant(timeline, scene.namespace)),
+        "timeline.txt": render(relevant(timeline, scene.namespace)[-_MOST_ROWS:]),
         "events.txt": redact("\n".join("{:+.2f} {}: {}".format(each.at, *describe(each, None)) for each in events)),
         "controller.log": "\n".join(entry["text"] for entry in entries if entry["lane"] == "log"),
     }

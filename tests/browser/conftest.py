@@ -4,7 +4,7 @@ import os
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 
 @pytest.fixture(scope="session")
@@ -13,6 +13,7 @@ def browser():
     program = next(filter(None, map(shutil.which, filter(None, names))), None)
     if not program:
         pytest.exit("These tests need Chromium. Install it (apt install chromium), or name it in CHROMIUM.", 1)
+    expect.set_options(timeout=30_000)  # as for the harness's own waits; Allure draws its page after it has loaded
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
 

@@ -35,16 +35,16 @@ def path(kube):
 
 @pytest.fixture
 def repeat(puppet):
-    """Makes a request three times, and then again and again until the test ends."""
+    """Makes a request a few times, and then again and again until the test ends."""
     done, threads = threading.Event(), []
 
-    def repeat(*request, period=0.05):
+    def repeat(*request, period=0.02, first=8):
         def run(times):
             while times and not done.wait(period):
                 puppet.call(*request)
                 times -= 1
 
-        run(3)
+        run(first)
         threads.append(threading.Thread(target=run, args=[10**6]))
         threads[-1].start()
 
@@ -94,7 +94,7 @@ class TestQuiet:
         assert "these writes change nothing" in complaint
 
     def test_looks_longer_for_a_loop_that_is_slower_than_its_window(self, checks, one, path, repeat):
-        repeat("PATCH", path, {"spec": {"size": "big"}}, period=0.45)
+        repeat("PATCH", path, {"spec": {"size": "big"}}, period=0.45, first=3)
         assert "it is refused: 422" in checks.complaint("quiet", patience=2)
 
     def test_ignores_events_and_reads(self, kube, checks, one, path, repeat):
@@ -134,6 +134,18 @@ class TestKept:
         with controller.faults.conflict("patch widgets", {"spec": {"size": 5}}):
             puppet.call("PATCH", path, {"spec": {"size": 1}})
         assert "lost spec.size" in checks.complaint("kept")
+
+    @pytest.mark.parametrize("left", [None, ["example.com/held"]], ids=["wiped", "kept"])
+    def test_a_finalizer_must_outlast_the_controllers_own(self, kube, controller, checks, puppet, one, path, left):
+        with controller.faults.conflict("patch widgets", HELD):
+            puppet.call("PATCH", path, {"metadata": {"finalizers": ["example.com/held", "test.example/own"]}})
+        one.delete()
+        puppet.call("PATCH", path, {"metadata": {"finalizers": left}})
+        if left:
+            one._scene.api.call("PATCH", path, {"metadata": {"finalizers": None}})  # its owner comes for it
+            checks.are_silent("kept")
+        else:
+            assert "lost metadata.finalizers[example.com/held]" in checks.complaint("kept")
 
     def test_the_test_may_take_it_away(self, controller, checks, puppet, one, path):
         with controller.faults.conflict("patch widgets", HELD):

@@ -61,7 +61,7 @@ def test_careless(cluster, kube, controller, puppet, tmp_path):
     noted(puppet.token)
     admin = noted(json.loads(cluster.kubeconfig.read_text())["users"][0]["user"]["token"])
     key = cluster._site.backend.authority.key.decode()
-    noted(key.splitlines()[1][-24:])  # its start is the same in every key
+    noted(key.splitlines()[1][12:48])  # the rest of the line is the same in every key
     with SAY.open("a") as log:  # before anyone could know that it is a secret
         log.write(f"using {made} {base64.b64encode(made.encode())} {puppet.token}\n{key}said it all\n")
     (tmp_path / "secret.json").write_text(json.dumps(secret(made, "other")))

@@ -3,11 +3,11 @@ import json
 import urllib.parse
 
 import pytest
+import trustme
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.host import redaction
-from harness.host.certificates import Authority
 from harness.host.redaction import MASK, conceal, learn, learn_secret, redact
 from harness.timeline.diffs import changes
 from harness.timeline.patterns import mismatches, show
@@ -50,7 +50,7 @@ def test_what_is_left_of_a_value_that_was_cut_short_is_masked():
 
 
 def test_keys_and_tokens_are_known_by_their_shape():
-    key = Authority().key.decode()
+    key = trustme.CA().private_key_pem.bytes().decode()
     assert set(redact(key).splitlines()) == {MASK}
     assert redact(key).count("\n") == key.count("\n")
     assert key.splitlines()[1] not in redact(json.dumps(key[:120]))
