@@ -30,7 +30,6 @@ def run(arguments: argparse.Namespace) -> int:
     if not root.is_dir():
         raise HarnessError(f"{root} is not a folder. Name the top folder of your project.")
     project = recognise(root.resolve())
-    print(f"Found {project.summary}.")
     files = {
         "e2e/conftest.py": suite.conftest(project),
         "e2e/test_first.py": suite.first_test(project),
@@ -39,6 +38,9 @@ def run(arguments: argparse.Namespace) -> int:
     if not _is_rootdir(root):
         files["pytest.ini"] = "# Makes this folder pytest's rootdir, where the paths in a Release start.\n[pytest]\n"
     kept = [name for name, text in files.items() if not _write_new(root / name, text)]
+    print(f"Found {project.summary}.")
+    for name in files:
+        print(f"  {'kept ' if name in kept else 'wrote'}  {root / name}")
     notes = [*project.notes]
     if "e2e/conftest.py" in kept and _text(root / "e2e/conftest.py") != files["e2e/conftest.py"]:
         notes.append(f"The first test needs these fixtures in e2e/conftest.py:\n\n{files['e2e/conftest.py']}")
@@ -60,7 +62,6 @@ def _text(path: Path) -> str:
 
 def _write_new(path: Path, text: str) -> bool:
     if os.path.lexists(path):
-        print(f"  kept   {path}")
         return False
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -70,5 +71,4 @@ def _write_new(path: Path, text: str) -> bool:
         raise HarnessError(
             f"Cannot write {path}: {error.filename}: {error.strerror}. Fix that and run again."
         ) from None
-    print(f"  wrote  {path}")
     return True
