@@ -48,7 +48,8 @@ def test_a_sweep_gives_each_verdict_and_its_replay_fails(tmp_path, pytestconfig)
     run = project(tmp_path, pytestconfig)
 
     code, said = run(
-        "kube-harness sweep --maxfail=1 -k 'not idle' --faults crash_after,lose_reply,fail --json out.json --alluredir allure"
+        "kube-harness sweep --maxfail=1 -k 'not idle' --faults crash_after,lose_reply,fail "
+        "--json out.json --alluredir allure"
     )
 
     cases = cases_in(tmp_path / "out.json")
