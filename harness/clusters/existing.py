@@ -70,5 +70,5 @@ def require_one_worker(settings: Settings, what: str) -> None:
     if settings.workers > 1:
         raise Unsupported(
             f"On an existing cluster, {settings.workers} xdist workers would fight over {what}. "
-            f"Run with -n 0. For a cluster to each worker: {ELSEWHERE}"
+            "Run with -n 0, or give each its own cluster with --harness-cluster=embedded or kind."
         )

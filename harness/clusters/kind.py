@@ -200,4 +200,6 @@ def explain_failure(log: str, image: str) -> str:
 
 def _takes_pods(node: Object) -> bool:
     is_ready = any(c["type"] == "Ready" and c["status"] == "True" for c in node["status"].get("conditions", []))
-    return is_ready and not any(t["key"].startswith("node.kubernetes.io/") for t in node["spec"].get("taints", []))
+    # A kept cluster's node may have been cordoned by hand, which is undone later.
+    taints = {taint["key"] for taint in node["spec"].get("taints", [])} - {"node.kubernetes.io/unschedulable"}
+    return is_ready and not any(key.startswith("node.kubernetes.io/") for key in taints)

@@ -100,7 +100,7 @@ class Territory(Api):
         if RUN_LABEL in found["metadata"].get("labels", {}):
             raise Unsupported(
                 f"{target} belongs to another run of the harness, which will remove it. Wait for that run, or "
-                f"after a crash use `kube-harness clean` where it ran. For runs side by side: {ELSEWHERE}"
+                "after a crash use `kube-harness clean` where it ran. Runs can overlap on embedded and kind."
             )
         if is_apply and "deletionTimestamp" not in found["metadata"]:
             _, trial = await super().exchange(method, path, body, media, **query, dryRun="All")
