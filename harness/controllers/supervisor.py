@@ -186,8 +186,10 @@ class Supervisor:
             position += len(entries)
             for request in (entry for entry in entries if isinstance(entry, Request)):
                 last_request = now
-                if request.verb in kinds and (request.group, request.resource) not in kinds[request.verb]:
-                    kinds[request.verb].add((request.group, request.resource))
+                # client-go first asks for its list as a watch, and falls back to both if the server refuses that.
+                verb = "list" if (request.verb, request.code) == ("watch", 422) else request.verb
+                if verb in kinds and (request.group, request.resource) not in kinds[verb]:
+                    kinds[verb].add((request.group, request.resource))
                     last_news = now
             is_watching = bool(kinds["watch"]) and kinds["list"] <= kinds["watch"]
             return now - last_news > _CALM if is_watching else now - last_request > _SILENCE
