@@ -10,6 +10,7 @@ import pytest
 
 from harness.cli import main
 from harness.host import tools
+from tests.support.doorman import CHART
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 WORKFLOW = ".github/workflows/kube-harness.yml"
@@ -52,6 +53,13 @@ def test_a_chart_that_cannot_be_rendered_is_reported(tmp_path, capsys):
     (project / "chart/templates/key.yaml").write_text('{{ required "give a key" .Values.key }}')
     init(project)
     assert "give a key" in capsys.readouterr().out
+
+
+def test_a_webhook_for_built_in_kinds_is_not_installed_without_its_controller(tmp_path):
+    shutil.copytree(CHART, tmp_path / "chart")
+    conftest, _ = init(tmp_path)
+    assert "ClusterConfig(manifests=[])" in conftest
+    assert 'Release([Helm("chart")]' in conftest
 
 
 def test_plain_manifests_are_found_among_other_yaml(tmp_path):

@@ -11,6 +11,7 @@ from harness.api.client import Object
 from harness.api.manifests import Document
 from harness.clusters import helm, sources
 from harness.clusters.protocol import Settings
+from harness.clusters.webhook_configs import is_admission
 from harness.errors import HarnessError
 from harness.host import tools
 from harness.host.ledger import Ledger
@@ -40,6 +41,18 @@ class Project:
     def named(self, kind: str) -> list[Object]:
         return [each for each in self.objects if each["kind"] == kind and each["metadata"].get("name")]
 
+    @property
+    def runs(self) -> bool:
+        return bool(self.go_main or self.kopf_file)
+
+    @property
+    def is_installable(self) -> bool:
+        """With nobody to answer it, a webhook for other kinds than the project's own would block the cluster."""
+        own = {crd["spec"]["group"] for crd in self.named("CustomResourceDefinition")}
+        hooks = (hook for each in self.objects if is_admission(each) for hook in each.get("webhooks") or [])
+        guarded = {group for hook in hooks for rule in hook.get("rules") or [] for group in rule.get("apiGroups", [])}
+        return self.runs or guarded <= own
+
 
 def recognise(root: Path) -> Project:
     project, files = Project(root), _files(root)
@@ -63,6 +76,8 @@ def recognise(root: Path) -> Project:
         project.kopf_file = next((file.as_posix() for file in handlers), "")
         project.summary += f", and a kopf operator in {project.kopf_file}" if project.kopf_file else ""
     project.sample = _sample(project)
+    if not project.is_installable:
+        project.notes.append("Its webhooks need the controller, so nothing is installed until e2e/conftest.py runs it.")
     return project
 
 

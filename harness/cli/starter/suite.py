@@ -61,7 +61,7 @@ def cluster_config():
 
 
 # No controller runs yet. To run yours, put this in place of the fixture above, with your own
-# command, import Release, and add `controller` to the arguments of each test.
+# command, import what it names, and add `controller` to each test.
 #
 # @pytest.fixture(scope="session")
 # def release():
@@ -126,20 +126,22 @@ def conftest(project: Project) -> str:
         helm, file = "Helm, " if project.chart else "", _literal(project.kopf_file)
         return _KOPF.format(helm=helm, manifests=manifests, file=file, deployment=deployment)
     example = '["deploy"]' if manifests == "[]" else manifests
-    return _INSTALL_ONLY.format(helm=", Helm" if project.chart else "", manifests=manifests, example=example)
+    installed = manifests if project.is_installable else "[]"
+    helm = ", Helm" if project.chart and project.is_installable else ""
+    return _INSTALL_ONLY.format(helm=helm, manifests=installed, example=example)
 
 
 def first_test(project: Project) -> str:
-    runs = bool(project.go_main or project.kopf_file)
+    runs = project.runs
     crds = [crd["metadata"]["name"] for crd in project.named("CustomResourceDefinition")]
     tests = []
-    if crds:
+    if crds and project.is_installable:
         tests.append(_CRDS_TEST.format(names=_literal(crds), controller=", controller" if runs else ""))
     if runs:
         sample = f"\n    kube.apply({_literal(f'../{project.sample}')})" if project.sample else ""
         watch = '\n    assert any(request.verb == "watch" for request in requests)' if crds else ""
         tests.append(_CONTROLLER_TEST.format(sample=sample, watch=watch))
-    imports = ("import pytest\n\n" if crds else "") + "from harness import expect\n"
+    imports = ("import pytest\n\n" if crds and project.is_installable else "") + "from harness import expect\n"
     return "\n".join([imports, *(tests or [_POD_TEST])])
 
 
