@@ -2,10 +2,8 @@
 
 import contextlib
 import os
-import re
 import secrets
 import shutil
-import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -13,10 +11,11 @@ from pathlib import Path
 import yaml
 
 from harness.api.client import Api, ApiError, Object
-from harness.api.discovery import NODES
+from harness.api.discovery import CRDS, NODES
 from harness.api.endpoint import Endpoint
 from harness.clusters.config import ClusterConfig
 from harness.clusters.kind_config import kind_config, stock_image
+from harness.clusters.kind_creation import create
 from harness.clusters.protocol import Settings
 from harness.errors import HarnessError
 from harness.host import loop, processes, tools
@@ -31,19 +30,17 @@ from harness.nodes.real import RealNodes
 from harness.timeline.recorder import PATIENCE, Recorder
 from harness.timeline.waiting import wait_until
 
-_CREATE_SECONDS = 900  # the first run pulls a gigabyte
 _API_SERVER, _MANAGER = "kube-apiserver", "kube-controller-manager"
-_CHATTER = re.compile(r"[IW]\d{4} |\[[\w-]+\] (Generating|Using|Writing|Creating)")
 _NO_WORKLOADS = {"key": "node-role.kubernetes.io/control-plane", "effect": "NoSchedule"}
 
 
 class KindBackend:
     def __init__(self, settings: Settings, config: ClusterConfig, ledger: Ledger) -> None:
         self._config, self._ledger = config, ledger
-        self._image = settings.node_image or stock_image(settings.kubernetes)
+        image = settings.node_image or stock_image(settings.kubernetes)
         ledger.write_private("kind.yaml", yaml.safe_dump(kind_config(config, settings.kind_config)))
         self._engine = Engine(find_engine(), ledger)
-        self._kind, self._kubectl = (tools.find(name, settings.kubernetes) for name in ("kind", "kubectl"))
+        self._kind, kubectl = (tools.find(name, settings.kubernetes) for name in ("kind", "kubectl"))
         self._kept: Object = ledger.inherited.get("backend", {})
         self._name: str = self._kept.get("name") or f"harness-{secrets.token_hex(4)}"
         self._env = {PROVIDER: self._engine.program}
@@ -56,7 +53,8 @@ class KindBackend:
         if self._kept:
             self._require_running()
         else:
-            self._create()  # kind chooses the address and the credentials, so there is no `api` before this
+            # kind chooses the address and the credentials, so there is no `api` before this.
+            create(ledger, self._name, image, self._kind, kubectl, self._env)
         self.api = Api(Endpoint.from_kubeconfig(self.kubeconfig))
         self._to_close.callback(self.api.close)
 
@@ -82,6 +80,8 @@ class KindBackend:
         return nodes
 
     def learn_kinds(self, *, admission_is_stale: bool) -> bool:
+        if not self.api.call("GET", CRDS.path(), limit="1")["items"]:
+            return False
         # Both read discovery when they start, and then only every 30 s.
         self.machines.stop_component(_MANAGER)
         restart = admission_is_stale and self._config.strict_owners
@@ -130,22 +130,6 @@ class KindBackend:
         if states.split() != ["running"] * len(nodes):
             raise HarnessError("one of its containers was not running")
 
-    def _create(self) -> None:
-        delete = ["delete", "cluster", f"--name={self._name}", f"--kubeconfig={self.kubeconfig}"]
-        self._ledger.record_command([self._kind, *delete], self._env)
-        log = self._ledger.folder / "create.log"
-        driver = processes.Process(
-            self._ledger,
-            [sys.executable, "-m", f"{__package__}.kind_driver", self._name, self._image, self._kind, self._kubectl],
-            output=log,
-            env=processes.direct_environment() | self._env,
-            cwd=self._ledger.folder,
-        )
-        if not driver.wait(_CREATE_SECONDS):
-            raise HarnessError(f"kind had not created a cluster after {_CREATE_SECONDS} s. {driver.tail()}")
-        if driver.exit_code:
-            raise HarnessError(explain_failure(log.read_text(errors="replace"), self._image))
-
     def _prepare_nodes(self) -> None:
         path = NODES.path(name=self.machines.control_plane)
         if not self.machines.workers:  # kind opens a lone node to all pods
@@ -181,21 +165,6 @@ class KindBackend:
     def _run_kind(self, *args: str | Path) -> None:
         command = [self._kind, *args, f"--name={self._name}"]
         processes.run(self._ledger, command, env=os.environ | self._env, timeout=600)
-
-
-def explain_failure(log: str, image: str) -> str:
-    """kind's own words for a failed create, less kubeadm's chatter, and the likely cure."""
-    said = log[max(0, log.find("ERROR:")) :].partition("\ngithub.com/")[0].partition("\nk8s.io/")[0]
-    lines = [line[:300] for line in said.splitlines() if line.strip() and not _CHATTER.match(line)]
-    words = "\n".join(f"  {line}" for line in (lines if len(lines) < 12 else [lines[0], "...", *lines[-10:]]))
-    if "failed to pull image" in log:
-        cure = "Check the network, or name an image that the engine has with --harness-node-image."
-        return f"The node image {image} is not here and could not be pulled:\n{words}\n{cure}"
-    return (
-        f"kind could not create a cluster from {image}:\n{words}\n"
-        "Check --harness-kind-config, the names in ClusterConfig, and the engine's memory and inotify limits "
-        "(`kube-harness doctor`)."
-    )
 
 
 def _takes_pods(node: Object) -> bool:
