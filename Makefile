@@ -17,7 +17,8 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 PYTEST = $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal --harness-kubernetes=$(K8S)
 
-.PHONY: sweep sweep-short report test-browser test-kind image say-cluster examples adoption e2e defects test lint setup tools
+.PHONY: e2e defects report summary sweep sweep-short test test-kind test-browser examples adoption bench soak \
+	lint setup tools image say-cluster
 
 e2e: $(FOR_CLUSTER)  ## the five failure modes, against the reference controller
 	$(PYTEST) e2e --harness-cluster=$(CLUSTER) --harness-checks=all \
@@ -64,7 +65,6 @@ image:  ## the reference controller's image; BASE_IMAGE= replaces the Dockerfile
 	@test -n "$(ENGINE)" || { echo "kind needs a container engine. Start Docker or Podman, or use CLUSTER=embedded." >&2; exit 1; }
 	$(ENGINE) build --quiet $(BASE_IMAGE:%=--build-arg BASE_IMAGE=%) --tag kube-harness/reference:dev reference
 
-.PHONY: summary
 summary:  ## allure-results/ as a Markdown table, for a CI job's summary
 	@$(PYTHON) ci/summary.py $(RESULTS)
 

@@ -8,8 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks import kept_cluster, latency, plugin_startup, scale, sweep_cost, whole_runs
+from benchmarks import latency, plugin_startup, scale, sweep_cost, whole_runs
 from benchmarks.common import Pair
+from benchmarks.plugin_startup import DEPENDENCIES
 from harness import HarnessError
 from harness.host.engine import find_engine
 
@@ -27,7 +28,7 @@ class Row:
 ROWS = [
     Row("trivial test", "the four binaries, bare", 1.5, whole_runs.trivial_against_binaries),
     Row("trivial test against kind", "kind create", 1 / 4, whole_runs.trivial_against_kind),
-    Row("trivial test, kept cluster", "the first run", 0.4, kept_cluster.measure),
+    Row("trivial test, kept cluster", "the first run", 0.4, whole_runs.kept_against_first),
     Row("first test on kind", "kind create", 1.5, whole_runs.first_test_on_kind),
     Row("five scenarios, embedded against kind", "plain stack", 1 / 5, partial(whole_runs.five_scenarios, "embedded")),
     Row("five scenarios on kind", "plain stack", 1 / 1.5, partial(whole_runs.five_scenarios, "kind")),
@@ -43,6 +44,7 @@ ROWS = [
     Row("time of tests 901 to 1,000", "tests 101 to 200", FLAT, scale.time_of_last_tests),
     Row("memory after 1,000 tests", "after 200", FLAT, scale.memory_after_last_test),
     Row("an unrelated suite's start", "without the plugin", 1.1, plugin_startup.measure),
+    Row("the same, with dependencies", "without all four plugins", 1.1, partial(plugin_startup.measure, *DEPENDENCIES)),
     Row("a sweep's median case", "the clean test", 3, sweep_cost.measure),
 ]
 

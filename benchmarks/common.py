@@ -5,6 +5,7 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -32,13 +33,26 @@ def side_by_side(ours: Callable[[], float], baseline: Callable[[], float], round
     return statistics.median(each[0] for each in samples), statistics.median(each[1] for each in samples)
 
 
-def time_pytest(folder: Path, *arguments: str) -> float:
-    command = [sys.executable, "-m", "pytest", f"--harness-kubernetes={KUBERNETES}", *arguments]
+def time_module(folder: Path, *words: str, **variables: str) -> float:
+    """Seconds for `python -m WORDS`, with bytecode cached as it is for an installed package."""
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | variables
     began = time.perf_counter()
-    result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    result = subprocess.run([sys.executable, "-m", *words], cwd=folder, env=env, capture_output=True, text=True)
     if result.returncode:
-        raise RuntimeError(f"pytest {' '.join(arguments)} failed:\n{result.stdout}{result.stderr}")
+        raise RuntimeError(f"{' '.join(words)} failed:\n{result.stdout}{result.stderr}")
     return time.perf_counter() - began
+
+
+def time_pytest(folder: Path, *arguments: str, **variables: str) -> float:
+    return time_module(folder, "pytest", f"--harness-kubernetes={KUBERNETES}", *arguments, **variables)
+
+
+@contextlib.contextmanager
+def project(test: str) -> Iterator[Path]:
+    """A folder with one test file."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "test_it.py").write_text(test)
+        yield Path(folder)
 
 
 def embedded(nodes: int = 1) -> contextlib.closing[Rig]:

@@ -1,4 +1,4 @@
-"""The median case of a sweep, against the clean test with its settling time. The target is at most 3 times.
+"""The median case of a sweep, against the clean test with its settling time.
 
 A case is timed whole: a new namespace and controller, the test, the fault, settling, the checks and the clean-up.
 The clean test is timed only from its first step until the cluster is at rest.
@@ -7,26 +7,17 @@ The clean test is timed only from its first step until the cluster is at rest.
 import io
 import statistics
 import sys
-from pathlib import Path
 
 from rich.console import Console
 
+from benchmarks.common import ROOT, Pair
 from harness.sweep.driver import Sweep
 
-TARGET = 3
-SCENARIOS = Path(__file__).parents[1] / "e2e"
 
-
-def measure(shards: int = 5) -> tuple[float, float]:
+def measure(shards: int = 5) -> Pair:
     """Seconds for the median case, and for the median of those cases' clean tests. One shard is a fair sample."""
-    sweep = Sweep([str(SCENARIOS), "-m", "happy_path"], shard=(1, shards))
+    sweep = Sweep([str(ROOT / "e2e"), "-m", "happy_path"], shard=(1, shards))
     sweep.run(Console(file=sys.stderr if sys.stderr.isatty() else io.StringIO()))
     cases = [each for each in sweep.results.values() if each.fault and each.verdict != "not-reached"]
     clean = {test: statistics.median(run.seconds for run in runs) for test, runs in sweep.runs.items()}
     return statistics.median(each.seconds for each in cases), statistics.median(clean[each.test] for each in cases)
-
-
-if __name__ == "__main__":
-    ours, baseline = measure()
-    print(f"median case {ours:.2f} s, clean test {baseline:.2f} s: {ours / baseline:.2f} times (target: {TARGET})")
-    sys.exit(ours > TARGET * baseline)

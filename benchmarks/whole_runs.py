@@ -2,12 +2,11 @@
 
 import contextlib
 import functools
-import tempfile
+import statistics
 import time
-from pathlib import Path
 
 from benchmarks.bare_kind import time_create
-from benchmarks.common import KUBERNETES, ROOT, Pair, side_by_side, time_pytest
+from benchmarks.common import KUBERNETES, ROOT, Pair, project, side_by_side, time_module, time_pytest
 from harness import ClusterConfig
 from harness.api.client import ApiError
 from harness.clusters.embedded import EmbeddedCluster
@@ -39,6 +38,11 @@ def trivial_against_kind() -> Pair:
     return side_by_side(lambda: _trivial()[0], lambda: time_create(workers=0), 1)
 
 
+def kept_against_first() -> Pair:
+    firsts, seconds = zip(*(_two_kept_runs() for _ in range(5)), strict=True)
+    return statistics.median(seconds), statistics.median(firsts)
+
+
 def first_test_on_kind() -> Pair:
     """Ours ends at the test's first line, when the nodes take pods. kind doesn't wait for them to be Ready."""
     return side_by_side(lambda: _trivial("--harness-cluster=kind")[1], lambda: time_create(workers=1), 2)
@@ -55,10 +59,18 @@ def _plain_stack() -> float:
 
 def _trivial(*options: str) -> Pair:
     """Seconds to the process's exit, and to the test's first line."""
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "test_trivial.py").write_text(_TRIVIAL)
+    with project(_TRIVIAL) as folder:
         began = time.time()
-        return time_pytest(Path(folder), *options), float(Path(folder, "began").read_text()) - began
+        return time_pytest(folder, *options), float((folder / "began").read_text()) - began
+
+
+def _two_kept_runs() -> Pair:
+    with project(_TRIVIAL) as folder:
+        private = {"TMPDIR": str(folder)}  # so that `clean` leaves the user's own kept clusters alone
+        try:
+            return time_pytest(folder, "--harness-keep", **private), time_pytest(folder, "--harness-keep", **private)
+        finally:
+            time_module(folder, "harness.cli", "clean", **private)
 
 
 def _bare_binaries() -> float:
