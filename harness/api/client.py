@@ -21,6 +21,11 @@ STRATEGIC = "application/strategic-merge-patch+json"
 APPLY = "application/apply-patch+yaml"
 
 
+def bare_status(patch: Object) -> Object:
+    """A patch of a status may be given with its "status" key or without."""
+    return patch["status"] if patch.keys() == {"status"} and isinstance(patch["status"], dict) else patch
+
+
 class ApiError(HarnessError):
     """The server refused a request. Code 0 means that it gave no answer."""
 

@@ -95,7 +95,7 @@ class Discovery:
 
     def _unknown(self, kind: str) -> UnknownKind:
         hint = suggest(kind, (resource.kind for resource in self.served))
-        cure = "If it is a custom kind, put its CRD in the Release and use the `controller` fixture."
+        cure = "If it is a custom kind, put its CRD in the Release, and ask for the `controller` fixture first."
         return UnknownKind(f"The cluster has no kind {kind!r}.{hint or ' ' + cure}")
 
 

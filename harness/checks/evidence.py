@@ -1,10 +1,12 @@
 """What every check is given: one test's record, and whose each object and write in it is."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from harness.api.discovery import EVENTS, LEASES, NAMESPACES
 from harness.clusters.applying import Applied
 from harness.controllers.controller import Controller
+from harness.controllers.denials import is_injected
 from harness.controllers.supervisor import Supervisor
 from harness.host import loop
 from harness.objects.subject import Context
@@ -44,9 +46,7 @@ class Evidence:
 
     def scope(self) -> set[str]:
         """The test's namespaces, with "" for cluster scope. Earlier tests' namespaces may still be emptying."""
-        foreign = self.spared | {each.uid for each in self.supervisor.installed}
-        made = (each.name for each in self.timeline.latest(NAMESPACES) if each.uid not in foreign)
-        return {"", self.scene.namespace, *made, *(each.namespace for each in self.applied)}
+        return self.controller._namespaces(self.spared) | {each.namespace for each in self.applied}
 
     def writes(self) -> list[Request]:
         scope = self.scope()
@@ -78,6 +78,26 @@ def is_change(entry: Entry) -> bool:
 
 def is_about(request: Request, version: Version) -> bool:
     return target_of(request) == (version.resource.group, version.resource.plural, version.namespace, version.name)
+
+
+def unhealed(requests: Iterable[Request]) -> list[Request]:
+    """The refused requests that did not get through later, less those that a fault refused."""
+    refused: dict[tuple[str, ...], Request] = {}
+    for request in requests:
+        key = (request.verb, request.resource, *target_of(request))
+        if request.code >= 400 and not is_injected(request) and "is being terminated" not in request.message:
+            refused[key] = request
+        elif 200 <= request.code < 300:
+            refused.pop(key, None)
+            refused.pop((*key[:-1], ""), None)  # the server was to choose the name
+    return list(refused.values())
+
+
+def is_failed_write(request: Request) -> bool:
+    """A 404 or a 409 is part of life, and a 403 has a check of its own."""
+    return (
+        is_write(request) and request.code >= 400 and request.code not in (403, 404, 409) and not is_injected(request)
+    )
 
 
 def target_of(request: Request) -> tuple[str, str, str, str]:

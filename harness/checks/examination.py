@@ -26,7 +26,7 @@ _ORDER: list[tuple[str, Callable[[Evidence], list[Finding]]]] = [
 def examine(evidence: Evidence, names: Collection[str]) -> None:
     """Raises CheckFailed for the first check that finds something."""
     with evidence.timeline.step("run the general checks", "check"):
-        revive(evidence)
+        _revive(evidence)
         Rest(evidence).wait(min(_FIRST_LOOK, evidence.scene.timeout))
         for name, check in _ORDER:
             if name in names:
@@ -36,7 +36,7 @@ def examine(evidence: Evidence, names: Collection[str]) -> None:
                     raise _failure(evidence, name, findings)
 
 
-def revive(evidence: Evidence) -> None:
+def _revive(evidence: Evidence) -> None:
     """End the faults, and start a controller that is down, since its silence would prove nothing."""
     loop.call(evidence.supervisor.proxy.clear)
     loop.run(evidence.supervisor.proxy.drain())

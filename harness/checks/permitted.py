@@ -3,7 +3,7 @@
 Whether a denial lasts is asked of the server, so there is no retry to wait for.
 """
 
-from harness.checks.evidence import Evidence, Finding, target_of
+from harness.checks.evidence import Evidence, Finding, unhealed
 from harness.controllers.access import Access
 from harness.controllers.controller import UPGRADE
 from harness.controllers.denials import as_rules, is_injected, missing_grants
@@ -22,7 +22,7 @@ def check_roles(evidence: Evidence) -> list[Finding]:
     blueprint = evidence.supervisor.blueprint
     assert blueprint
     access = Access(evidence.context.site, blueprint)
-    revoked = [each.on for each in evidence.controller._revocations if each.is_in_force]
+    revoked = [each._on for each in evidence.controller._revocations if each._is_in_force]
     denied: dict[tuple[Grant, str], Request] = {}
     for request in _refusals(evidence):
         for grant in missing_grants(request, evidence.timeline):
@@ -44,19 +44,15 @@ def _check_admission(evidence: Evidence) -> list[Finding]:
     scope = evidence.scope()
 
     def lasting() -> list[Request]:
-        refused = {
-            (each.verb, *target_of(each)): each
-            for each in _refusals(evidence)
-            if each.namespace in scope
+        refusals = set(_refusals(evidence))
+        return [
+            each
+            for each in (unhealed(evidence.timeline.of(Request)) if refusals else [])
+            if each in refusals
+            and each.namespace in scope
             and not missing_grants(each, evidence.timeline)
-            and "is being terminated" not in each.message
             and not (has_quota and "quota" in each.message)
-        }
-        for each in evidence.timeline.of(Request) if refused else []:
-            for key in (each.verb, *target_of(each)), (each.verb, *target_of(each)[:3], ""):  # a generated name
-                if key in refused and 200 <= each.code < 300 and each.at > refused[key].at:
-                    del refused[key]
-        return list(refused.values())
+        ]
 
     if evidence.timeline.wait(lambda: not lasting(), evidence.scene.timeout):
         return []

@@ -14,8 +14,12 @@ __tracebackhide__ = True
 def check(evidence: Evidence) -> list[Finding]:
     timeline, patience = evidence.timeline, evidence.scene.timeout
     began = timeline.now()
-    if Rest(evidence).wait(patience):
+    rest = Rest(evidence)
+    if rest.wait(patience):
         return []
+    if retries := [tries for tries in rest.retries() if tries[-1].at >= began]:
+        headline = "the controller does not stop trying to {0.verb} {0.resource} {0.name}"
+        return [Finding(headline.format(tries[-1]).strip(), _effects(evidence, tries)) for tries in retries[:3]]
     loops: dict[tuple[str, ...], list[Request]] = defaultdict(list)
     for write in evidence.writes():
         if write.at >= began:

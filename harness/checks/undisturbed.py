@@ -8,13 +8,14 @@ from collections.abc import Iterator
 
 from harness.api.client import Object
 from harness.api.discovery import PODS
+from harness.api.pods import has_ended
 from harness.checks.evidence import Evidence, Finding, is_about
 from harness.checks.rest import Rest
 from harness.controllers.controller import UPGRADE
 from harness.errors import HarnessError
 from harness.objects.ownership import Ancestry
 from harness.timeline.entries import Entry, Gap, Request, Step, Version
-from harness.timeline.patterns import is_stale
+from harness.timeline.staleness import staleness
 
 __tracebackhide__ = True
 
@@ -78,7 +79,7 @@ def _is_meddling(request: Request) -> bool:
 
 
 def _is_unfinished(version: Version) -> bool:
-    return _is_going(version) or is_stale(version.object)
+    return _is_going(version) or bool(staleness(version.object))
 
 
 def _is_going(version: Version) -> bool:
@@ -90,7 +91,7 @@ def _is_starting(pod: Object) -> bool:
 
 
 def _has_ended(pod: Object) -> bool:
-    return pod["status"].get("phase") in ("Succeeded", "Failed") and "deletionTimestamp" not in pod["metadata"]
+    return has_ended(pod) and "deletionTimestamp" not in pod["metadata"]
 
 
 def _lost_its_node(pod: Object) -> bool:

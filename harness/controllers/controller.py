@@ -2,8 +2,9 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
-from harness.api.discovery import CRDS
+from harness.api.discovery import CRDS, NAMESPACES
 from harness.controllers.faults import Faults
 from harness.controllers.permissions import Revocation
 from harness.controllers.release import Release
@@ -18,6 +19,21 @@ from harness.timeline.timeline import LOG_LIMIT, MEGABYTE
 __tracebackhide__ = True
 
 UPGRADE = "upgrade the controller"
+
+
+@dataclass(frozen=True)
+class Record:
+    """What a test sees of a request."""
+
+    at: float
+    verb: str
+    resource: str
+    name: str
+    code: int
+    message: str
+
+    def __str__(self) -> str:
+        return str(Request(**vars(self)))
 
 
 class Controller:
@@ -69,21 +85,31 @@ class Controller:
             )
         return "".join(f"{line.text}\n" for line in self._scene.timeline.of(LogLine))
 
-    def requests(self, on: str | None = None) -> list[Request]:
+    def requests(self, on: str | None = None) -> list[Record]:
         """Its requests so far in this test, in the test's namespace or at cluster scope."""
-        timeline = self._scene.timeline
-        wanted = None if on is None else On.parse(on, self._scene.recorder.discovery.served)
-        loop.run(self._supervisor.proxy.drain())
-        if timeline.overflowed:
-            timeline.check()
-        in_scope = (each for each in timeline.of(Request) if each.namespace in ("", self._scene.namespace))
-        return [each for each in in_scope if wanted is None or wanted.matches(each)]
+        found = self._requests(on, {"", self._scene.namespace})
+        return [Record(each.at, each.verb, each.resource, each.name, each.code, each.message) for each in found]
 
     def without_permission(self, on: str) -> Revocation:
         """A block in which the release's real roles lack this permission."""
         self._was_handled = True
         self._revocations.append(Revocation(self._supervisor, self._scene, on))
         return self._revocations[-1]
+
+    def _requests(self, on: str | None, namespaces: set[str]) -> list[Request]:
+        timeline = self._scene.timeline
+        wanted = None if on is None else On.parse(on, self._scene.recorder.discovery.served)
+        loop.run(self._supervisor.proxy.drain())
+        if timeline.overflowed:
+            timeline.check()
+        in_scope = (each for each in timeline.of(Request) if each.namespace in namespaces)
+        return [each for each in in_scope if wanted is None or wanted.matches(each)]
+
+    def _namespaces(self, earlier: set[str]) -> set[str]:
+        """The test's own and those made during it, with "" for cluster scope. `earlier` has the UIDs of the rest."""
+        foreign = earlier | {each.uid for each in self._supervisor.installed}
+        made = (each.name for each in self._scene.timeline.latest(NAMESPACES) if each.uid not in foreign)
+        return {"", self._scene.namespace, *made}
 
     @property
     def _is_running(self) -> bool:

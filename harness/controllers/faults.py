@@ -3,9 +3,9 @@
 from types import TracebackType
 from typing import Any, Self
 
-from harness.api.client import Object
+from harness.api.client import Object, bare_status
 from harness.controllers.supervisor import Supervisor
-from harness.errors import HarnessError
+from harness.errors import ExpectationFailed, HarnessError
 from harness.host import loop
 from harness.proxy import rules, statuses
 from harness.proxy.calls import VERBS, WRITES, On
@@ -20,7 +20,7 @@ class Fault:
 
     def __init__(self, supervisor: Supervisor, scene: Scene, rule: rules.Rule) -> None:
         self._proxy, self._scene, self._rule = supervisor.proxy, scene, rule
-        self._was_entered = self._was_left = False
+        self._was_entered = self._was_judged = False
         scene.timeline.owe(self._unmet)
 
     def __repr__(self) -> str:
@@ -59,7 +59,8 @@ class Fault:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        self._was_left = True
+        # After any other exception the test may go on to pass, as it does under pytest.raises.
+        self._was_judged = error is None or isinstance(error, ExpectationFailed)
         try:
             if error is None:
                 self.wait()
@@ -70,7 +71,7 @@ class Fault:
     def _unmet(self) -> str | None:
         if not self._was_entered:
             return f'The fault "{self._rule.title}" was never entered. Use it in a `with` block.'
-        return None if self._was_left or self._rule.fired else f'The fault "{self._rule.title}" never fired.'
+        return None if self._was_judged or self._rule.fired else f'The fault "{self._rule.title}" never fired.'
 
 
 class ConflictFault(Fault):
@@ -108,10 +109,12 @@ class Faults:
         namespace: str | None = None,
     ) -> ConflictFault:
         """Really write to the object just before the controller does: an annotation, or these merge patches."""
-        if patch_status and patch_status.keys() == {"status"} and isinstance(patch_status["status"], dict):
-            patch_status = patch_status["status"]
         aim = self._aim("conflict", on, nth, times, name, namespace, ("update", "patch"))
-        rule = rules.Conflict(api=self._scene.api, patch=patch, patch_status=patch_status, **aim)
+        kinds = aim["on"].resources(self._scene.recorder.discovery.served)
+        if patch and "status" in patch and any("status" in each.subresources for each in kinds):
+            raise HarnessError(f"The server would ignore the status in a patch for {on!r}. Use patch_status=.")
+        status = patch_status and bare_status(patch_status)
+        rule = rules.Conflict(api=self._scene.api, patch=patch, patch_status=status, **aim)
         return ConflictFault(self._supervisor, self._scene, rule)
 
     def fail(

@@ -20,7 +20,7 @@ class Revocation:
         assert supervisor.blueprint
         self._blueprint, self._scene, self._text = supervisor.blueprint, scene, on
         self._access = Access(supervisor.site, supervisor.blueprint)
-        self.on = On.parse(on, scene.recorder.discovery.served)
+        self._on = On.parse(on, scene.recorder.discovery.served, in_a_role=True)
         self._originals: dict[str, list[Object]] = {}  # each edited role's rules, by its path
         self._taken: list[tuple[Grant, str]] = []  # with a namespace where the grant applied
         self._was_entered = False
@@ -28,7 +28,7 @@ class Revocation:
         scene.timeline.owe(lambda: None if self._was_entered else unentered)
 
     @property
-    def is_in_force(self) -> bool:
+    def _is_in_force(self) -> bool:
         return bool(self._originals)
 
     def __enter__(self) -> None:
@@ -53,7 +53,7 @@ class Revocation:
     def _revoke(self) -> None:
         served = self._scene.recorder.discovery.served
         for path, role, namespace in list(self._access.own_roles()):
-            remaining, taken = subtract(role.get("rules") or [], self.on, served)
+            remaining, taken = subtract(role.get("rules") or [], self._on, served)
             if taken:
                 self._originals[path] = role["rules"]
                 self._taken += [(grant, namespace or self._scene.namespace) for grant in taken]

@@ -84,7 +84,7 @@ class Expectation:
         """It must match now, and in every version for this long."""
         title = f"{self._subject} stays {self._describe(pattern)}"
         title += f" for {duration('seconds', seconds, zero=False):g} s"
-        Hold(self._subject, title, judges.matching(pattern, waiting=False), "did not match").keep(seconds)
+        Hold(self._subject, title, judges.matching(pattern, waiting=False), "did not match")._keep(seconds)
 
     def always(self, pattern: Pattern) -> Hold:
         """A block in which it must match, at the start and in every version."""

@@ -17,6 +17,7 @@ class Span(abc.ABC):
     def __init__(self, subject: Subject, title: str) -> None:
         self._subject, self._scene, self._title = subject, subject._scene, title
         self._is_open = self._was_entered = False
+        self._unheard: str | None = None  # the verdict on a block that an exception cut short
         self._scene.timeline.owe(self._unmet)
 
     def __enter__(self) -> None:
@@ -29,18 +30,28 @@ class Span(abc.ABC):
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        self._is_open = False
         if error is None:
-            with self._scene.timeline.step(f"up to here, expect {self._title}", "wait"):
-                self._finish()
+            self._close()
         elif isinstance(error, ExpectationFailed):
             self._explain(error)
+        elif isinstance(error, Exception):  # the test may catch it, as pytest.raises does, and go on to pass
+            try:
+                self._finish(patient=False)
+            except (ExpectationFailed, HarnessError) as verdict:
+                self._unheard = str(verdict).partition("\n\n")[0]
+        self._is_open = False
 
     @abc.abstractmethod
     def _begin(self) -> None: ...
 
     @abc.abstractmethod
-    def _finish(self) -> None: ...
+    def _finish(self, *, patient: bool = True) -> None: ...
+
+    def _close(self) -> None:
+        if self._is_open:
+            self._is_open = False
+            with self._scene.timeline.step(f"up to here, expect {self._title}", "wait"):
+                self._finish()
 
     def _explain(self, error: ExpectationFailed) -> None:  # noqa: B027
         """The block failed by itself. Add what we know, since it may be the cause."""
@@ -54,9 +65,8 @@ class Span(abc.ABC):
             )
 
     def _unmet(self) -> str | None:
-        if self._is_open or not self._was_entered:
-            return f'"{self._title}" was never {"left" if self._is_open else "entered"}. Use it in a `with` block.'
-        return None
+        self._close()  # a fixture's block lasts as long as the test's body
+        return self._unheard if self._was_entered else f'"{self._title}" was never entered. Use it in a `with` block.'
 
 
 class Hold(Span):
@@ -64,7 +74,7 @@ class Hold(Span):
         super().__init__(subject, title)
         self._judge, self._broken = judge, broken
 
-    def keep(self, seconds: float) -> None:
+    def _keep(self, seconds: float) -> None:
         """Hold for a time, and fail as soon as it breaks."""
         self._was_entered = True
         with self._scene.timeline.step(f"expect {self._title}", "wait"):
@@ -76,7 +86,7 @@ class Hold(Span):
         self._state = Follower(self._subject, waiting=False)
         self._judge_state(self._scene.timeline.now())
 
-    def _finish(self) -> None:
+    def _finish(self, *, patient: bool = True) -> None:
         self._state.catch_up()
         self._review()
         self._require_whole(self._state)
@@ -106,7 +116,8 @@ class Passage(Span):
     def _begin(self) -> None:
         self._state = Follower(self._subject, waiting=True)
 
-    def _finish(self) -> None:
+    def _finish(self, *, patient: bool = True) -> None:
+        timeout = self._timeout if patient else 0
         ahead = [Watchman(self._state, judge) for judge in self._judges]
 
         def has_arrived() -> bool:
@@ -117,9 +128,9 @@ class Passage(Span):
             return not ahead
 
         self._state.catch_up()
-        if not self._scene.timeline.wait(has_arrived, self._timeout):
+        if not self._scene.timeline.wait(has_arrived, timeout):
             number = len(self._judges) - len(ahead) + 1
             raise self._scene.failure(
-                f"{self._subject} did not reach state {number} of {len(self._judges)} within {self._timeout:g} s",
+                f"{self._subject} did not reach state {number} of {len(self._judges)} within {timeout:g} s",
                 ahead[0].complaint() or ["no new version was written"],
             )

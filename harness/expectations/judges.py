@@ -6,9 +6,10 @@ from typing import Any
 from harness.api.client import Object
 from harness.host.redaction import conceal
 from harness.objects.handle import Handle
-from harness.objects.subject import Follower, Pattern, ask, name_of
+from harness.objects.subject import Doubt, Follower, Pattern, ask, name_of
 from harness.timeline.entries import Version
-from harness.timeline.patterns import is_behind, is_stale, mismatches, show
+from harness.timeline.patterns import mismatches, omitted_zero, show
+from harness.timeline.staleness import staleness
 
 __tracebackhide__ = True
 
@@ -22,8 +23,8 @@ def matching(pattern: Pattern, *, waiting: bool) -> Judge:
 
     def differences(version: Version) -> list[str]:
         content = version.object
-        if waiting and "status" in pattern and is_stale(content):
-            return [_staleness(content)]
+        if waiting and (stale := staleness(content, pattern)):
+            return [stale]
         return _differences(pattern, version, content)
 
     return _each(differences)
@@ -35,8 +36,11 @@ def not_matching(pattern: Pattern) -> Judge:
         return lambda state: [f"{name_of(pattern)} returned True"] if answer(state) is True else []
 
     def resemblance(version: Version) -> list[str]:
-        is_like = not mismatches(pattern, version.object)
-        return [f"matched {show(conceal(version.resource.name, pattern))}"] if is_like else []
+        content = version.object
+        if mismatches(pattern, content, as_go=True):
+            return []
+        why = f": {omitted_zero(pattern, content)}" if mismatches(pattern, content) else ""
+        return [f"matched {show(conceal(version.resource.name, pattern))}{why}"]
 
     return _each(resemblance, needs_member=False)
 
@@ -46,13 +50,11 @@ def having_condition(wanted: Object) -> Judge:
         content = version.object
         conditions = (content.get("status") or {}).get("conditions") or []
         found = next((each for each in conditions if each.get("type") == wanted["type"]), None)
-        if is_stale(content):
-            return [_staleness(content)]
+        if stale := staleness(content, {"status": {"conditions": [{"type": wanted["type"]}]}}):
+            return [stale]
         if found is None:
             others = ", ".join(str(each.get("type")) for each in conditions) or "none"
             return [f"there is no condition {wanted['type']}; it has {others}"]
-        if is_behind(found, content):
-            return [f"the condition is stale: it is about generation {found['observedGeneration']}"]
         why = f" ({found['message']})" if found.get("message") else ""
         return [f"{wanted['type']} {each}{why}" for each in mismatches(wanted, found)]
 
@@ -120,10 +122,10 @@ def _answers(function: Callable[[Any], bool], *, waiting: bool) -> Callable[[Fol
         if is_alone and not contents:
             return _absence(state)
         verdict = ask(function, contents[0] if is_alone else contents, waiting=waiting)
-        if isinstance(verdict, KeyError):
-            return f"{name_of(function)} asked for {verdict}, which is not there"
-        stale = [each for each in contents if waiting and each.is_stale and each.status_was_read]
-        return _staleness(stale[0]) if stale else verdict
+        if isinstance(verdict, Doubt):
+            return verdict.why
+        stale = [each.staleness for each in contents if waiting and each.staleness and each.status_was_read]
+        return stale[0] if stale else verdict
 
     return answer
 
@@ -133,7 +135,7 @@ class _Watched(dict[str, Any]):
 
     def __init__(self, content: Object) -> None:
         super().__init__(content)
-        self.is_stale, self.status_was_read = is_stale(content), False
+        self.staleness, self.status_was_read = staleness(content), False
 
     def __getitem__(self, key: str) -> Any:
         self.status_was_read |= key == "status"
@@ -170,8 +172,3 @@ def _absence(state: Follower) -> str:
     if isinstance(state.subject, Handle):
         return "it was deleted" if state.subject._uid else "it does not exist"
     return "there are none"
-
-
-def _staleness(content: Object) -> str:
-    observed, generation = content["status"]["observedGeneration"], content["metadata"]["generation"]
-    return f"the status is stale: observedGeneration is {observed}, generation is {generation}"

@@ -32,15 +32,19 @@ class ControllerExpectation:
             if not self._controller._is_running:
                 raise HarnessError("The controller is not running, so its silence proves nothing. Start it first.")
             if timeline.now() - calm_since >= quiet:
-                stirs: list[Request | Disturbance] = [*self._controller.requests("write *"), *timeline.of(Disturbance)]
+                stirs: list[Request | Disturbance] = [*self._writes(), *timeline.of(Disturbance)]
                 calm_since = max([began, *(stir.at for stir in stirs)])
             return timeline.now() - calm_since >= quiet
 
         with timeline.step(f"expect the controller to settle for {quiet:g} s", "wait"):
             if not timeline.wait(is_quiet, max(patience, quiet) if timeout is None else patience, poll=0.05):
-                writes = [write for write in self._controller.requests("write *") if write.at >= began]
+                writes = [write for write in self._writes() if write.at >= began]
                 busiest = Counter(f"{write.verb} {write.resource} {write.name}" for write in writes).most_common(3)
                 raise self._scene.failure(
                     f"The controller was not quiet for {quiet:g} s within {patience:g} s",
                     [f"{request}: {count} times" for request, count in busiest],
                 )
+
+    def _writes(self) -> list[Request]:
+        earlier = {each.uid for each in self._scene.timeline.baseline}
+        return self._controller._requests("write *", self._controller._namespaces(earlier))

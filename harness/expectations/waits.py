@@ -17,8 +17,7 @@ class Watchman:
         self.since = 0.0
 
     def approves(self) -> bool:
-        unsure = ["a member's status is stale, so the filter can't tell"] if self.state.unsure else []
-        problems = unsure or self.judge(self.state)
+        problems = [f"the filter can't tell: {why}" for why in self.state.doubts[:1]] or self.judge(self.state)
         if problems != self.problems:
             self.problems, self.since = problems, self.state.at
         return not problems

@@ -9,7 +9,6 @@ from harness.api.client import ApiError
 from harness.api.discovery import NAMESPACES, NODES
 from harness.checks import examination, undisturbed
 from harness.checks.evidence import Evidence
-from harness.checks.rest import WINDOW, Rest
 from harness.clusters.applying import Applied
 from harness.clusters.cluster import Cluster
 from harness.controllers.controller import Controller
@@ -36,16 +35,13 @@ class Lease:
         self._context = Context(self.site, self.scene)
         self._spared = {version.uid for version in timeline.baseline} | self.site.claimed()
         self.cluster = Cluster(self.site, self.scene)
-        self.kube = Kube(self._context, folder, self.applied)
+        self.kube = Kube(self._context, folder, self.applied, self._dismiss_earlier_controller)
         self.controller: Controller | None = None
         self.checks: frozenset[str] = frozenset()  # the general checks that `conclude` runs
         self._create_namespace()
 
     def without_controller(self) -> None:
-        """A test that didn't ask for the controller must not meet the one from an earlier test."""
-        if self.supervisor.blueprint:
-            self.supervisor.kill()
-            self.supervisor.install(None)
+        self._dismiss_earlier_controller()
         self.site.ready()
 
     def with_controller(self, release: Release) -> Controller:
@@ -85,11 +81,6 @@ class Lease:
         assert self.controller
         return Evidence(self._context, self.controller, self.applied, self._spared)
 
-    def rest(self, patience: float, window: float = WINDOW) -> bool:
-        """End the faults, start the controller if it is down, and say whether all came to rest in time."""
-        examination.revive(self.evidence)
-        return Rest(self.evidence, window).wait(patience)
-
     def end(self, *, passed: bool) -> None:
         if self._rig.is_broken:
             return
@@ -99,6 +90,12 @@ class Lease:
         except BaseException:
             self.site.recorder.break_down("A test could not be cleaned up after.")  # the next gets a new cluster
             raise
+
+    def _dismiss_earlier_controller(self) -> None:
+        """A test that hasn't asked for the controller, or not yet, must not meet the one from an earlier test."""
+        if self.supervisor.blueprint and not self.controller:
+            self.supervisor.kill()
+            self.supervisor.install(None)
 
     def _after_upgrade(self) -> None:
         if "undisturbed" in self.checks:

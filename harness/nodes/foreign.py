@@ -3,9 +3,8 @@
 from typing import NoReturn
 
 from harness.api.client import Api, Object
-from harness.api.discovery import PODS
+from harness.api.pods import read_log
 from harness.errors import Unsupported
-from harness.host import loop
 from harness.nodes.protocol import PodRule
 
 __tracebackhide__ = True
@@ -29,8 +28,7 @@ class ForeignNodes:
         _refuse("pod.set_ready needs the stand-in image, which can't be loaded")
 
     def logs(self, pod: Object, container: str) -> str:
-        path = PODS.path(pod["metadata"]["namespace"], pod["metadata"]["name"], "log")
-        return loop.run(self._api.exchange("GET", path, container=container))[1].decode(errors="replace")
+        return read_log(self._api, pod, container)
 
     def add_rule(self, rule: PodRule) -> None:
         _refuse("A standing rule needs the stand-in image, which can't be loaded")

@@ -2,7 +2,8 @@
 
 from harness.api.client import Object
 from harness.nodes.containers import Container
-from harness.nodes.protocol import STOP_CODE, PodRule
+from harness.nodes.protocol import STOP_CODE
+from harness.nodes.rulebook import Rulebook
 
 
 class PodRun:
@@ -12,12 +13,10 @@ class PodRun:
         self.started_at = now
         self.inits = [_init_container(each, policy) for each in spec.get("initContainers", [])]
         self.mains = [Container(each["name"], each["image"], policy) for each in spec["containers"]]
-        self.rules: list[PodRule] = []
-        self.told_ready: bool | None = None
+        self.rules = Rulebook()
         self.is_ending = False  # its conditions say so, but its last phase waits until it is stopped
         self.is_taken_down = self.stopped = False
         self.past_deadline = False
-        self._ruled_since: dict[PodRule, float] = {}
 
     @property
     def containers(self) -> list[Container]:
@@ -39,21 +38,10 @@ class PodRun:
         succeeded = all(main.has_succeeded for main in self.mains) and not self.past_deadline
         return "Succeeded" if succeeded else "Failed"
 
-    def obey(self, rules: list[PodRule], now: float) -> None:
-        for rule in rules:
-            if rule not in self._ruled_since and rule.effect == "stay unready" and not self.stopped:
-                rule.fired += 1
-                self.told_ready = None
-        self._ruled_since = {rule: self._ruled_since.get(rule, now) for rule in rules}
-        self.rules = rules
-
     def is_ready(self, container: Container) -> bool:
         if container.is_init and not container.is_sidecar:
             return container.has_succeeded
-        doomed = self._rule("exit", container)
-        if not container.is_running or (doomed and not doomed.after):
-            return False
-        return not self._rule("stay unready", container) if self.told_ready is None else self.told_ready
+        return container.is_running and self.rules.is_ready(container)
 
     def advance(self, pod: Object, now: float) -> bool:
         """Take one step, if one is due."""
@@ -89,7 +77,7 @@ class PodRun:
         return self.containers
 
     def _step(self, container: Container, now: float) -> bool:
-        rule = self._rule("exit", container)
+        rule = self.rules.find("exit", container)
         if not container.id or (container.restart_at is not None and now >= container.restart_at):
             container.start(now)
         elif container.restart_at is not None and not container.backing_off:
@@ -114,23 +102,13 @@ class PodRun:
     def _stop_containers(self, now: float) -> None:
         self.is_ending = self.is_taken_down = True
         for container in self.containers:
-            rule = self._rule("exit when stopped", container)
-            if rule and container.is_running:
-                rule.fired += 1
-            container.stop(now, rule.code if rule else STOP_CODE)
-
-    def _rule(self, effect: str, container: Container) -> PodRule | None:
-        """The newest rule with this effect on this container."""
-        for rule in reversed(self.rules):
-            if rule.effect == effect and rule.applies_to(container.name, is_init=container.is_init):
-                return rule
-        return None
+            container.stop(now, self.rules.stop_code(container) if container.is_running else STOP_CODE)
 
     def _exit_due(self, container: Container) -> float:
-        rule = self._rule("exit", container)
+        rule = self.rules.find("exit", container)
         if rule is None or container.started_at is None:
             return float("inf")
-        return max(container.started_at, self._ruled_since[rule]) + rule.after
+        return max(container.started_at, self.rules.since[rule]) + rule.after
 
     def _deadline(self, pod: Object) -> float:
         return self.started_at + float(pod["spec"].get("activeDeadlineSeconds", "inf"))

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable
 
 from harness.api.client import Api, ApiError, Object
+from harness.api.pods import has_ended
 from harness.nodes.pod_run import PodRun
 from harness.nodes.pod_status import pod_status
 from harness.nodes.protocol import PodRule
@@ -57,7 +58,7 @@ class PodWorker:
 
     async def work(self) -> None:
         try:
-            if self._pod["status"].get("phase") in ("Succeeded", "Failed"):
+            if has_ended(self._pod):
                 return await self._only_remove()
             await self._report()
             while not self._gone:
@@ -85,7 +86,8 @@ class PodWorker:
         for rule in [rule for rule in self._rules if uid not in rule.taken]:
             if await asyncio.to_thread(rule.selects, self._version):
                 rule.taken.add(uid)
-        self._run.obey([rule for rule in self._rules if uid in rule.taken], time.time())
+        taken = [rule for rule in self._rules if uid in rule.taken]
+        self._run.rules.adopt(taken, time.time(), has_ended=self._run.stopped)
         while self._orders:
             self._orders.popleft()(self._run, time.time())
             self._run.settle()

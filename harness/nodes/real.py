@@ -4,8 +4,9 @@ import asyncio
 import functools
 from collections.abc import Callable
 
-from harness.api.client import ApiError, Object
+from harness.api.client import Object
 from harness.api.discovery import NODES, PODS
+from harness.api.pods import read_log
 from harness.errors import HarnessError, Unsupported
 from harness.host import loop
 from harness.nodes.machines import Machines, WayHome
@@ -46,18 +47,11 @@ class RealNodes:
     def set_ready(self, pod: Object, ready: bool) -> None:
         known, _ = self._stand_in(pod, None)
         self._await_report(lambda: [known])  # or "not yet probed" would pass for "unready"
-        loop.call(setattr, known, "told_ready", ready)
+        loop.call(setattr, known.rules, "told_ready", ready)
         self._await_report(lambda: [known])
 
     def logs(self, pod: Object, container: str) -> str:
-        path = PODS.path(pod["metadata"]["namespace"], pod["metadata"]["name"], "log")
-        try:
-            _, text = loop.run(self._recorder.api.exchange("GET", path, container=container))
-        except ApiError as error:
-            if "is waiting to start" not in str(error):
-                raise
-            return ""
-        return text.decode(errors="replace")
+        return read_log(self._recorder.api, pod, container)
 
     def add_rule(self, rule: PodRule) -> None:
         self._recorder.catch_up(PODS)

@@ -45,7 +45,7 @@ class SimulatedNodes:
         self.exit(pod, container, OOM_CODE, "OOMKilled")
 
     def set_ready(self, pod: Object, ready: bool) -> None:
-        self._order(pod, lambda run, _: setattr(run, "told_ready", ready))
+        self._order(pod, lambda run, _: setattr(run.rules, "told_ready", ready))
 
     def logs(self, pod: Object, container: str) -> str:
         specs = pod["spec"]["containers"] + pod["spec"].get("initContainers", [])

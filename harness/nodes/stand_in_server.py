@@ -87,7 +87,7 @@ class StandInServer:
             if question == "order":
                 return web.Response(text=f"={await pod.next_order(container)}")
             if question == "stopped":
-                return web.Response(text=f"={pod.stop_code(container)}")
+                return web.Response(text=f"={pod.rules.stop_code(container)}")
             if question == "ready" and pod.probe(container):
                 return web.Response(text="=ready")
         return web.Response(status=503)

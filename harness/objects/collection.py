@@ -4,13 +4,15 @@ import copy
 from collections.abc import Callable, Iterator, Mapping
 from typing import Generic, Self, TypeVar
 
+from harness.api.client import Object
 from harness.api.discovery import Resource
-from harness.errors import Gone, HarnessError
+from harness.errors import HarnessError
 from harness.objects.handle import Handle
 from harness.objects.ownership import Ancestry
-from harness.objects.subject import Context, Follower, Pattern, Selector, Subject, ask
+from harness.objects.subject import Context, Doubt, Follower, Pattern, Selector, Subject, ask
 from harness.timeline.entries import Version
-from harness.timeline.patterns import is_stale, mismatches
+from harness.timeline.patterns import mismatches, omitted_zero
+from harness.timeline.staleness import staleness
 
 __tracebackhide__ = True
 
@@ -40,7 +42,7 @@ class Collection(Subject, Generic[H]):
 
     def __repr__(self) -> str:
         labels = ",".join(f"{key}={value}" for key, value in self._labels.items() if value is not None)
-        parts = [self._resource.plural, self._owner and f"of {self._owner}", labels and f"with {labels}"]
+        parts = [self._resource.plural, self._owner is not None and f"of {self._owner}", labels and f"with {labels}"]
         return " ".join(str(part) for part in [*parts, self._filters and "(filtered)"] if part)
 
     def __iter__(self) -> Iterator[H]:
@@ -69,14 +71,24 @@ class Collection(Subject, Generic[H]):
             staying[:] = [each for each in members if "deletionTimestamp" not in each.object["metadata"]]
             return bool(staying)
 
-        self._scene.require(has_one, f"There were no {self}")
+        if not self._scene.timeline.wait(has_one, patience := self._scene.patience(None)):
+            raise self._scene.failure(f"There were no {self} within {patience:g} s", follower.doubts[:1])
         return self._handle(min(staying, key=self._age()))
 
     def _now(self) -> list[Version]:
         self._scene.require_current()
         self._catch_up()
         selects = self._selector(waiting=True, patient=False)
-        return [version for version in self._scene.timeline.live(self._resource) if selects(version)]
+        answers = {version: selects(version) for version in self._scene.timeline.live(self._resource)}
+        doubts = [each for each in answers.values() if isinstance(each, Doubt)]
+        if doubts and not any(answers.values()):
+            raise self._undecidable(doubts[0])
+        return [version for version, is_member in answers.items() if is_member]
+
+    def _undecidable(self, doubt: Doubt) -> HarnessError:
+        return HarnessError(
+            f"Cannot tell which are the {self}: {doubt.why}. Check the spelling, or filter with a function and .get()."
+        )
 
     def _age(self) -> Callable[[Version], tuple[str, int]]:
         """Timestamps resolve to a second, so the order in which we met the objects breaks ties."""
@@ -90,20 +102,20 @@ class Collection(Subject, Generic[H]):
         self._scene.recorder.catch_up(self._resource, self._namespace)
 
     def _selector(self, *, waiting: bool, patient: bool = True) -> Selector:
-        def selects(version: Version) -> bool | None:
+        def selects(version: Version) -> bool | Doubt:
             if version.namespace != self._namespace or not self._is_owned(version):
                 return False
             if any(version.labels.get(key) != value for key, value in self._labels.items()):
                 return False
             for pattern in self._filters:
                 content = version.object
-                if waiting and patient and is_stale(content) and (callable(pattern) or "status" in pattern):
-                    return None
-                if callable(pattern):
-                    if ask(pattern, content, waiting=waiting) is not True:
-                        return False
-                elif mismatches(pattern, content):
-                    return False
+                if waiting and patient and (stale := staleness(content, None if callable(pattern) else pattern)):
+                    return Doubt(stale, will_pass=True)
+                answer = ask(pattern, content, waiting=waiting) if callable(pattern) else _fits(pattern, content)
+                if isinstance(answer, Doubt) and not waiting:
+                    raise self._undecidable(answer)
+                if not answer:
+                    return answer
             return True
 
         return selects
@@ -111,7 +123,10 @@ class Collection(Subject, Generic[H]):
     def _is_owned(self, version: Version) -> bool:
         if self._owner is None:
             return True
-        try:
-            return bool(version.owners) and self._ancestry.descends(version, self._owner.uid)
-        except Gone:  # an owner that has yet to be made
-            return False
+        return bool(version.owners) and self._ancestry.descends(version, self._owner._recorded_uid())
+
+
+def _fits(pattern: Object, content: Object) -> bool | Doubt:
+    if not mismatches(pattern, content):
+        return True
+    return Doubt(why) if (why := omitted_zero(pattern, content)) else False

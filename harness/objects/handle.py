@@ -1,9 +1,10 @@
 """A handle on one object. It binds to one UID, so a namesake made later is never mistaken for it."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Literal
 
-from harness.api.client import ApiError, Object
+from harness.api.client import ApiError, Object, bare_status
 from harness.api.discovery import EVENTS, Resource
 from harness.errors import Gone, HarnessError, Unsupported
 from harness.objects.subject import Context, Selector, Subject
@@ -14,17 +15,28 @@ __tracebackhide__ = True
 _PROPAGATIONS = ("Background", "Foreground", "Orphan")
 
 
+@dataclass(frozen=True)
+class Snapshot:
+    at: float
+    object: Object
+
+
 class Handle(Subject):
     def __init__(self, context: Context, resource: Resource, namespace: str, name: str, uid: str = "") -> None:
         super().__init__(context, resource, namespace)
         self._name, self._uid = name, uid
         self._path = resource.path(self._namespace, name)
+        self._missing_at = 0.0
 
     def __repr__(self) -> str:
         return f"{self._resource.kind}/{self._name}"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Handle) and (self._path, self._uid) == (other._path, other._uid)
+
+    def __bool__(self) -> bool:
+        """`assert kube.get(...)` must not pass for an object that isn't there, nor `assert not` for a typo."""
+        return bool(self.uid) and self._find() is not None
 
     def __hash__(self) -> int:
         return hash(self._path)
@@ -57,7 +69,7 @@ class Handle(Subject):
         """A merge patch of the status, given either bare or under a "status" key."""
         has_subresource = "status" in self._resource.subresources
         with self._scene.timeline.step(f"patch the status of {self}"):
-            self._patch("/status" if has_subresource else "", patch if _is_wrapped(patch) else {"status": patch})
+            self._patch("/status" if has_subresource else "", {"status": bare_status(patch)})
 
     def delete(
         self,
@@ -81,7 +93,7 @@ class Handle(Subject):
         events: list[Object] = listing["items"]
         return sorted(events, key=lambda event: int(event["metadata"]["resourceVersion"]))
 
-    def history(self) -> list[Version]:
+    def history(self) -> list[Snapshot]:
         """Every version during this test, oldest first, each with `.at` and `.object`."""
         timeline, uid = self._scene.timeline, self.uid
         self._scene.require_current()
@@ -96,7 +108,22 @@ class Handle(Subject):
         ours = [each for each in entries if each.resource == self._resource]
         if any(isinstance(each, Gap) and uid in each.changed for each in ours):
             raise HarnessError(f"The history of {self} has a gap: the server dropped the watch on its kind.")
-        return [each for each in ours if isinstance(each, Version) and each.uid == uid]
+        return [Snapshot(each.at, each.object) for each in ours if isinstance(each, Version) and each.uid == uid]
+
+    def _look(self) -> None:
+        """Bind to the object if it is there. If not, note when, so that no earlier namesake is taken for it."""
+        if self._find() is None:
+            self._catch_up()
+            self._missing_at = self._scene.timeline.now()
+
+    def _recorded_uid(self) -> str:
+        """Unlike `uid`, it finds an object that came and went unseen. It is empty for one yet to be made."""
+        if not self._uid:
+            self._catch_up()
+            selects = self._selector(waiting=False)
+            since = (each for each in self._scene.timeline.latest(self._resource) if each.at >= self._missing_at)
+            return next((each.uid for each in since if selects(each)), "")
+        return self._uid
 
     def _find(self) -> Object | None:
         content = self._scene.api.find(self._path)
@@ -154,7 +181,3 @@ class Handle(Subject):
 
     def _may_lose(self, gap: Gap) -> bool:
         return not self._uid or self._uid in gap.changed
-
-
-def _is_wrapped(patch: Object) -> bool:
-    return patch.keys() == {"status"} and isinstance(patch["status"], dict)

@@ -2,7 +2,7 @@
 
 import builtins
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from harness.api import manifests
@@ -28,7 +28,10 @@ _WORKERS = {"node-role.kubernetes.io/control-plane": None}
 
 
 class Kube:
-    def __init__(self, context: Context, folder: Path, applied: builtins.list[Applied]) -> None:
+    def __init__(
+        self, context: Context, folder: Path, applied: builtins.list[Applied], before_apply: Callable[[], None]
+    ) -> None:
+        self._before_apply = before_apply
         self._context, self._scene, self._folder, self._applied = context, context.scene, folder, applied
 
     def __repr__(self) -> str:
@@ -57,7 +60,7 @@ class Kube:
         if not isinstance(name, str) or not name or "/" in name:
             raise HarnessError(f"{name!r} is not the name of an object.")
         handle = self._handle(self._resource(kind), namespace or self.namespace, name)
-        handle._find()
+        handle._look()
         return handle
 
     def list(
@@ -105,6 +108,7 @@ class Kube:
         meta, more = first.get("metadata") or {}, len(documents) - 1
         title = f"{first['kind']}/{meta.get('name') or meta.get('generateName')}"
         self._scene.require_current()
+        self._before_apply()
         with self._scene.timeline.step(f"apply {title}" + (f" and {more} more" if more else "")):
             has_crds = any(document.object["kind"] == CRDS.kind for document in documents)
             if not has_crds:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from harness.api.client import ApiError, Object
+from harness.api.pods import has_ended
 from harness.errors import HarnessError
 from harness.nodes.protocol import OOM_CODE
 from harness.objects.handle import Handle
@@ -82,7 +83,7 @@ class Pod(Handle):
         found: list[Object] = []
 
         def runs(pod: Object) -> bool:
-            if pod["status"].get("phase") in ("Succeeded", "Failed"):
+            if has_ended(pod):
                 raise HarnessError(f"{self} has ended already, in phase {pod['status']['phase']}.")
             found[:] = [pod]
             return "running" in _status_of(pod, container).get("state", {})
@@ -104,7 +105,7 @@ def check_exit_code(code: int) -> None:
 def _is_ending(pod: Object) -> bool:
     """A kubelet holds back a pod's last phase until it has taken the pod down, but its conditions tell."""
     reasons = {each.get("reason") for each in pod["status"].get("conditions", [])}
-    return bool(reasons & {"PodCompleted", "PodFailed"}) and pod["status"]["phase"] not in ("Succeeded", "Failed")
+    return bool(reasons & {"PodCompleted", "PodFailed"}) and not has_ended(pod)
 
 
 def _status_of(pod: Object, container: str) -> Object:

@@ -15,7 +15,20 @@ from harness.timeline.scene import Scene
 __tracebackhide__ = True
 
 Pattern = Object | Callable[[Any], bool]
-Selector = Callable[[Version], bool | None]  # None: it depends on a status that is stale
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Why a pattern can't tell of an object. That makes it no member, and no proof that there are none."""
+
+    why: str
+    will_pass: bool = False  # a later version settles it, so a wait waits for that even if there are members
+
+    def __bool__(self) -> bool:
+        return False
+
+
+Selector = Callable[[Version], bool | Doubt]
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,7 +72,7 @@ class Follower:
     def __init__(self, subject: Subject, *, waiting: bool) -> None:
         self.subject = subject
         self.members: dict[str, Version] = {}
-        self.unsure: set[str] = set()
+        self._doubts: dict[str, Doubt] = {}
         self.gap: Gap | None = None
         self.at = 0.0
         self._timeline = subject._scene.timeline
@@ -68,6 +81,11 @@ class Follower:
         versions, self._position = self._timeline.snapshot(subject._resource)
         for version in versions:
             self._take(version)
+
+    @property
+    def doubts(self) -> list[str]:
+        """Those that stand in the way of a verdict."""
+        return [each.why for each in self._doubts.values() if self._matters(each)]
 
     def catch_up(self) -> None:
         self.subject._scene.require_current()
@@ -86,29 +104,33 @@ class Follower:
 
     def _take(self, version: Version) -> bool:
         selected = False if version.deleted else self._selects(version)
-        was_in = version.uid in self.members or version.uid in self.unsure
-        self.unsure.discard(version.uid)
+        was_in = version.uid in self.members or self._matters(self._doubts.get(version.uid))
+        self._doubts.pop(version.uid, None)
         if selected:
             self.members[version.uid] = version
         else:
             self.members.pop(version.uid, None)
-            if selected is None:
-                self.unsure.add(version.uid)
-        is_change = was_in or selected is not False
+            if isinstance(selected, Doubt):
+                self._doubts[version.uid] = selected
+        is_change = was_in or selected is True or self._matters(selected)
         if is_change:
             self.at = max(self.at, version.at)
         return is_change
 
+    def _matters(self, doubt: object) -> bool:
+        return isinstance(doubt, Doubt) and (doubt.will_pass or not self.members)
 
-def ask(function: Callable[[Any], bool], value: object, *, waiting: bool) -> bool | KeyError:
+
+def ask(function: Callable[[Any], bool], value: object, *, waiting: bool) -> bool | Doubt:
     """Call a pattern function. In a wait, a missing key means "not yet"; in a hold it would hide a typo."""
     try:
         answer = function(value)
-    except KeyError as missing:
+    except (KeyError, StopIteration) as missing:
+        why = f"asked for {missing}, which is not there" if isinstance(missing, KeyError) else "found nothing next"
         if waiting:
-            return missing
+            return Doubt(f"{name_of(function)} {why}")
         raise HarnessError(
-            f"A pattern, {name_of(function)}, asked for {missing}, which is not there. "
+            f"A pattern, {name_of(function)}, {why}. "
             "A hold needs an answer for every version: check the spelling, or use .get()."
         ) from missing
     if not isinstance(answer, bool):

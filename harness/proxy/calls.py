@@ -68,7 +68,7 @@ class On:
     sub: str
 
     @classmethod
-    def parse(cls, text: str, served: list[Resource]) -> "On":
+    def parse(cls, text: str, served: list[Resource], *, in_a_role: bool = False) -> "On":
         """Whatever could never match is refused: an empty list of requests proves nothing."""
         if not isinstance(text, str) or not (found := _ON.fullmatch(text.strip())):
             raise HarnessError(f'{text!r} is not "VERB RESOURCE[.GROUP][/SUB]", such as "update jobs.batch/status".')
@@ -77,14 +77,19 @@ class On:
             raise HarnessError(f"{text!r}: {verb!r} is not a verb. Use {', '.join(VERBS)} or write.")
         verbs = {"write": WRITES, "*": VERBS}.get(verb, (verb,))
         on = cls(verbs, found["plural"], found["group"], found["sub"] or "")
-        resources = [each for each in served if on._covers(each.plural, each.group)]
-        if not resources:
+        if not (resources := on.resources(served)):
             hint = suggest(on.plural, (each.plural for each in served)) or " Use the plural, as in a role."
             raise HarnessError(f"{text!r}: the cluster has no such resource.{hint}")
-        subs = {sub for each in resources for sub in each.subresources} | {"finalizers"}
-        if on.sub and on.sub not in subs:
+        subs = {sub for each in resources for sub in each.subresources}
+        if on.sub == "finalizers":
+            if not in_a_role:
+                raise HarnessError(f"No request is {text!r}: only roles have that. Aim at `write {on.plural}`.")
+        elif on.sub and on.sub not in subs:
             raise HarnessError(f"{text!r}: there is no subresource {on.sub!r}. It has {', '.join(sorted(subs))}.")
         return on
+
+    def resources(self, served: list[Resource]) -> list[Resource]:
+        return [each for each in served if self._covers(each.plural, each.group)]
 
     def matches(self, call: Call | Request) -> bool:
         plural, _, sub = call.resource.partition("/")

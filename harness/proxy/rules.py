@@ -64,9 +64,9 @@ class Rule:
     def end(self) -> None:
         """Called when the rule is taken out of the proxy."""
 
-    def fire(self, what: object, uid: str = "", patch: Object | None = None) -> None:
+    def fire(self, what: object) -> None:
         self.fired += 1
-        self.timeline.add(Disturbance(self.timeline.now(), f"{self.title}: {what}", uid, patch))
+        self.timeline.add(Disturbance(self.timeline.now(), f"{self.title}: {what}"))
 
     def _take_turn(self) -> bool:
         """Count one matching request, and say whether it is one to act on."""

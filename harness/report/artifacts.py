@@ -17,13 +17,11 @@ TEXTS = ("timeline.txt", "events.txt", "controller.log")
 _MOST_ROWS = 10_000
 
 
-def write(
-    scene: Scene, failure: BaseException | str | None = None, folder: Path | None = None, title: str = ""
-) -> Path:
-    """Write a scene's files, by default to its own folder, and return the path of the page."""
-    folder, timeline = folder or scene.artifacts, scene.timeline
+def write(scene: Scene, failure: BaseException, title: str) -> Path:
+    """Write a scene's files, and return the path of the page."""
+    folder, timeline = scene.artifacts, scene.timeline
     _learn_secrets(scene)
-    header, entries = records.header(scene, title or folder.name, failure), list(records.entries(scene))
+    header, entries = records.header(scene, title, failure), list(records.entries(scene))
     events = [event for event in timeline.live(EVENTS) if event.namespace == scene.namespace]
     files = {
         LINES: "\n".join(json.dumps(record) for record in [header, *entries]),

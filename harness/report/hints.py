@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 from harness.api.discovery import EVENTS, PODS
-from harness.checks.evidence import is_write, target_of
-from harness.controllers.denials import as_rules, is_injected, missing_grants
+from harness.checks.evidence import is_failed_write, unhealed
+from harness.controllers.denials import as_rules, missing_grants
 from harness.timeline.entries import Disturbance, LogLine, Request, Step
 from harness.timeline.scene import Scene
 
@@ -38,7 +38,7 @@ def _absence(scene: Scene) -> Iterator[str]:
 
 def _denials(scene: Scene) -> Iterator[str]:
     told = set()
-    for request in (each for each in _unhealed(scene) if each.code == 403):
+    for request in (each for each in unhealed(scene.timeline.of(Request)) if each.code == 403):
         if not (grants := missing_grants(request, scene.timeline)):
             yield f"The controller was refused: {request}"
         elif (rules := tuple(as_rules(grants))) not in told:
@@ -48,23 +48,8 @@ def _denials(scene: Scene) -> Iterator[str]:
 
 
 def _refusals(scene: Scene) -> Iterator[str]:
-    """A 404 or a 409 is part of life."""
-    for request in _unhealed(scene):
-        if is_write(request) and request.code not in (403, 404, 409):
-            yield f"The server refused the controller: {request}"
-
-
-def _unhealed(scene: Scene) -> list[Request]:
-    """The refused requests that did not get through later, less those that a fault refused."""
-    refused: dict[tuple[str, ...], Request] = {}
-    for request in scene.timeline.of(Request):
-        key = (request.verb, request.resource, *target_of(request))
-        if request.code >= 400 and not is_injected(request) and "is being terminated" not in request.message:
-            refused[key] = request
-        elif 200 <= request.code < 300:
-            refused.pop(key, None)
-            refused.pop((*key[:-1], ""), None)  # the server was to choose the name
-    return list(refused.values())
+    for request in filter(is_failed_write, unhealed(scene.timeline.of(Request))):
+        yield f"The server refused the controller: {request}"
 
 
 def _stuck_pods(scene: Scene) -> Iterator[str]:

@@ -14,7 +14,7 @@ from harness.timeline.scene import Scene
 VERSION = 1
 
 
-def header(scene: Scene, title: str, failure: BaseException | str | None) -> Object:
+def header(scene: Scene, title: str, failure: BaseException) -> Object:
     timeline = scene.timeline
     omissions = {
         "The record passed its size limit, and later entries were dropped.": timeline.overflowed,
@@ -24,8 +24,8 @@ def header(scene: Scene, title: str, failure: BaseException | str | None) -> Obj
         "version": VERSION,
         "test": redact(title),
         "namespace": scene.namespace,
-        "failure": None if failure is None else _failure(scene, failure),
-        "hints": [] if failure is None else [redact(hint) for hint in likely_causes(scene)],
+        "failure": _failure(scene, failure),
+        "hints": [redact(hint) for hint in likely_causes(scene)],
         "omissions": [text for text, applies in omissions.items() if applies],
     }
 
@@ -50,12 +50,12 @@ def entries(scene: Scene) -> Iterator[Object]:
             yield {"at": round(entry.at, 4), "lane": lane, **redact_all(fields), **routine}
 
 
-def _failure(scene: Scene, failure: BaseException | str) -> Object:
+def _failure(scene: Scene, failure: BaseException) -> Object:
     at = getattr(failure, "at", None)
     message = str(failure)
     if isinstance(at, float | int):
         message = message.partition("\n\n")[0]  # the rest is an excerpt of this same timeline
-    elif isinstance(failure, BaseException):
+    else:
         message = message if message.startswith("assert ") else f"{type(failure).__name__}: {message}"
     notes = [note.strip() for note in getattr(failure, "__notes__", [])]
     moment = at if isinstance(at, float | int) else scene.timeline.now()

@@ -80,7 +80,7 @@ class Baseline:
         for key, acts in self._generalised(run.churn).items():
             for act, count in Counter(acts).items():
                 usual = {churn.get(key, []).count(act) for churn in self._churns}
-                if len(usual) == 1 and count > max(usual):
+                if count > max(usual) + 3 * (max(usual) - min(usual)):  # so few runs don't show the whole range
                     found.append(f"{key}: {count} {act}, against {max(usual)} in the clean runs")
         return sorted(found)
 

@@ -19,29 +19,26 @@ class Mismatch:
         return f"{show_path(self.path)}: expected {show(self.expected)}, got {show(self.actual)}"
 
 
-def mismatches(pattern: Any, actual: Any, path: FieldPath = ()) -> list[Mismatch]:
+def mismatches(pattern: Any, actual: Any, path: FieldPath = (), *, as_go: bool = False) -> list[Mismatch]:
+    """With `as_go`, a field that an object lacks matches 0 and False."""
     if isinstance(pattern, dict) and pattern:
         if actual is None or isinstance(actual, dict):
             fields = actual or {}
-            return [m for key in pattern for m in mismatches(pattern[key], fields.get(key), (*path, key))]
+            keys = (key for key in pattern if not as_go or actual is None or key in actual or pattern[key] != 0)
+            return [m for key in keys for m in mismatches(pattern[key], fields.get(key), (*path, key), as_go=as_go)]
     elif isinstance(pattern, list | tuple) and pattern:
         if isinstance(actual, list):
-            return _list_mismatches(list(pattern), actual, path)
+            return _list_mismatches(list(pattern), actual, path, as_go)
     elif _equal(pattern, actual):
         return []
     return [Mismatch(path, pattern, actual)]
 
 
-def is_stale(content: Object) -> bool:
-    """Whether the status describes an older spec."""
-    status = content.get("status")
-    return isinstance(status, dict) and is_behind(status, content)
-
-
-def is_behind(report: Object, content: Object) -> bool:
-    """Whether a status or a condition has an `observedGeneration`, and it is behind the object's."""
-    observed = str(report.get("observedGeneration"))  # some controllers write it as a string
-    return observed.isdigit() and int(observed) < content["metadata"].get("generation", 0)
+def omitted_zero(pattern: Object, content: Object) -> str:
+    """Of a pattern that doesn't match: why it may be meant to, if all that differs is a zero that isn't there."""
+    if mismatches(pattern, content, as_go=True):
+        return ""
+    return f"{show_path(mismatches(pattern, content)[0].path)} lacks that 0 or false, which Go often leaves out"
 
 
 def show(value: Any, width: int = 200) -> str:
@@ -59,9 +56,9 @@ def _equal(pattern: Any, actual: Any) -> bool:
     return isinstance(pattern, bool) == isinstance(actual, bool) and bool(pattern == actual)
 
 
-def _list_mismatches(wanted: list[Any], items: list[Any], path: FieldPath) -> list[Mismatch]:
+def _list_mismatches(wanted: list[Any], items: list[Any], path: FieldPath, as_go: bool) -> list[Mismatch]:
     """Give each wanted item one of its own. First come, first served could rob a pickier one, so items are traded."""
-    differences = [[mismatches(want, item, (*path, i)) for i, item in enumerate(items)] for want in wanted]
+    differences = [[mismatches(want, item, (*path, i), as_go=as_go) for i, item in enumerate(items)] for want in wanted]
     taken: dict[int, int] = {}
 
     def assign(want: int, tried: set[int]) -> bool:

@@ -34,11 +34,11 @@ class Scene:
     def patience(self, timeout: float | None) -> float:
         return self.timeline.allowance(self.timeout if timeout is None else seconds("timeout", timeout))
 
-    def require(self, ready: Callable[[], bool], otherwise: str, timeout: float | None = None) -> None:
-        """Wait for `ready`, or fail the test with a headline such as "Pod/a did not stop"."""
-        patience = self.patience(timeout)
+    def require(self, ready: Callable[[], bool], otherwise: str) -> None:
+        """Wait for a verb's effect. If it doesn't come, as in "Pod/a did not stop", no expectation has failed."""
+        patience = self.patience(None)
         if not self.timeline.wait(ready, patience):
-            raise self.failure(f"{otherwise} within {patience:g} s")
+            raise HarnessError(str(self.failure(f"{otherwise} within {patience:g} s")))
 
     def failure(self, headline: str, details: Iterable[str] = (), at: float = math.inf) -> ExpectationFailed:
         """`at` is the moment that the excerpt should be about; by default, now."""

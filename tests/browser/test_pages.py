@@ -67,8 +67,9 @@ def test_objects_and_further_changes_unfold(defect):
     created = defect.locator(".object", has_text="Rollout/web").first
     created.get_by_text("created").click()
     expect(created).to_contain_text('"progressDeadlineSeconds"')
+    expect(defect.locator(".object.culprit")).not_to_contain_text("lastUpdateTime")
     defect.locator(".culprit button.more").click()
-    expect(defect.locator(".object.culprit")).to_contain_text("lastTransitionTime")
+    expect(defect.locator(".object.culprit")).to_contain_text("lastUpdateTime")
 
 
 def test_markup_stays_text(page, show):

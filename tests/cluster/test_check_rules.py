@@ -97,6 +97,13 @@ class TestQuiet:
         repeat("PATCH", path, {"spec": {"size": "big"}}, period=0.45, first=3)
         assert "it is refused: 422" in checks.complaint("quiet", patience=2)
 
+    def test_outwaits_the_back_off_of_a_write_that_is_always_refused(self, checks, puppet, one, path, repeat):
+        invalid = "PATCH", path, {"spec": {"size": "big"}}
+        puppet.call(*invalid)
+        puppet.call(*invalid)
+        repeat(*invalid, period=1.2, first=1)
+        assert "it is refused: 422" in checks.complaint("quiet", patience=2)
+
     def test_ignores_events_and_reads(self, kube, checks, one, path, repeat):
         repeat("POST", f"/api/v1/namespaces/{kube.namespace}/events", {})
         repeat("GET", path)

@@ -1,5 +1,6 @@
 """Rules 9 and 10 of the design: which requests a fault takes, and what exactly the caller then sees."""
 
+import contextlib
 import http.client
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -103,6 +104,17 @@ def test_only_a_write_that_succeeded_loses_its_reply(kube, puppet, controller, m
     expect(settings).to_match(TOUCH, timeout=0)
 
 
+@pytest.mark.parametrize(("fault", "times"), [("lose_reply", 2), ("crash_after", 1)])
+def test_nth_and_times_pick_the_replies_to_lose(puppet, controller, maps, fault, times):
+    answered = []
+    with getattr(controller.faults, fault)("create configmaps", nth=2, times=times):
+        for name in "abcd":
+            with contextlib.suppress(OSError, http.client.HTTPException):
+                answered.append(puppet.call("POST", maps, config_map(name))[1]["metadata"]["name"])
+    assert answered == {"lose_reply": ["a", "d"], "crash_after": ["a"]}[fault]
+    assert controller.requests("create configmaps")[1].code == 201
+
+
 def test_nothing_gets_through_after_a_crash_until_the_start(kube, puppet, controller, maps):
     with controller.faults.crash_after("create configmaps"), pytest.raises((OSError, http.client.HTTPException)):
         puppet.call("POST", maps, config_map("last"))
@@ -128,6 +140,12 @@ def test_delayed_events_keep_their_order(kube, controller, watch):
         kube.apply(config_map("delayed"))
     kube.apply(config_map("prompt"))
     assert [next(watch)["object"]["metadata"]["name"] for _ in range(2)] == ["delayed", "prompt"]
+
+
+def test_a_watch_fault_spares_objects_of_other_names(kube, controller, watch):
+    with controller.faults.miss_events("configmaps", name="missed"):
+        kube.apply_all([config_map("missed"), config_map("heard")])
+        assert next(watch)["object"]["metadata"]["name"] == "heard"
 
 
 def test_missed_events_end_in_410(kube, controller, watch):

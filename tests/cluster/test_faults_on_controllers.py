@@ -86,13 +86,13 @@ def test_a_refused_watch_comes_back(kube, controller, workload):
 
 
 def test_lose_reply(kube, controller, workload):
-    with controller.faults.lose_reply("create pods"):
+    with controller.faults.lose_reply("create pods") as fault:
         owner = kube.apply(workload.manifest)
     expect(owner).to_match(workload.having(2))
     expect(kube.pods(owner=owner)).to_have_count(2)
 
     first = controller.requests("create pods")[0]
-    assert (first.code, first.fault) == (201, "lose_reply create pods")
+    assert (first.code, fault.fired) == (201, 1)
     assert first.name.startswith(owner.name)
 
 

@@ -39,6 +39,11 @@ def test_a_write_that_the_server_refused(kube, puppet, hints):
     assert "The server refused the controller: create configmaps No_Good → 422" in hints()
 
 
+def test_a_panic_that_the_controller_survived(kube, hints):
+    kube._scene.timeline.log("E1225 runtime.go:79] Observed a panic: nil map")
+    assert "The controller logged a crash at" in hints()
+
+
 def test_an_unschedulable_pod(cluster, kube, hints):
     stuck = kube.apply(pod(cluster, nodeSelector={"disk": "none"}))
     expect(stuck).to_have_condition("PodScheduled", "False")

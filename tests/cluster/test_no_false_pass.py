@@ -2,12 +2,14 @@
 
 import os
 import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from harness import Gone, HarnessError, expect
-from tests.support.objects import config_map, deployment, widget
-from tests.support.puppet import PUPPET, about
+from tests.support.objects import config_map, deployment, pod, widget
+from tests.support.puppet import PUPPET, Client, about
 
 GOOD, BAD = {"data": {"state": "good"}}, {"data": {"state": "bad"}}
 DONE = {"status": {"phase": "Done"}}
@@ -64,6 +66,41 @@ class TestWaits:
         with refused("stale"):
             expect(one).to_have_condition("Ready", timeout=0)
 
+    def test_take_a_status_for_stale_when_all_its_conditions_are(self, kube):
+        one = kube.apply(widget(size=1))
+        one.patch_status({"phase": "Done", "conditions": [{"type": "Ready", "observedGeneration": 1}]})
+        one.patch({"spec": {"size": 2}})
+        for pattern in DONE, lambda now: now["status"]["phase"] == "Done":
+            with refused("stale: observedGeneration is 1"):
+                expect(one).to_match(pattern, timeout=0)
+
+    def test_match_no_stale_condition_among_fresh_ones(self, kube):
+        one = kube.apply(widget(size=1))
+        one.patch({"spec": {"size": 2}})
+        ready, seen = {"type": "Ready", "status": "True"}, {"type": "Seen", "status": "True"}
+        one.patch_status({"conditions": [ready | {"observedGeneration": 1}, seen | {"observedGeneration": 2}]})
+        expect(one).to_match({"status": {"conditions": [seen]}}, timeout=0)
+        with refused("stale"):
+            expect(one).to_match({"status": {"conditions": [ready]}}, timeout=0)
+        with refused("stale"):
+            expect(kube.list("Widget").where({"status": {"conditions": [ready]}})).to_have_count(1, timeout=0)
+
+    def test_see_writes_in_a_namespace_that_the_test_made(self, kube, controller):
+        other = kube.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"generateName": "other-"}})
+        puppet, done = Client(about(kube)["kubeconfig"]), threading.Event()
+
+        def loop():
+            while not done.is_set():
+                puppet.call("DELETE", f"/api/v1/namespaces/{other.name}/configmaps/none")
+
+        with ThreadPoolExecutor() as pool:
+            pool.submit(loop)
+            try:
+                with refused("delete configmaps none"):
+                    expect(controller).to_settle(quiet=1, timeout=1.1)
+            finally:
+                done.set()
+
     def test_end_at_once_when_the_controller_dies(self, kube, controller, settings):
         controller.restart()
         os.kill(about(kube)["pid"], signal.SIGKILL)
@@ -74,6 +111,13 @@ class TestWaits:
         controller.stop()
         with pytest.raises(HarnessError, match="not running"):
             expect(controller).to_settle(quiet=0.1)
+
+
+def test_a_verb_with_no_effect_is_no_failed_expectation(cluster, kube):
+    stuck = kube.apply(pod(cluster, nodeSelector={"disk": "none"}))
+    object.__setattr__(kube._scene, "timeout", 0)
+    with pytest.raises(HarnessError, match="Pod/one did not start"):
+        stuck.exit(1)
 
 
 class TestHolds:
@@ -90,6 +134,13 @@ class TestHolds:
     def test_see_a_member_that_came_and_went(self, kube):
         with refused("ConfigMap/brief"), expect(kube.list("ConfigMap")).never(BAD):
             kube.apply(config_map("brief", state="bad")).delete()
+
+    def test_see_a_zero_that_the_server_leaves_out(self, cluster, kube):
+        web = kube.apply(deployment(cluster, "web", 1))
+        expect(web).to_match({"status": {"readyReplicas": 1}})
+        with refused("leaves out"), expect(web).never({"status": {"readyReplicas": 0}}):
+            kube.pods(owner=web).first.set_ready(False)
+            expect(web).to_match({"status": {"readyReplicas": None}})
 
     def test_pass_when_nothing_breaks_them(self, settings):
         with expect(settings).always(GOOD), expect(settings).never(BAD):
@@ -140,6 +191,32 @@ class TestEmptiness:
         settings.delete()
         expect(kube.get("ConfigMap", "settings")).to_be_gone()
 
+    @pytest.mark.parametrize(
+        ("pattern", "why"),
+        [(lambda one: one["spec"]["Size"] == 1, "asked for 'Size'"), ({"spec": {"size": 0}}, "leaves out")],
+        ids=["typo", "zero"],
+    )
+    def test_a_filter_that_cannot_tell_finds_no_proof_of_none(self, kube, pattern, why):
+        one, filtered = kube.apply(widget(extras={})), kube.list("Widget").where(pattern)
+        with refused(why):
+            expect(filtered).to_have_count(0, timeout=0)
+        with pytest.raises(HarnessError, match=why):
+            len(filtered)
+        with pytest.raises(HarnessError, match=why), expect(filtered).never(DONE):
+            pass
+        one.delete()
+        expect(filtered).to_have_count(0)
+
+    def test_a_filter_may_pass_over_members_that_lack_its_key(self, kube, settings):
+        good = kube.list("ConfigMap").where(lambda one: one["data"]["state"] == "good")
+        kube.apply(config_map("other", colour="red"))
+        expect(good).to_have_count(1, timeout=0)
+        assert list(good) == [settings]
+
+    def test_a_handle_is_no_proof_that_its_object_exists(self, kube):
+        with pytest.raises(HarnessError, match="does not exist"):
+            assert kube.get("ConfigMap", "misspelt")
+
     def test_an_empty_pattern_is_an_error(self, settings):
         with pytest.raises(HarnessError, match="no pattern"):
             expect(settings).never({})
@@ -147,6 +224,12 @@ class TestEmptiness:
     def test_a_misspelt_resource_is_not_an_empty_list_of_requests(self, controller):
         with pytest.raises(HarnessError, match="Did you mean 'pods'"):
             controller.requests("create pod")
+        with pytest.raises(HarnessError, match="No request"):
+            controller.requests("update widgets/finalizers")
+
+    def test_a_competing_status_that_the_server_would_ignore_is_an_error(self, controller):
+        with pytest.raises(HarnessError, match="patch_status"):
+            controller.faults.conflict("update widgets/status", DONE)
 
 
 class TestPatterns:
@@ -178,6 +261,10 @@ class TestPatterns:
         ):
             pass
 
+    def test_an_item_that_next_cannot_find_is_not_yet(self, settings):
+        with refused("found nothing"):
+            expect(settings).to_match(lambda now: next(each for each in now["data"] if each == "x") == "", timeout=0)
+
     def test_a_function_must_answer_with_a_bool(self, settings):
         with pytest.raises(HarnessError, match="must return a bool"), expect(settings).never(lambda now: None):
             pass
@@ -200,6 +287,15 @@ class TestIdentity:
                 verb()
         expect(settings).to_be_gone(timeout=0)
         expect(namesake).to_match(GOOD, timeout=0)
+
+    def test_an_owner_may_come_and_go_inside_a_hold(self, kube):
+        kube.apply(widget()).delete()
+        with refused("ConfigMap/child"), expect(kube.list("ConfigMap", owner=kube.get("Widget", "one"))).never(BAD):
+            owner, child = kube.apply(widget()), config_map("child", state="bad")
+            reference = {"apiVersion": "test.example/v1", "kind": "Widget", "name": "one", "uid": owner.uid}
+            child["metadata"]["ownerReferences"] = [reference]
+            kube.apply(child)
+            owner.delete()
 
     def test_ownership_runs_through_deleted_links(self, cluster, kube):
         web, other = kube.apply_all([deployment(cluster, "web", 1), deployment(cluster, "other", 1)])

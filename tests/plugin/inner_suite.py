@@ -37,6 +37,31 @@ def test_hold_never_entered(kube):
     expect(kube.pods()).never({"status": {"phase": "Failed"}})
 
 
+def test_hold_broken_under_raises(kube):
+    with pytest.raises(Gone), expect(kube.list("ConfigMap")).never(GOOD):
+        kube.apply(config_map(state="good"))
+        kube.get("ConfigMap", "missing").read()
+
+
+def test_fault_unfired_under_raises(kube, controller):
+    with pytest.raises(Gone), controller.faults.fail("create pods"):
+        kube.get("ConfigMap", "missing").read()
+
+
+@pytest.fixture
+def nothing_good(kube):
+    with expect(kube.list("ConfigMap")).never(GOOD):
+        yield
+
+
+def test_hold_of_a_fixture_kept(kube, nothing_good):
+    kube.apply(config_map(state="bad"))
+
+
+def test_hold_of_a_fixture_broken(kube, nothing_good):
+    kube.apply(config_map(state="good"))
+
+
 def test_matcher_never_called(kube):
     expect(kube.pods()).to_be_gone  # noqa: B018
 
@@ -100,6 +125,17 @@ def test_starts_clean_with_the_same_controller(kube, controller):
 
 def test_a_touched_controller_is_replaced(kube, controller):
     assert about(kube)["pid"] != left["pid"]
+    left["pid"] = about(kube)["pid"]
+
+
+@pytest.fixture
+def was_running(kube):
+    kube.apply(widget())
+    return psutil.pid_exists(left["pid"])
+
+
+def test_an_earlier_fixture_meets_no_earlier_controller(was_running, kube, controller):
+    assert not was_running
     left["pid"] = about(kube)["pid"]
 
 

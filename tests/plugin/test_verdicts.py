@@ -33,6 +33,9 @@ def problems(folder):
     ("test", "message"),
     [
         ("test_hold_never_entered", "was never entered"),
+        ("test_hold_broken_under_raises", "did what it never should"),
+        ("test_fault_unfired_under_raises", "never fired"),
+        ("test_hold_of_a_fixture_broken", "did what it never should"),
         ("test_matcher_never_called", "was given nothing to check"),
         ("test_rule_never_fired", "never acted on a pod"),
         ("test_fault_never_entered", "was never entered"),
@@ -55,6 +58,8 @@ def test_a_body_that_proved_nothing_fails(problems, test, message):
         "test_starts_clean_with_the_same_controller",
         "test_a_touched_controller_is_replaced",
         "test_no_controller_unless_asked_for",
+        "test_hold_of_a_fixture_kept",
+        "test_an_earlier_fixture_meets_no_earlier_controller",
     ],
 )
 def test_each_test_starts_clean(problems, test):

@@ -121,7 +121,13 @@ class Run:
         self._log = folder / f"{secrets.token_hex(4)}.log"
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
-                command, cwd=folder, env=env, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True
+                ["env", "--default-signal=INT", *command],  # a shell's background job inherits Ctrl-C ignored
+                cwd=folder,
+                env=env,
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
             )
 
     @property

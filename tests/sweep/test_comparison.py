@@ -134,7 +134,9 @@ def test_only_extra_creates_and_deletes_count():
         "Pod/a: 1 deleted, against 0 in the clean runs",
         "Pod/a: 2 created, against 1 in the clean runs",
     ]
-    assert Baseline([churn("created"), churn(), churn()]).surplus(churn("created", "created")) == []
+    varying = Baseline([churn("created"), churn(), churn()])
+    assert varying.surplus(churn("created", "created")) == []
+    assert varying.surplus(churn(*["created"] * 5)) == ["Pod/a: 5 created, against 1 in the clean runs"]
 
 
 def test_the_sweeps_own_marks_are_no_difference():

@@ -1,11 +1,16 @@
 """The command and its replays, run for real on a tiny controller. Few stories, since each session costs a cluster."""
 
 import json
+import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
+
+from harness.timeline.waiting import wait_until
+from tests.support.runs import Run
 
 EVENTS_ROLE = """
 apiVersion: rbac.authorization.k8s.io/v1
@@ -105,3 +110,20 @@ def test_a_sweep_cut_short_by_its_budget_resumes_under_xdist(tmp_path, pytestcon
         new["replay"] == "pytest 'test_inner.py::test_correct[fragile]' --harness-fault='miss_events added widgets #1'"
     )
     assert "Left out: 1 case by --budget (1 delay_watch)" in said
+
+
+def test_an_interrupted_sweep_keeps_its_cases_and_recovery_bounds_lateness(tmp_path, pytestconfig):
+    project(tmp_path, pytestconfig)
+    test, results = "test_inner.py::test_unstable_and_sluggish", tmp_path / "out.json"
+    words = ["sweep", test, "--faults=fail,delay_watch", "--harness-recovery=0.1", "--json", results]
+    sweep = Run([sys.executable, "-m", "harness.cli", *words], tmp_path, os.environ)
+
+    def verdict():
+        return results.exists() and cases_in(results).get(("unstable_and_sluggish", "fail"), {}).get("verdict")
+
+    wait_until(lambda: verdict() or sweep.process.poll() is not None, 240)
+    sweep.process.send_signal(signal.SIGINT)
+    said = sweep.finish(expect=130)
+
+    assert verdict() == "alarm"  # with the usual time to recover, it is slow
+    assert "by the interruption" in said and "Traceback" not in said

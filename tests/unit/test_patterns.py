@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.timeline.diffs import changes
-from harness.timeline.patterns import is_stale, mismatches
+from harness.timeline.patterns import mismatches
+from harness.timeline.staleness import staleness
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 keys = st.sampled_from(["a", "b", "name"])
@@ -77,4 +78,4 @@ def test_changes_name_conditions_by_type_and_skip_bookkeeping():
 
 @pytest.mark.parametrize(("observed", "stale"), [(1, True), ("1", True), (2, False), (None, False), ("6cf7b", False)])
 def test_staleness(observed, stale):
-    assert is_stale({"metadata": {"generation": 2}, "status": {"observedGeneration": observed}}) == stale
+    assert bool(staleness({"metadata": {"generation": 2}, "status": {"observedGeneration": observed}})) == stale

@@ -44,7 +44,7 @@ rule = st.fixed_dictionaries(
 @settings(derandomize=True, deadline=None, max_examples=200, database=None)
 @given(st.lists(rule, max_size=3), st.sampled_from(["get pods", "write jobs", "update jobs/finalizers", "write *"]))
 def test_exactly_the_named_permission_goes(rules, text):
-    on = On.parse(text, SERVED)
+    on = On.parse(text, SERVED, in_a_role=True)
     remaining, _ = subtract(rules, on, SERVED)
     for call in CALLS:
         assert allows(remaining, call) == (allows(rules, call) and not on.matches(call))

@@ -28,9 +28,9 @@ def render(header: Object, entries: list[Object]) -> str:
     )
 
 
-def _nearest(entries: list[Object], failure: Object | None) -> list[Object]:
+def _nearest(entries: list[Object], failure: Object) -> list[Object]:
     """As many as a browser can take: steps and faults first, a flood of log lines last, and the nearer the sooner."""
-    moment = bisect.bisect(entries, failure["at"], key=lambda entry: entry["at"]) if failure else len(entries)
+    moment = bisect.bisect(entries, failure["at"], key=lambda entry: entry["at"])
 
     def rank(index: int) -> tuple[bool, bool, int]:
         entry = entries[index]

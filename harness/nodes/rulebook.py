@@ -1,0 +1,43 @@
+"""The standing rules that have taken one pod, and what the test has told it. Both kinds of node read them alike."""
+
+from typing import Protocol
+
+from harness.nodes.protocol import STOP_CODE, PodRule
+
+
+class Named(Protocol):
+    name: str
+    is_init: bool
+
+
+class Rulebook:
+    def __init__(self) -> None:
+        self.told_ready: bool | None = None
+        self.since: dict[PodRule, float] = {}  # the oldest rule is first
+
+    def adopt(self, rules: list[PodRule], now: float, *, has_ended: bool) -> None:
+        for rule in rules:
+            if rule not in self.since and rule.effect == "stay unready" and not has_ended:
+                rule.fired += 1
+                self.told_ready = None
+        self.since = {rule: self.since.get(rule, now) for rule in rules}
+
+    def find(self, effect: str, container: Named) -> PodRule | None:
+        """The newest rule with this effect on this container."""
+        applying = (rule for rule in reversed(self.since) if rule.applies_to(container.name, is_init=container.is_init))
+        return next((rule for rule in applying if rule.effect == effect), None)
+
+    def is_doomed(self, container: Named) -> bool:
+        rule = self.find("exit", container)
+        return rule is not None and not rule.after
+
+    def is_ready(self, container: Named) -> bool:
+        if self.is_doomed(container):
+            return False
+        return not self.find("stay unready", container) if self.told_ready is None else self.told_ready
+
+    def stop_code(self, container: Named) -> int:
+        """Ask it only of a container that is being stopped, since that counts as the rule's firing."""
+        if rule := self.find("exit when stopped", container):
+            rule.fired += 1
+        return rule.code if rule else STOP_CODE
