@@ -17,8 +17,8 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 PYTEST = $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal --harness-kubernetes=$(K8S)
 
-.PHONY: e2e defects report summary sweep sweep-short test test-kind test-browser examples adoption bench soak \
-	lint setup tools image say-cluster
+.PHONY: e2e defects report summary sweep sweep-short sweep-correct test test-kind test-browser examples adoption \
+	bench soak lint setup tools image say-cluster
 
 e2e: $(FOR_CLUSTER)  ## the five failure modes, against the reference controller
 	$(PYTEST) e2e --harness-cluster=$(CLUSTER) --harness-checks=all \
@@ -39,12 +39,17 @@ test-browser: $(INSTALLED)  ## the timeline page and the Allure report in a brow
 
 # The reference controller retries within a second, so its alarms need not wait out the usual time for recovery.
 SWEEP = $(BIN)/python -m e2e.planted --numprocesses=$(WORKERS) --harness-kubernetes=$(K8S) --harness-recovery=5 --exitfirst
+ON_CORRECT = --numprocesses=$(WORKERS) --harness-kubernetes=$(K8S) $(ARGS)
 
 sweep: $(INSTALLED)  ## the sweep finds six planted bugs from happy-path tests; REPEAT= replays each so often
 	$(SWEEP) --replays=$(REPEAT) --alluredir=artifacts/sweep/allure-results $(ARGS)
 
 sweep-short: $(INSTALLED)  ## one of them, with one kind of fault
 	$(SWEEP) --bug=lost-reply-duplicates-pod --faults=lose_reply $(ARGS)
+
+sweep-correct: tools  ## on correct controllers, ours and Kubernetes' own, where any alarm is to be looked into
+	$(BIN)/kube-harness sweep e2e -m happy_path $(ON_CORRECT)
+	$(ISOLATED) $(BIN)/kube-harness sweep examples/kubernetes-controllers $(ON_CORRECT)
 
 test: $(INSTALLED)  ## the harness's own tests
 	$(PYTEST) tests $(ARGS)

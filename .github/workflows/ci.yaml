@@ -36,6 +36,7 @@ jobs:
       - run: make lint
       - run: make test
       - run: make defects CLUSTER=embedded
+      - run: make sweep-short
       - run: make test-browser
       - run: make examples
       - run: make adoption
