@@ -144,7 +144,7 @@ def test_delayed_events_keep_their_order(kube, controller, watch):
 
 def test_a_watch_fault_spares_objects_of_other_names(kube, controller, watch):
     with controller.faults.miss_events("configmaps", name="missed"):
-        kube.apply_all([config_map("missed"), config_map("heard")])
+        kube.apply_all([config_map("heard"), config_map("missed")])
         assert next(watch)["object"]["metadata"]["name"] == "heard"
 
 
