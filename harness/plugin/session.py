@@ -1,6 +1,7 @@
 """The hooks. They are registered when a test first asks for a cluster, so other runs never meet them."""
 
 import contextlib
+import gc
 import hashlib
 import os
 import re
@@ -33,6 +34,7 @@ _PASSED = pytest.StashKey[bool]()
 
 class Session:
     def __init__(self, config: pytest.Config) -> None:
+        gc.freeze()  # what is imported by now stays, and searching it for garbage at exit would take 0.3 s
         self._worker = Worker(options.settings(config))
         self._current: Lease | None = None
         config.add_cleanup(self._worker.close)
