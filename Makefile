@@ -5,7 +5,7 @@ REPEAT ?= $(if $(filter soak,$(MAKECMDGOALS)),20,1)
 RESULTS ?= allure-results
 
 # The first container engine that answers, looked for only by the targets that can use one.
-ifneq ($(filter e2e defects test-kind image bench soak,$(or $(MAKECMDGOALS),e2e)),)
+ifneq ($(filter e2e defects test-kind example-on-kind image bench soak,$(or $(MAKECMDGOALS),e2e)),)
 ENGINES := $(or $(KIND_EXPERIMENTAL_PROVIDER),docker podman)
 ENGINE := $(firstword $(foreach each,$(ENGINES),$(shell $(each) ps >/dev/null 2>&1 && echo $(each))))
 endif
@@ -13,12 +13,15 @@ WHY := $(if $(CLUSTER),CLUSTER says so,$(if $(ENGINE),$(ENGINE) answers,no conta
 CLUSTER ?= $(if $(ENGINE),kind,embedded)
 FOR_CLUSTER = say-cluster $(if $(filter kind,$(CLUSTER)),image) $(INSTALLED)
 
+# As an image needs it, so that every build of the Go example shares one cache.
+export CGO_ENABLED := 0
+
 BIN := .venv/bin
 INSTALLED := .venv/installed
 PYTEST = $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal --harness-kubernetes=$(K8S)
 
-.PHONY: e2e defects report summary sweep sweep-short sweep-correct test test-kind test-browser examples adoption \
-	bench soak lint setup tools image say-cluster
+.PHONY: e2e defects report summary sweep sweep-short sweep-correct test test-kind test-browser examples \
+	example-on-kind adoption bench soak lint setup tools image say-cluster
 
 e2e: $(FOR_CLUSTER)  ## the five failure modes, against the reference controller
 	$(PYTEST) e2e --harness-cluster=$(CLUSTER) --harness-checks=all \
@@ -86,6 +89,10 @@ examples: tools  ## the example projects; needs Go
 		$(ISOLATED) $(BIN)/pytest $$example --harness-kubernetes=$(K8S) $(ARGS); \
 	done
 	$(ISOLATED) $(BIN)/pytest tests/go
+
+example-on-kind: $(INSTALLED)  ## the Go example in its own Deployment, webhooks and all
+	$(MAKE) --directory examples/go-operator image ENGINE=$(ENGINE)
+	$(PYTEST) examples/go-operator --harness-cluster=kind --numprocesses=0 $(ARGS)
 
 adoption: tools  ## installs the last commit as a newcomer would, and runs what `kube-harness init` writes; needs Go
 	ISOLATED=$(abspath $(ISOLATED)) ci/check-adoption

@@ -66,6 +66,13 @@ jobs:
       - run: make e2e
       - if: matrix.cluster == 'kind' && matrix.kubernetes != '1.35' # parity needs the embedded cluster too
         run: make test-kind
+      - if: matrix.cluster == 'kind' && matrix.kubernetes == '1.34'
+        uses: actions/setup-go@v6
+        with:
+          go-version-file: examples/go-operator/go.mod
+          cache-dependency-path: examples/go-operator/go.sum
+      - if: matrix.cluster == 'kind' && matrix.kubernetes == '1.34'
+        run: make example-on-kind
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v6
         with:

@@ -1,8 +1,14 @@
+ENGINE ?= docker
 CONTROLLER_GEN ?= go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
 
 .PHONY: build
 build:
 	go build -o bin/manager cmd/main.go
+
+.PHONY: image
+image:
+	CGO_ENABLED=0 GOOS=linux go build -o bin/manager ./cmd
+	$(ENGINE) build --quiet --tag website/manager:dev .
 
 # What these two write is committed, so a build needs only Go.
 .PHONY: manifests

@@ -17,4 +17,5 @@ def release(manager):
     return Release(
         ["config/default"],
         command=[manager, "--leader-elect", "--health-probe-bind-address=0", "--webhook-port={port:webhook}"],
+        image="website/manager:dev",  # on kind; `make image` builds it
     )
