@@ -20,6 +20,7 @@ from harness.errors import HarnessError
 from harness.host import ledger, tools
 from harness.host.engine import find_engine
 from harness.host.ports import reserve_port
+from harness.host.versions import DEFAULT_KUBERNETES
 
 GIGABYTE = 1024**3
 
@@ -43,7 +44,9 @@ class Finding:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cluster", choices=list(_TOOLS), default="embedded", help="the cluster that must work")
-    parser.add_argument("--kubernetes", default="1.34", metavar="VERSION", help="its version (default: 1.34)")
+    parser.add_argument(
+        "--kubernetes", default=DEFAULT_KUBERNETES, metavar="VERSION", help="its version (default: %(default)s)"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from harness.api.client import Api, Object
 from harness.host.certificates import Authority
+from harness.host.versions import DEFAULT_KUBERNETES
 from harness.nodes.protocol import Nodes
 from harness.timeline.recorder import Recorder
 
@@ -21,7 +22,7 @@ class Settings:
 
     root: Path
     cluster: str = "embedded"
-    kubernetes: str = "1.34"
+    kubernetes: str = DEFAULT_KUBERNETES
     timeout: float = 30
     node_image: str | None = None
     kind_config: Path | None = None

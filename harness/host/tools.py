@@ -12,9 +12,9 @@ import platformdirs
 
 from harness.errors import HarnessError, Unsupported
 from harness.host import ledger
+from harness.host.versions import OLDEST_KUBERNETES
 
 CHANNEL = "conda-forge"
-OLDEST_KUBERNETES = (1, 29)
 
 # Packages whose version is the cluster's.
 _KUBERNETES_PACKAGES = {

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from harness.checks.names import CHECKS, UNUSED_GRANTS
+from harness.host.versions import DEFAULT_KUBERNETES
 
 if TYPE_CHECKING:
     from harness.clusters.protocol import Settings
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 _CLUSTERS = ("embedded", "kind", "existing")
 _OPTIONS = {
     "cluster": ("embedded", f"the cluster to test on: {', '.join(_CLUSTERS)}"),
-    "kubernetes": ("1.34", "the Kubernetes version"),
+    "kubernetes": (DEFAULT_KUBERNETES, "the Kubernetes version"),
     "node_image": ("", "kind's node image, in place of the pinned one for that version"),
     "kind_config": ("", "a kind configuration file, merged with the harness's own"),
     "kubeconfig": ("", "the existing cluster's kubeconfig; its current context is used"),
