@@ -20,7 +20,7 @@ from harness.errors import HarnessError
 from harness.host import ledger, tools
 from harness.host.engine import find_engine
 from harness.host.ports import reserve_port
-from harness.host.versions import DEFAULT_KUBERNETES
+from harness.versions import DEFAULT_KUBERNETES
 
 GIGABYTE = 1024**3
 

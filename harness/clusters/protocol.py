@@ -7,9 +7,9 @@ from typing import Protocol
 
 from harness.api.client import Api, Object
 from harness.host.certificates import Authority
-from harness.host.versions import DEFAULT_KUBERNETES
 from harness.nodes.protocol import Nodes
 from harness.timeline.recorder import Recorder
+from harness.versions import DEFAULT_KUBERNETES
 
 # Shortened from 50 s and 300 s, so that a test can afford to lose a node.
 NODE_GRACE_SECONDS = 8

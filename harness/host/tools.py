@@ -12,7 +12,7 @@ import platformdirs
 
 from harness.errors import HarnessError, Unsupported
 from harness.host import ledger
-from harness.host.versions import OLDEST_KUBERNETES
+from harness.versions import OLDEST_KUBERNETES
 
 CHANNEL = "conda-forge"
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from harness.checks.names import CHECKS, UNUSED_GRANTS
-from harness.host.versions import DEFAULT_KUBERNETES
+from harness.versions import DEFAULT_KUBERNETES
 
 if TYPE_CHECKING:
     from harness.clusters.protocol import Settings
