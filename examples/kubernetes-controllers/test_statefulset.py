@@ -1,4 +1,9 @@
+import pytest
+
 from harness import expect
+
+# A true finding of the sweep, and a relative of kubernetes/kubernetes#80698.
+SAME_NUMBER = "revisions are numbered from the cache, so while it lags two templates both become revision 1"
 
 
 def ready(replicas):
@@ -26,6 +31,8 @@ def test_scaling_down_removes_the_highest_numbers(kube, controller, workload):
     expect(kube.pods(owner=db)).to_match(named("db-0"))
 
 
+@pytest.mark.harness_waive(fault="delay_watch added controllerrevisions", reason=SAME_NUMBER)
+@pytest.mark.harness_waive(fault="miss_events added controllerrevisions", reason=SAME_NUMBER)
 def test_a_new_template_replaces_every_pod_under_its_old_name(kube, controller, workload):
     db = kube.apply(workload("StatefulSet", "db", serviceName="db", replicas=2))
     expect(db).to_match(ready(2))
