@@ -19,11 +19,6 @@ def release():
 
 
 @pytest.fixture
-def maps(kube):
-    return f"/api/v1/namespaces/{kube.namespace}/configmaps"
-
-
-@pytest.fixture
 def one(kube, controller):
     return kube.apply(widget(size=1))
 

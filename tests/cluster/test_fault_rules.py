@@ -2,7 +2,6 @@
 
 import contextlib
 import http.client
-import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -17,20 +16,6 @@ TOUCH = {"data": {"touched": "yes"}}
 @pytest.fixture
 def release():
     return PUPPET
-
-
-@pytest.fixture
-def maps(kube):
-    return f"/api/v1/namespaces/{kube.namespace}/configmaps"
-
-
-@pytest.fixture
-def watch(kube, puppet, maps):
-    """Opened before any fault."""
-    expect(kube.get("ConfigMap", "kube-root-ca.crt")).to_match({"kind": "ConfigMap"})
-    version = puppet.call("GET", maps)[1]["metadata"]["resourceVersion"]
-    with puppet.open("GET", f"{maps}?watch=1&resourceVersion={version}") as response:
-        yield (json.loads(line) for line in response)
 
 
 def test_nth_and_times_pick_the_requests(kube, puppet, controller, maps):

@@ -23,11 +23,6 @@ def release():
     return PUPPET
 
 
-@pytest.fixture
-def maps(kube):
-    return f"/api/v1/namespaces/{kube.namespace}/configmaps"
-
-
 def test_the_controller_is_its_service_account_and_no_more(puppet, controller):
     review = puppet.call("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {})[1]
     assert review["status"]["userInfo"]["username"] == "system:serviceaccount:default:puppet"

@@ -1,7 +1,5 @@
 """The faults that only a sweep makes: watch faults that end by themselves, and a conflict with a finalizer."""
 
-import json
-
 import pytest
 
 from harness import expect
@@ -30,16 +28,8 @@ def arm(_harness_lease, controller):
 
 
 @pytest.fixture
-def maps(kube):
-    return f"/api/v1/namespaces/{kube.namespace}/configmaps"
-
-
-@pytest.fixture
-def watch(kube, puppet, maps):
-    expect(kube.get("ConfigMap", "kube-root-ca.crt")).to_match({"kind": "ConfigMap"})
-    version = puppet.call("GET", maps)[1]["metadata"]["resourceVersion"]
-    with puppet.open("GET", f"{maps}?watch=1&resourceVersion={version}") as response:
-        yield (json.loads(line)["type"] for line in response)
+def watch(watch):
+    return (event["type"] for event in watch)
 
 
 def test_events_are_lost_from_the_nth_of_a_type_until_the_watch_expires(kube, puppet, arm, maps, watch):
