@@ -1,7 +1,7 @@
 """Sweeps the happy path of each API that has a planted bug, and replays what the sweep found.
 
 The sweep is told only which binary to run. A bug counts as found if an alarm's replay fails with the bug, every
-time, and passes without it.
+time, and not without it. The correct controller may not even make the request that the fault is aimed at.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from rich.table import Table
 
 BIN = Path(sys.executable).parent
 RESULTS = Path("artifacts/sweep")
+NEVER_FIRED, NOT_CURED = "never fired", "DOES NOT PASS"
 SCENARIOS = {
     "crash-skips-workers": "e2e/test_concurrent_modification.py",
     "lost-reply-duplicates-pod": "e2e/test_daemon_exit.py",
@@ -39,7 +40,14 @@ def sweep(bug, arguments):
 def last_line(words):
     """pytest's count of outcomes. A clean run that failed leaves fewer than three."""
     done = subprocess.run([BIN / words[0], *words[1:]], capture_output=True, text=True)
-    return done.stdout.strip().rpartition("\n")[2] if "never fired" not in done.stdout else "never fired"
+    line = done.stdout.strip().rpartition("\n")[2]
+    return line.replace("1 failed", NEVER_FIRED) if NEVER_FIRED in done.stdout else line
+
+
+def without_bug(line):
+    if "3 clean" in line and NEVER_FIRED in line:
+        return "no such request"
+    return "passes" if "3 clean" in line and ("1 passed" in line or "1 slow" in line) else NOT_CURED
 
 
 def demonstrate(bug, replays, arguments):
@@ -50,14 +58,13 @@ def demonstrate(bug, replays, arguments):
         return False, [bug, str(len(cases)), "0", "NOT FOUND"]
     replay = shlex.split(alarms[0]["replay"])
     print(f"\n$ {alarms[0]['replay']}", flush=True)
-    without_the_bug = [word for word in replay if word != f"--defect={bug}"]
+    control = [word for word in replay if word != f"--defect={bug}"]
     with ThreadPoolExecutor(2) as pool:
-        cured, *endings = pool.map(last_line, [without_the_bug, *[replay] * replays])
+        cured, *endings = pool.map(last_line, [control, *[replay] * replays])
     print(*endings, sep="\n", flush=True)
     failures = sum("1 failed" in each and "3 clean" in each for each in endings)
-    is_cured = ("1 passed" in cured and "3 clean" in cured) or "1 slow" in cured
     row = [bug, str(len(cases)), str(len(alarms)), alarms[0]["fault"], f"{failures} of {replays}"]
-    return failures == replays and is_cured, [*row, "passes" if is_cured else "DOES NOT PASS"]
+    return failures == replays and without_bug(cured) != NOT_CURED, [*row, without_bug(cured)]
 
 
 def main():
