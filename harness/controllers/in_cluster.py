@@ -7,6 +7,7 @@ from collections.abc import Callable
 from harness.api.client import ApiError
 from harness.api.discovery import PODS, Resource
 from harness.api.manifests import Document
+from harness.api.pods import has_ended
 from harness.clusters.kind import KindBackend
 from harness.clusters.site import Site
 from harness.controllers import deployment
@@ -14,7 +15,7 @@ from harness.controllers.blueprint import Blueprint, namespace_of
 from harness.controllers.credentials import kubeconfig_for
 from harness.controllers.placeholders import Placeholders
 from harness.controllers.pod_environment import main_container
-from harness.controllers.pod_watcher import PodWatcher, has_stopped
+from harness.controllers.pod_watcher import PodWatcher
 from harness.errors import HarnessError
 from harness.host import loop
 from harness.proxy.server import Proxy
@@ -96,7 +97,8 @@ class ClusterRunner:
             self._await(self._is_scaled_down, "was not scaled down")
             for pod in self._pods() if by_force else []:
                 machines.signal_pod(machines.control_plane, pod.uid, "KILL")
-            self._await(lambda: all(has_stopped(pod.object) for pod in self._pods()), "did not stop")
+            # A pod that is being deleted reaches a last phase only when none of its containers runs.
+            self._await(lambda: all(has_ended(pod.object) for pod in self._pods()), "did not stop")
         finally:
             loop.run(watcher.close())
         for pod in self._pods():  # or it would hold up the next one

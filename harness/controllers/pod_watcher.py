@@ -7,7 +7,6 @@ from collections.abc import Callable
 
 from harness.api.client import ApiError, Object
 from harness.api.discovery import PODS
-from harness.api.pods import has_ended
 from harness.controllers.deployment import MARK
 from harness.host import loop
 from harness.host.processes import LONGEST_LINE, TAIL_LINES, show_tail
@@ -93,11 +92,6 @@ class PodWatcher:
         if self._log:
             await asyncio.wait([self._log], timeout=_LOG_PATIENCE)
             self._log.cancel()
-
-
-def has_stopped(pod: Object) -> bool:
-    """A pod that is being deleted reaches a last phase only when none of its containers runs."""
-    return has_ended(pod)
 
 
 def _statuses(pod: Object) -> list[Object]:
