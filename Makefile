@@ -37,8 +37,7 @@ report:  ## one Allure page from the results under RESULTS; needs Node.js
 	@$(PYTHON) ci/report allure-report $(RESULTS)
 
 test-browser: $(INSTALLED)  ## the timeline page and the Allure report in a browser; needs Chromium and Node.js
-	$(BIN)/pip install --quiet --constraint constraints.txt playwright
-	$(BIN)/pytest tests/browser --harness-kubernetes=$(K8S) $(ARGS)
+	$(BIN)/pytest tests -m browser --harness-kubernetes=$(K8S) $(ARGS)
 
 # The reference controller retries within a second, so its alarms need not wait out the usual time for recovery.
 SWEEP = $(BIN)/python -m e2e.planted --numprocesses=$(WORKERS) --harness-kubernetes=$(K8S) --harness-recovery=5 --exitfirst
@@ -59,7 +58,7 @@ test: $(INSTALLED)  ## the harness's own tests
 
 # One process, since some of them count the engine's containers.
 test-kind: image $(INSTALLED)  ## those that need a container engine, parity with real kubelets among them
-	$(PYTEST) tests/kind --harness-cluster=kind --numprocesses=0 $(ARGS)
+	$(PYTEST) tests -m kind --harness-cluster=kind --numprocesses=0 $(ARGS)
 
 bench: $(if $(ENGINE),image) $(INSTALLED)  ## each cost beside its baseline; ARGS= picks rows by a word of their name
 	K8S=$(K8S) $(BIN)/python -m benchmarks $(ARGS)
@@ -88,7 +87,7 @@ examples: tools  ## the example projects; needs Go
 	set -e; for example in examples/*/; do \
 		$(ISOLATED) $(BIN)/pytest $$example --harness-kubernetes=$(K8S) $(ARGS); \
 	done
-	$(ISOLATED) $(BIN)/pytest tests/go
+	$(ISOLATED) $(BIN)/pytest tests -m go
 
 example-on-kind: $(INSTALLED)  ## the Go example in its own Deployment, webhooks and all
 	$(MAKE) --directory examples/go-operator image ENGINE=$(ENGINE)

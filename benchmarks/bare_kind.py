@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 
 from benchmarks.common import KUBERNETES, timed
-from harness.clusters.kind_config import stock_image
+from harness.clusters.kind.config import stock_image
 from harness.host import processes, tools
 from harness.host.engine import PROVIDER, find_engine
 from harness.host.ledger import Ledger

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from harness import ClusterConfig
 from harness.clusters.protocol import Settings
-from harness.leases.lease import Lease
-from harness.leases.rig import Rig
+from harness.run.environment import Environment
+from harness.run.testrun import TestRun
 
 ROOT = Path(__file__).parents[1]
 KUBERNETES = os.environ.get("K8S", "1.34")
@@ -55,15 +55,17 @@ def project(test: str) -> Iterator[Path]:
         yield Path(folder)
 
 
-def embedded(nodes: int = 1) -> contextlib.closing[Rig]:
-    return contextlib.closing(Rig(Settings(ROOT, kubernetes=KUBERNETES, timeout=600), ClusterConfig(nodes=nodes)))
+def embedded(nodes: int = 1) -> contextlib.closing[Environment]:
+    return contextlib.closing(
+        Environment(Settings(ROOT, kubernetes=KUBERNETES, timeout=600), ClusterConfig(nodes=nodes))
+    )
 
 
 @contextlib.contextmanager
-def one_test(rig: Rig) -> Iterator[Lease]:
+def one_test(environment: Environment) -> Iterator[TestRun]:
     """What the fixtures do around a test that passes."""
-    lease = Lease(rig, "benchmark", ROOT, ROOT / "artifacts", contextlib.nullcontext)
-    lease.without_controller()
-    yield lease
-    lease.conclude()
-    lease.end(passed=True)
+    test_run = TestRun(environment, "benchmark", ROOT, ROOT / "artifacts", contextlib.nullcontext)
+    test_run.without_controller()
+    yield test_run
+    test_run.conclude()
+    test_run.end(passed=True)

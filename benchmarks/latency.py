@@ -11,17 +11,19 @@ from harness import expect
 from harness.host import loop
 from harness.host.certificates import trusting
 from harness.host.ports import LOOPBACK
-from harness.leases.rig import Rig
+from harness.run.environment import Environment
 
 _SMALL_OBJECT = "/api/v1/namespaces/kube-system"
 
 
 @contextlib.contextmanager
-def _connection(rig: Rig, port: int | None = None) -> Iterator[Callable[..., http.client.HTTPResponse]]:
+def _connection(environment: Environment, port: int | None = None) -> Iterator[Callable[..., http.client.HTTPResponse]]:
     """The leanest client there is: one kept-alive connection, and no parsing."""
-    endpoint = rig.site.api.endpoint
+    endpoint = environment.cluster.api.endpoint
     port = port or int(endpoint.url.rpartition(":")[2])
-    connection = http.client.HTTPSConnection(LOOPBACK, port, context=trusting(rig.site.backend.authority.certificate))
+    connection = http.client.HTTPSConnection(
+        LOOPBACK, port, context=trusting(environment.cluster.backend.authority.certificate)
+    )
     headers = {"Authorization": endpoint.authorization() or "", "Content-Type": "application/merge-patch+json"}
 
     def request(method: str, path: str, body: str | None = None) -> http.client.HTTPResponse:
@@ -35,10 +37,10 @@ def _connection(rig: Rig, port: int | None = None) -> Iterator[Callable[..., htt
 
 
 def test_overhead() -> Pair:
-    with embedded() as rig, _connection(rig) as direct:
+    with embedded() as environment, _connection(environment) as direct:
 
         def empty_test() -> None:
-            with one_test(rig):
+            with one_test(environment):
                 pass
 
         empty_test()
@@ -46,10 +48,13 @@ def test_overhead() -> Pair:
 
 
 def proxied_get() -> Pair:
-    with embedded() as rig, one_test(rig):
-        proxy = rig.supervisor.proxy
+    with embedded() as environment, one_test(environment):
+        proxy = environment.supervisor.proxy
         loop.call(proxy.open)
-        with _connection(rig, proxy.port(LOOPBACK, rig.site.backend.authority)) as proxied, _connection(rig) as direct:
+        with (
+            _connection(environment, proxy.port(LOOPBACK, environment.cluster.backend.authority)) as proxied,
+            _connection(environment) as direct,
+        ):
             return side_by_side(
                 lambda: timed(lambda: proxied("GET", _SMALL_OBJECT).read()),
                 lambda: timed(lambda: direct("GET", _SMALL_OBJECT).read()),
@@ -59,9 +64,14 @@ def proxied_get() -> Pair:
 
 def noticing() -> Pair:
     """From the moment that a write is sent to the moment that a waiting thread has it."""
-    with embedded() as rig, one_test(rig) as lease, _connection(rig) as writer, _connection(rig) as watcher:
-        subject = lease.kube.apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "subject"}})
-        maps = f"/api/v1/namespaces/{lease.kube.namespace}/configmaps"
+    with (
+        embedded() as environment,
+        one_test(environment) as test_run,
+        _connection(environment) as writer,
+        _connection(environment) as watcher,
+    ):
+        subject = test_run.kube.apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "subject"}})
+        maps = f"/api/v1/namespaces/{test_run.kube.namespace}/configmaps"
         watch = watcher("GET", f"{maps}?watch=1&fieldSelector=metadata.name%3Dsubject")
 
         def after_a_write(wait_for: Callable[[str], None]) -> float:

@@ -71,28 +71,30 @@ def _thousand_tests() -> list[Cost]:
 
 def _pods(count: int, simulate: bool = True) -> Cost:
     """Without `simulate` the nodes ignore their pods, and the clock stops when all are bound."""
-    with embedded(_NODES) as rig:
-        lease = one_test(rig).__enter__()  # never left: the cluster goes whole
+    with embedded(_NODES) as environment:
+        test_run = one_test(environment).__enter__()  # never left: the cluster goes whole
         if not simulate:
-            rig.site.recorder.listeners.clear()
+            environment.cluster.recorder.listeners.clear()
         goal: Object = {"status": {"conditions": [{"type": "Ready", "status": "True"}]}}
         goal = goal if simulate else {"status": {"conditions": [{"type": "PodScheduled", "status": "True"}]}}
         template = {
             "metadata": {"labels": {"app": "many"}},
-            "spec": {"containers": [{"name": "main", "image": lease.cluster.stand_in_image}]},
+            "spec": {"containers": [{"name": "main", "image": test_run.public_cluster.stand_in_image}]},
         }
         spec = {"replicas": count, "selector": {"matchLabels": {"app": "many"}}, "template": template}
 
         def create() -> None:
-            lease.kube.apply({"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": {"name": "a"}, "spec": spec})
-            expect(lease.kube.pods().where(goal)).to_have_count(count)
+            test_run.kube.apply(
+                {"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": {"name": "a"}, "spec": spec}
+            )
+            expect(test_run.kube.pods().where(goal)).to_have_count(count)
 
         return Cost(timed(create), _peak_memory())
 
 
 def _events(count: int) -> Cost:
-    with embedded() as rig, one_test(rig) as lease:
-        subject = lease.kube.apply(_config_map())
+    with embedded() as environment, one_test(environment) as test_run:
+        subject = test_run.kube.apply(_config_map())
 
         def change() -> None:
             with expect(subject).never({"data": {"n": "never"}}):
@@ -103,11 +105,11 @@ def _events(count: int) -> Cost:
 
 
 def _tests(count: int) -> list[Cost]:
-    with embedded() as rig:
+    with embedded() as environment:
 
         def test() -> None:
-            with one_test(rig) as lease:
-                expect(lease.kube.apply(_config_map())).to_match({"data": {"n": "0"}})
+            with one_test(environment) as test_run:
+                expect(test_run.kube.apply(_config_map())).to_match({"data": {"n": "0"}})
 
         return [Cost(timed(test), psutil.Process().memory_info().rss) for _ in range(count)]
 

@@ -9,7 +9,7 @@ from benchmarks.bare_kind import time_create
 from benchmarks.common import KUBERNETES, ROOT, Pair, project, side_by_side, time_module, time_pytest
 from harness import ClusterConfig
 from harness.api.client import ApiError
-from harness.clusters.embedded import EmbeddedCluster
+from harness.clusters.embedded.backend import EmbeddedBackend
 from harness.clusters.protocol import Settings
 from harness.host.ledger import Ledger
 from harness.timeline.waiting import wait_until
@@ -77,7 +77,7 @@ def _bare_binaries() -> float:
     """With our flags, until the controller manager has done its first work: the default ServiceAccount."""
     with (
         contextlib.closing(Ledger()) as ledger,
-        contextlib.closing(EmbeddedCluster(Settings(ROOT, kubernetes=KUBERNETES), ClusterConfig(), ledger)) as cluster,
+        contextlib.closing(EmbeddedBackend(Settings(ROOT, kubernetes=KUBERNETES), ClusterConfig(), ledger)) as cluster,
     ):
 
         def is_ready() -> bool:

@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from harness.clusters.config import ClusterConfig
     from harness.clusters.helm import Helm
     from harness.controllers.controller import Controller
-    from harness.controllers.faults import Fault
-    from harness.controllers.release import Release
+    from harness.controllers.install.release import Release
     from harness.expectations.expectation import expect
+    from harness.faults.verbs import Fault
     from harness.objects.collection import Collection
     from harness.objects.handle import Handle
     from harness.objects.kube import Kube
@@ -48,14 +48,14 @@ _HOMES = {
     "ClusterConfig": "clusters.config",
     "Collection": "objects.collection",
     "Controller": "controllers.controller",
-    "Fault": "controllers.faults",
+    "Fault": "faults.verbs",
     "Handle": "objects.handle",
     "Helm": "clusters.helm",
     "Kube": "objects.kube",
     "Node": "objects.node",
     "Pod": "objects.pod",
     "Pods": "objects.pods",
-    "Release": "controllers.release",
+    "Release": "controllers.install.release",
     "expect": "expectations.expectation",
 }
 

@@ -1,15 +1,22 @@
+import contextlib
+import json
+
 import filelock
 import pytest
 
-from harness import ClusterConfig
+from harness import ClusterConfig, expect
+from harness.plugin.options import option
+from tests.support.checks import Checks
 from tests.support.objects import WIDGET_CRD
-
-collect_ignore = ["browser", "go", "kind"]  # they need more than Python, so other make targets run them
+from tests.support.puppet import Client, about
+from tests.support.runs import Project
 
 
 @pytest.fixture(scope="session")
-def cluster_config():
+def cluster_config(pytestconfig):
     """One cluster serves nearly all of these tests. Its ReplicationControllers are left to `support.client_go`."""
+    if option(pytestconfig, "cluster") == "kind":
+        return ClusterConfig(nodes=2, disable_controllers=["cronjob"], feature_gates={"PodLogsQuerySplitStreams": True})
     return ClusterConfig(nodes=2, manifests=[WIDGET_CRD], disable_controllers=["replicationcontroller"])
 
 
@@ -27,3 +34,34 @@ def run_once(tmp_path_factory, worker_id):
         return folder
 
     return run_once
+
+
+@pytest.fixture
+def project(tmp_path, pytestconfig):
+    with contextlib.closing(Project(tmp_path, option(pytestconfig, "kubernetes"))) as project:
+        yield project
+
+
+@pytest.fixture
+def puppet(kube, controller):
+    """Makes requests as the puppet controller would."""
+    return Client(about(kube)["kubeconfig"])
+
+
+@pytest.fixture
+def maps(kube):
+    return f"/api/v1/namespaces/{kube.namespace}/configmaps"
+
+
+@pytest.fixture
+def watch(kube, puppet, maps):
+    """Opened before any fault."""
+    expect(kube.get("ConfigMap", "kube-root-ca.crt")).to_match({"kind": "ConfigMap"})
+    version = puppet.call("GET", maps)[1]["metadata"]["resourceVersion"]
+    with puppet.open("GET", f"{maps}?watch=1&resourceVersion={version}") as response:
+        yield (json.loads(line) for line in response)
+
+
+@pytest.fixture
+def checks(_harness_run, controller):
+    return Checks(_harness_run)

@@ -147,7 +147,7 @@ def python_image(result: Path) -> None:
         debian.bootstrap(root, "extract", ["coreutils", "dash", "python3", "python-is-python3"])
         shutil.rmtree(next(root.glob("usr/lib/*/gconv")))
         (root / "usr/lib/python3.11/EXTERNALLY-MANAGED").unlink()
-        site = root / "usr/local/lib/python3.11/dist-packages"
+        cluster = root / "usr/local/lib/python3.11/dist-packages"
         pip = [
             sys.executable,
             "-m",
@@ -158,7 +158,7 @@ def python_image(result: Path) -> None:
             "--no-compile",
         ]
         wheels = ["--python-version=3.11", "--only-binary=:all:", "--root-user-action=ignore"]
-        subprocess.run([*pip, *wheels, f"--target={site}", "aiohttp", "pip", "pyyaml"], check=True)
+        subprocess.run([*pip, *wheels, f"--target={cluster}", "aiohttp", "pip", "pyyaml"], check=True)
         (root / "usr/bin/pip").write_text('#!/bin/sh\nexec python3 -m pip --disable-pip-version-check "$@"\n')
         (root / "usr/bin/pip").chmod(0o755)
         (root / "tmp").mkdir(exist_ok=True)

@@ -15,9 +15,9 @@ __tracebackhide__ = True
 
 
 def check(evidence: Evidence) -> list[Finding]:
-    site, timeline = evidence.context.site, evidence.timeline
+    cluster, timeline = evidence.context.cluster, evidence.timeline
     lasting = evidence.spared | {each.uid for each in evidence.supervisor.installed}
-    own = {each.uid: each for each in evidence.applied if each.uid in site.created - lasting}
+    own = {each.uid: each for each in evidence.applied if each.uid in cluster.created - lasting}
     own = {uid: each for uid, each in own.items() if each.resource not in (NAMESPACES, CRDS)}
     custom = {crd.name for crd in timeline.live(CRDS)}
     first = [each for each in own.values() if each.resource.name in custom]
@@ -30,12 +30,12 @@ def check(evidence: Evidence) -> list[Finding]:
         evidence.catch_up()
         return remaining(list(own.values())) + [each for each in _made(evidence, lasting) if each.uid not in own]
 
-    site.nodes.reset()  # a pod on a failed node would never finish terminating
+    cluster.nodes.reset()  # a pod on a failed node would never finish terminating
     evidence.context.swept.update(own)
     # Custom objects go first, since their finalizers may need the rest, such as a Secret.
     _delete(evidence, first)
     rest = Rest(evidence)
-    timeline.wait(lambda: not remaining(first) or rest.has_come(), evidence.scene.timeout, poll=0.02)
+    timeline.wait(lambda: not remaining(first) or rest.has_come(), evidence.recording.timeout, poll=0.02)
     _delete(evidence, [each for each in own.values() if each not in first])
     if _await_none(evidence, left, rest):
         return []
@@ -47,7 +47,7 @@ def _delete(evidence: Evidence, objects: list[Applied]) -> None:
         with evidence.timeline.step(f"delete the test's {', '.join(sorted({o.resource.plural for o in objects}))}"):
             for each in reversed(objects):
                 with contextlib.suppress(ApiError):  # a webhook may refuse; what stays is reported
-                    evidence.scene.api.delete(each.path, each.uid, propagationPolicy="Background")
+                    evidence.recording.api.delete(each.path, each.uid, propagationPolicy="Background")
 
 
 def _await_none(evidence: Evidence, left: Callable[[], list[Version]], rest: Rest) -> bool:
@@ -58,7 +58,7 @@ def _await_none(evidence: Evidence, left: Callable[[], list[Version]], rest: Res
             _let_go(evidence)
         return False
 
-    return evidence.timeline.wait(are_gone, evidence.scene.timeout, poll=0.05)
+    return evidence.timeline.wait(are_gone, evidence.recording.timeout, poll=0.05)
 
 
 def _let_go(evidence: Evidence) -> None:
@@ -70,23 +70,25 @@ def _let_go(evidence: Evidence) -> None:
             others = [name for name in meta["finalizers"] if name not in ours]
             patch = {"metadata": {"resourceVersion": meta["resourceVersion"], "finalizers": others}}
             with contextlib.suppress(ApiError):  # it changed meanwhile, and is looked at again
-                evidence.scene.api.call("PATCH", version.path, patch)
+                evidence.recording.api.call("PATCH", version.path, patch)
 
 
 def _made(evidence: Evidence, lasting: set[str]) -> list[Version]:
     """What the controller created for the test's objects, and is still there."""
-    timeline, blueprint = evidence.timeline, evidence.supervisor.blueprint
-    assert blueprint
+    timeline, rendered = evidence.timeline, evidence.supervisor.rendered
+    assert rendered
     starts = [step for step in timeline.of(Step) if step.text.endswith("the controller") and step.until]
 
     def is_for_itself(request: Request) -> bool:
         at_start = any(step.at <= request.at <= (step.until or 0) for step in starts)
-        return at_start and request.namespace == blueprint.namespace
+        return at_start and request.namespace == rendered.namespace
 
     creations = (each for each in timeline.of(Request) if each.code == 201 and each.revision and is_write(each))
     made = {target_of(each) for each in creations if not is_for_itself(each)}
     kinds = {target[:2] for target in made} - {(CRDS.group, CRDS.plural)}
-    resources = [each for each in evidence.scene.recorder.discovery.preferred() if (each.group, each.plural) in kinds]
+    resources = [
+        each for each in evidence.recording.recorder.discovery.preferred() if (each.group, each.plural) in kinds
+    ]
     closing = {each.name for each in timeline.live(NAMESPACES) if "deletionTimestamp" in each.object["metadata"]}
     return [
         each

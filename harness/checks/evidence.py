@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from harness.api.discovery import EVENTS, LEASES, NAMESPACES
 from harness.clusters.applying import Applied
 from harness.controllers.controller import Controller
-from harness.controllers.denials import is_injected
+from harness.controllers.rbac.denials import is_injected
 from harness.controllers.supervisor import Supervisor
 from harness.host import loop
 from harness.objects.subject import Context
 from harness.proxy.calls import CHATTER, WRITES
 from harness.timeline.entries import Entry, Request, Version
-from harness.timeline.scene import Scene
+from harness.timeline.recording import Recording
 from harness.timeline.timeline import Timeline
 
 __tracebackhide__ = True
@@ -33,12 +33,12 @@ class Evidence:
     spared: set[str]  # UIDs of what was there before the test, or came with the release
 
     @property
-    def scene(self) -> Scene:
-        return self.context.scene
+    def recording(self) -> Recording:
+        return self.context.recording
 
     @property
     def timeline(self) -> Timeline:
-        return self.context.scene.timeline
+        return self.context.recording.timeline
 
     @property
     def supervisor(self) -> Supervisor:
@@ -59,10 +59,10 @@ class Evidence:
     def catch_up(self) -> None:
         """Return once the record holds the effect of every write that the controller has made."""
         loop.run(self.supervisor.proxy.drain())
-        for resource in self.scene.recorder.discovery.preferred():
+        for resource in self.recording.recorder.discovery.preferred():
             is_written = self.timeline.last_written(resource)
             if is_written and "watch" in resource.verbs and resource.plural not in CHATTER:
-                self.scene.recorder.reach_writes(resource)
+                self.recording.recorder.reach_writes(resource)
         self.timeline.check()
 
 

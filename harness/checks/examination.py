@@ -27,7 +27,7 @@ def examine(evidence: Evidence, names: Collection[str]) -> None:
     """Raises CheckFailed for the first check that finds something."""
     with evidence.timeline.step("run the general checks", "check"):
         _revive(evidence)
-        Rest(evidence).wait(min(_FIRST_LOOK, evidence.scene.timeout))
+        Rest(evidence).wait(min(_FIRST_LOOK, evidence.recording.timeout))
         for name, check in _ORDER:
             if name in names:
                 findings = check(evidence)
@@ -55,6 +55,6 @@ def _failure(evidence: Evidence, name: str, findings: list[Finding]) -> CheckFai
         lines.append(f"and {len(findings) - _MOST_FINDINGS} more")
     lines.append(f'if that is as meant: @pytest.mark.harness_waive("{name}", reason="...")')
     at = evidence.timeline.now() if first.at is None else first.at
-    failure = CheckFailed(str(evidence.scene.failure(f"Check `{name}` failed: {first.headline}", lines, at)))
+    failure = CheckFailed(str(evidence.recording.failure(f"Check `{name}` failed: {first.headline}", lines, at)))
     failure.check, failure.at = name, at
     return failure

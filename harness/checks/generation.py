@@ -3,7 +3,7 @@
 from harness.api.client import Object
 from harness.checks.evidence import Evidence, Finding, target_of
 from harness.timeline.entries import Version
-from harness.timeline.scope import Scope
+from harness.timeline.selection import Selection
 
 __tracebackhide__ = True
 
@@ -12,13 +12,13 @@ def check(evidence: Evidence) -> list[Finding]:
     written = {(write.group, write.resource) for write in evidence.writes() if write.verb in ("update", "patch")}
     kinds = [
         each
-        for each in evidence.scene.recorder.discovery.preferred()
+        for each in evidence.recording.recorder.discovery.preferred()
         if (each.group, each.plural + ("/status" if "status" in each.subresources else "")) in written
     ]
     scope = evidence.scope()
     for kind in kinds:
-        evidence.scene.recorder.catch_up_on(
-            Scope(kind, each.namespace, each.name)
+        evidence.recording.recorder.catch_up_on(
+            Selection(kind, each.namespace, each.name)
             for each in evidence.writes()
             if target_of(each)[:2] == (kind.group, kind.plural)
         )
@@ -27,7 +27,7 @@ def check(evidence: Evidence) -> list[Finding]:
         objects = (each for kind in kinds for each in evidence.timeline.live(kind) if each.namespace in scope)
         return [finding for each in objects if each.at and (finding := _judge(each))]
 
-    return [] if evidence.timeline.wait(lambda: not findings(), evidence.scene.timeout) else findings()
+    return [] if evidence.timeline.wait(lambda: not findings(), evidence.recording.timeout) else findings()
 
 
 def _judge(version: Version) -> Finding | None:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from harness.api.client import Object
 from harness.api.discovery import Resource
 from harness.checks.evidence import Evidence
-from harness.controllers.access import CLUSTER_ROLES, ROLES, Access
-from harness.controllers.role_rules import Grant
+from harness.controllers.rbac.access import CLUSTER_ROLES, ROLES, Access
+from harness.controllers.rbac.role_rules import Grant
 from harness.proxy.calls import VERBS
 from harness.timeline.diffs import with_previous
 from harness.timeline.entries import Request, Version
@@ -17,8 +17,8 @@ Key = tuple[str, str, str]  # group, resource, verb
 
 def granted(evidence: Evidence) -> set[tuple[str, str, str, str]]:
     """Each with its role's title first. Verbs such as `bind` and `use` leave no trace, so they are left out."""
-    blueprint = evidence.supervisor.blueprint
-    roles = Access(evidence.context.site, blueprint).own_roles() if blueprint else ()
+    rendered = evidence.supervisor.rendered
+    roles = Access(evidence.context.cluster, rendered).own_roles() if rendered else ()
     return {
         (f"{role['kind']}/{role['metadata']['name']}", each.group, each.resource, each.verb)
         for _, role, _ in roles

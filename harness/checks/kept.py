@@ -19,7 +19,7 @@ def check(evidence: Evidence) -> list[Finding]:
     found: dict[tuple[str, str], Finding] = {}
     for write in evidence.timeline.of(Disturbance):
         if write.patch and (version := evidence.timeline.find(write.uid)):
-            evidence.scene.recorder.catch_up(version.resource, version.namespace, version.name)
+            evidence.recording.recorder.catch_up(version.resource, version.namespace, version.name)
             found |= {(write.uid, path): finding for path, finding in _losses(evidence, write.uid, write.patch)}
     return list(found.values())
 

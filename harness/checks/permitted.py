@@ -4,10 +4,10 @@ Whether a denial lasts is asked of the server, so there is no retry to wait for.
 """
 
 from harness.checks.evidence import Evidence, Finding, unhealed
-from harness.controllers.access import Access
 from harness.controllers.controller import UPGRADE
-from harness.controllers.denials import as_rules, is_injected, missing_grants
-from harness.controllers.role_rules import Grant
+from harness.controllers.rbac.access import Access
+from harness.controllers.rbac.denials import as_rules, is_injected, missing_grants
+from harness.controllers.rbac.role_rules import Grant
 from harness.proxy.calls import Call
 from harness.timeline.entries import Request, Step
 
@@ -19,9 +19,9 @@ def check(evidence: Evidence) -> list[Finding]:
 
 
 def check_roles(evidence: Evidence) -> list[Finding]:
-    blueprint = evidence.supervisor.blueprint
-    assert blueprint
-    access = Access(evidence.context.site, blueprint)
+    rendered = evidence.supervisor.rendered
+    assert rendered
+    access = Access(evidence.context.cluster, rendered)
     revoked = [each._on for each in evidence.controller._revocations if each._is_in_force]
     denied: dict[tuple[Grant, str], Request] = {}
     for request in _refusals(evidence):
@@ -34,7 +34,7 @@ def check_roles(evidence: Evidence) -> list[Finding]:
     if not lasting:
         return []
     first = next(iter(lasting.values()))
-    details = [f"{first}", f"add to a role of {blueprint.user}:", *(f"  {line}" for line in as_rules(lasting))]
+    details = [f"{first}", f"add to a role of {rendered.user}:", *(f"  {line}" for line in as_rules(lasting))]
     return [Finding(f"the controller may not {', '.join(dict.fromkeys(map(str, lasting)))}", details, first.at)]
 
 
@@ -54,7 +54,7 @@ def _check_admission(evidence: Evidence) -> list[Finding]:
             and not (has_quota and "quota" in each.message)
         ]
 
-    if evidence.timeline.wait(lambda: not lasting(), evidence.scene.timeout):
+    if evidence.timeline.wait(lambda: not lasting(), evidence.recording.timeout):
         return []
     return [Finding(f"the controller is refused: {each}", at=each.at) for each in lasting()]
 

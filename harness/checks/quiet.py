@@ -12,7 +12,7 @@ __tracebackhide__ = True
 
 
 def check(evidence: Evidence) -> list[Finding]:
-    timeline, patience = evidence.timeline, evidence.scene.timeout
+    timeline, patience = evidence.timeline, evidence.recording.timeout
     began = timeline.now()
     rest = Rest(evidence)
     if rest.wait(patience):

@@ -28,12 +28,12 @@ def let_upgrade_show(evidence: Evidence) -> None:
 
     def has_shown() -> bool:
         """A rolling restart deletes nothing until its first new pod has started."""
-        pods = (pod for pod in timeline.live(PODS) if pod.namespace == evidence.scene.namespace and pod.at > began)
+        pods = (pod for pod in timeline.live(PODS) if pod.namespace == evidence.recording.namespace and pod.at > began)
         return rest.has_come() and not any(_is_starting(pod.object) for pod in pods)
 
     with timeline.step("let the upgrade come to rest", "check"):
-        timeline.wait(has_shown, min(_PATIENCE, evidence.scene.timeout), poll=0.02)
-        evidence.scene.recorder.catch_up(PODS, evidence.scene.namespace)
+        timeline.wait(has_shown, min(_PATIENCE, evidence.recording.timeout), poll=0.02)
+        evidence.recording.recorder.catch_up(PODS, evidence.recording.namespace)
 
 
 def check(evidence: Evidence) -> list[Finding]:
@@ -49,7 +49,7 @@ def _disturbed(evidence: Evidence, earlier: list[Entry], during: list[Entry]) ->
     before = {each.uid: each for each in earlier if isinstance(each, Version) and each.namespace in scope}
     # Whatever follows from a change that the old release had not yet dealt with is not the upgrade's doing.
     unfinished = [uid for uid, each in before.items() if each.resource != PODS and _is_unfinished(each)]
-    ancestry = Ancestry(evidence.scene)
+    ancestry = Ancestry(evidence.recording)
     for pod in before.values():
         if pod.resource != PODS or _is_going(pod) or any(ancestry.descends(pod, uid) for uid in unfinished):
             continue

@@ -35,7 +35,7 @@ _OPEN_FILES = 1024
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     subject: str
     state: str
     cure: str = ""
@@ -64,11 +64,11 @@ def run(arguments: argparse.Namespace) -> int:
     return 1 if failures else 0
 
 
-def _findings(cluster: str, version: str) -> Iterator[Finding]:
+def _findings(cluster: str, version: str) -> Iterator[Diagnosis]:
     try:
         yield _room("run folder", ledger.home(), GIGABYTE // 2, "TMPDIR")
     except HarnessError as error:
-        yield Finding("run folder", "is unusable", str(error), is_fatal=True)
+        yield Diagnosis("run folder", "is unusable", str(error), is_fatal=True)
         return
     if not os.environ.get("KUBE_HARNESS_TOOLS"):
         is_complete = all(tools.is_cached(name, version) for name in _TOOLS[cluster])
@@ -79,27 +79,27 @@ def _findings(cluster: str, version: str) -> Iterator[Finding]:
     yield _loopback()
     yield from _limits(cluster)
     if count := len(list(ledger.kept())):
-        yield Finding("kept clusters", str(count), "`kube-harness clean` removes them.")
+        yield Diagnosis("kept clusters", str(count), "`kube-harness clean` removes them.")
 
 
-def _room(subject: str, folder: Path, needed: int, variable: str) -> Finding:
+def _room(subject: str, folder: Path, needed: int, variable: str) -> Diagnosis:
     nearest = next(each for each in (folder, *folder.parents) if os.access(each, os.F_OK))
     if needed and not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        return Finding(subject, f"{folder} cannot be written", f"Set {variable} to a folder of your own.", True)
+        return Diagnosis(subject, f"{folder} cannot be written", f"Set {variable} to a folder of your own.", True)
     free = shutil.disk_usage(nearest).free
     cure = f"Free {needed / GIGABYTE:g} GB there, or set {variable} to another folder." if free < needed else ""
-    return Finding(subject, f"{folder}, {free / GIGABYTE:.1f} GB free", cure, bool(cure))
+    return Diagnosis(subject, f"{folder}, {free / GIGABYTE:.1f} GB free", cure, bool(cure))
 
 
-def _tool(name: str, version: str, *, is_needed: bool) -> Finding:
+def _tool(name: str, version: str, *, is_needed: bool) -> Diagnosis:
     is_supplied = bool(os.environ.get("KUBE_HARNESS_TOOLS"))
     if not is_supplied and not tools.is_cached(name, version):
         cure = f"Its first use downloads it from {tools.CHANNEL}. With no network, set KUBE_HARNESS_TOOLS."
-        return Finding(name, "is not in the cache", cure)
+        return Diagnosis(name, "is not in the cache", cure)
     try:
         path = tools.find(name, version)
     except HarnessError as error:
-        return Finding(name, "is missing", str(error), is_needed)
+        return Diagnosis(name, "is missing", str(error), is_needed)
     command = [str(path), *_VERSION_FLAGS.get(name, ["--version"])]
     try:
         env = os.environ | {"KUBECONFIG": os.devnull}
@@ -107,37 +107,37 @@ def _tool(name: str, version: str, *, is_needed: bool) -> Finding:
         said = reply.stderr.strip()[-300:] or f"it exited with status {reply.returncode}"
         if reply.returncode == 0:
             found = re.search(r"\d+\.\d+\.\d+", reply.stdout)
-            return Finding(name, found[0] if found else "runs")
+            return Diagnosis(name, found[0] if found else "runs")
     except (OSError, subprocess.TimeoutExpired) as error:
         said = str(error)
     cure = f"Replace {path}." if is_supplied else f"Delete {tools.cache()}, and it is downloaded again."
-    return Finding(name, f"does not run: {said}", cure, is_needed)
+    return Diagnosis(name, f"does not run: {said}", cure, is_needed)
 
 
-def _engine(*, is_needed: bool) -> Finding:
+def _engine(*, is_needed: bool) -> Diagnosis:
     try:
-        return Finding("container engine", f"{find_engine()} answers")
+        return Diagnosis("container engine", f"{find_engine()} answers")
     except HarnessError as error:
-        return Finding("container engine", "none answers", str(error), is_needed)
+        return Diagnosis("container engine", "none answers", str(error), is_needed)
 
 
-def _loopback() -> Finding:
+def _loopback() -> Diagnosis:
     try:
         reserve_port()
     except OSError as error:
-        return Finding("loopback", str(error), "Bring it up, as with `ip link set lo up`.", is_fatal=True)
-    return Finding("loopback", "takes connections")
+        return Diagnosis("loopback", str(error), "Bring it up, as with `ip link set lo up`.", is_fatal=True)
+    return Diagnosis("loopback", "takes connections")
 
 
-def _limits(cluster: str) -> Iterator[Finding]:
+def _limits(cluster: str) -> Iterator[Diagnosis]:
     memory, wanted = psutil.virtual_memory().available, _MEMORY[cluster]
     cure = f"Allow {wanted // GIGABYTE} GB for each xdist worker: close programs, or lower -n."
-    yield Finding("memory", f"{memory / GIGABYTE:.1f} GB available", cure if memory < wanted else "")
+    yield Diagnosis("memory", f"{memory / GIGABYTE:.1f} GB available", cure if memory < wanted else "")
     files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     cure = f"Each watch is a connection. Run `ulimit -n {4 * _OPEN_FILES}`."
-    yield Finding("open files", str(files), cure if 0 <= files < _OPEN_FILES else "")
+    yield Diagnosis("open files", str(files), cure if 0 <= files < _OPEN_FILES else "")
     for name, least in _INOTIFY.items() if cluster == "kind" else ():
         if (file := Path("/proc/sys/fs/inotify", name)).exists():
             value = int(file.read_text())
             cure = f"Several nodes may run out. Run `sudo sysctl fs.inotify.{name}={least}`."
-            yield Finding(name, str(value), cure if value < least else "")
+            yield Diagnosis(name, str(value), cure if value < least else "")

@@ -7,9 +7,9 @@ from pathlib import Path
 from rich.console import Console
 
 from harness.errors import HarnessError
+from harness.faults.catalogue import KINDS
 from harness.sweep import results
 from harness.sweep.driver import Sweep
-from harness.sweep.spec import KINDS
 from harness.sweep.summary import summary
 
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}

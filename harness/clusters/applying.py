@@ -8,11 +8,11 @@ from harness.api.client import APPLY, MANAGER, ApiError
 from harness.api.discovery import CRDS, Resource, UnknownKind
 from harness.api.field_lines import place
 from harness.api.manifests import Document
-from harness.clusters.site import Site
+from harness.clusters.running import RunningCluster
 from harness.errors import HarnessError, Unsupported
 from harness.host import loop
 from harness.timeline.recorder import PATIENCE
-from harness.timeline.scope import Scope
+from harness.timeline.selection import Selection
 
 __tracebackhide__ = True
 
@@ -50,19 +50,19 @@ class Applied:
         return self.resource.path(self.namespace, self.name)
 
 
-def apply_all(site: Site, documents: list[Document], namespace: str, into: list[Applied]) -> list[Applied]:
+def apply_all(cluster: RunningCluster, documents: list[Document], namespace: str, into: list[Applied]) -> list[Applied]:
     """Apply documents, and return them in their own order. `into` gains each at once, in case a later one fails."""
     applied: dict[int, Applied] = {}
     order = sorted(range(len(documents)), key=lambda index: _rank(documents[index]))
     definitions = [index for index in order if documents[index].object["kind"] == CRDS.kind]
     names = (documents[index].object["metadata"].get("name") for index in definitions)
-    site.recorder.catch_up_on(Scope(CRDS, "", name) for name in names if name)
-    generations = {crd.uid: crd.object["metadata"]["generation"] for crd in site.recorder.timeline.live(CRDS)}
+    cluster.recorder.catch_up_on(Selection(CRDS, "", name) for name in names if name)
+    generations = {crd.uid: crd.object["metadata"]["generation"] for crd in cluster.recorder.timeline.live(CRDS)}
     for index in order:
-        applied[index] = _apply(site, documents[index], namespace)
+        applied[index] = _apply(cluster, documents[index], namespace)
         into.append(applied[index])
         if definitions and index == definitions[-1]:
-            _await_kinds(site, [(documents[each], applied[each]) for each in definitions], generations)
+            _await_kinds(cluster, [(documents[each], applied[each]) for each in definitions], generations)
     return [applied[index] for index in range(len(documents))]
 
 
@@ -71,19 +71,19 @@ def _rank(document: Document) -> int:
     return _FIRST.index(kind) if kind in _FIRST else len(_FIRST) + (kind in _LAST)
 
 
-def _apply(site: Site, document: Document, default_namespace: str) -> Applied:
+def _apply(cluster: RunningCluster, document: Document, default_namespace: str) -> Applied:
     content, meta = document.object, document.object.get("metadata") or {}
     try:
-        resource = site.recorder.resource(content["kind"], content["apiVersion"])
+        resource = cluster.recorder.resource(content["kind"], content["apiVersion"])
     except UnknownKind as error:
         raise HarnessError(f"{document.source}: {error}") from None
     namespace = (meta.get("namespace") or default_namespace) if resource.namespaced else ""
-    site.recorder.prepare(resource, namespace, meta.get("name") or "")
+    cluster.recorder.prepare(resource, namespace, meta.get("name") or "")
     options = {"fieldManager": MANAGER, "fieldValidation": "Strict"}
     if name := meta.get("name"):
-        request = site.api.exchange("PATCH", resource.path(namespace, name), content, APPLY, force="true", **options)
+        request = cluster.api.exchange("PATCH", resource.path(namespace, name), content, APPLY, force="true", **options)
     else:
-        request = site.api.exchange("POST", resource.path(namespace), content, **options)
+        request = cluster.api.exchange("POST", resource.path(namespace), content, **options)
     try:
         code, body = loop.run(request)
     except ApiError as error:
@@ -94,16 +94,16 @@ def _apply(site: Site, document: Document, default_namespace: str) -> Applied:
     stored = json.loads(body)["metadata"]
     applied = Applied(resource, namespace, stored["name"], stored["uid"], int(stored["resourceVersion"]))
     if code == 201:
-        site.created.add(applied.uid)
+        cluster.created.add(applied.uid)
     return applied
 
 
-def _await_kinds(site: Site, crds: list[tuple[Document, Applied]], generations: dict[str, int]) -> None:
+def _await_kinds(cluster: RunningCluster, crds: list[tuple[Document, Applied]], generations: dict[str, int]) -> None:
     """Established is not enough: clients find a kind through discovery, which follows a little later."""
-    recorder = site.recorder
-    recorder.catch_up_on(Scope(CRDS, "", crd.name) for _, crd in crds)
+    recorder = cluster.recorder
+    recorder.catch_up_on(Selection(CRDS, "", crd.name) for _, crd in crds)
     for document, crd in crds:
-        is_served = functools.partial(_is_served, site, document, crd)
+        is_served = functools.partial(_is_served, cluster, document, crd)
         if not recorder.timeline.wait(is_served, PATIENCE, checked=False, poll=0.02):
             raise HarnessError(f"{document.source}: the server did not serve {crd.name} within {PATIENCE} s.")
         version = recorder.timeline.find(crd.uid, CRDS)
@@ -111,18 +111,18 @@ def _await_kinds(site: Site, crds: list[tuple[Document, Applied]], generations: 
             recorder.relist(crd.name)
 
 
-def _is_served(site: Site, document: Document, crd: Applied) -> bool:
+def _is_served(cluster: RunningCluster, document: Document, crd: Applied) -> bool:
     wanted = {version["name"] for version in document.object["spec"]["versions"] if version.get("served")}
 
     def in_discovery() -> bool:
-        return wanted == {each.version for each in site.recorder.discovery.served if each.name == crd.name}
+        return wanted == {each.version for each in cluster.recorder.discovery.served if each.name == crd.name}
 
-    version = site.recorder.timeline.find(crd.uid, CRDS)
+    version = cluster.recorder.timeline.find(crd.uid, CRDS)
     conditions = {each["type"]: each for each in (version and version.object["status"].get("conditions")) or []}
     if conditions.get("NamesAccepted", {}).get("status") == "False":
         raise HarnessError(f"{document.source}: {crd.name}: {conditions['NamesAccepted'].get('message')}")
     if conditions.get("Established", {}).get("status") != "True":
         return False
     if not in_discovery():
-        site.recorder.discover()
+        cluster.recorder.discover()
     return in_discovery()

@@ -11,7 +11,7 @@ import dataclasses
 from harness.api.client import Object
 from harness.api.discovery import CRDS
 from harness.api.manifests import Document
-from harness.clusters.site import Site
+from harness.clusters.running import RunningCluster
 from harness.clusters.webhook_configs import client_configs
 from harness.host.certificates import Authority
 
@@ -19,12 +19,12 @@ GROUP = "cert-manager.io"
 INJECT = f"{GROUP}/inject-ca-from"
 
 
-def stand_in(site: Site, documents: list[Document]) -> list[Document]:
+def stand_in(cluster: RunningCluster, documents: list[Document]) -> list[Document]:
     crds = (each.object for each in documents if each.object["kind"] == CRDS.kind)
     groups = {(crd.get("spec") or {}).get("group") for crd in crds}
-    if GROUP in groups | {resource.group for resource in site.recorder.discovery.served}:
+    if GROUP in groups | {resource.group for resource in cluster.recorder.discovery.served}:
         return documents
-    replaced = ((each, _replacement(each.object, site.backend.authority)) for each in documents)
+    replaced = ((each, _replacement(each.object, cluster.backend.authority)) for each in documents)
     return [dataclasses.replace(each, object=content) for each, content in replaced if content]
 
 

@@ -7,10 +7,10 @@ import os
 from pathlib import Path
 
 from harness.api import manifests
-from harness.clusters.site import Site
+from harness.clusters.running import RunningCluster
 from harness.errors import HarnessError, Unsupported
 from harness.host import processes, redaction
-from harness.timeline.scene import Scene
+from harness.timeline.recording import Recording
 
 __tracebackhide__ = True
 
@@ -18,48 +18,48 @@ _READING = ("get", "describe", "logs", "events", "explain", "top", "wait", "vers
 
 
 class Cluster:
-    def __init__(self, site: Site, scene: Scene) -> None:
-        self._site, self._scene = site, scene
+    def __init__(self, cluster: RunningCluster, recording: Recording) -> None:
+        self._cluster, self._recording = cluster, recording
 
     def __repr__(self) -> str:
-        return f"<Cluster {self._site.settings.cluster} {self.version}>"
+        return f"<Cluster {self._cluster.settings.cluster} {self.version}>"
 
     @property
     def kubeconfig(self) -> Path:
         """An administrator's kubeconfig."""
-        return self._site.backend.kubeconfig
+        return self._cluster.backend.kubeconfig
 
     @property
     def version(self) -> str:
         """The API server's version, such as "1.34.3"."""
-        return self._site.version
+        return self._cluster.version
 
     @property
     def stand_in_image(self) -> str:
         """An image that turns Ready at once, runs until told and obeys the pod verbs, on every cluster."""
-        return self._site.nodes.stand_in_image
+        return self._cluster.nodes.stand_in_image
 
     def tool(self, name: str) -> Path:
         """The path of a binary, such as "kubectl" or "kube-controller-manager"."""
-        return self._site.tool(name)
+        return self._cluster.tool(name)
 
     def kubectl(self, *args: str | os.PathLike[str]) -> str:
         """Run kubectl as an administrator and return its output. A failure raises HarnessError."""
-        site, words = self._site, [os.fspath(arg) for arg in args]
-        if not site.is_disposable and not (words and words[0] in _READING):
+        cluster, words = self._cluster, [os.fspath(arg) for arg in args]
+        if not cluster.is_disposable and not (words and words[0] in _READING):
             raise Unsupported(
                 f"On an existing cluster, kubectl's first word must be one of {', '.join(_READING)}: the harness "
                 "could neither guard nor undo the rest. Use kube.apply, or --harness-cluster=embedded or kind."
             )
-        site.ready()
+        cluster.ready()
         env = processes.direct_environment() | {
             "KUBECONFIG": str(self.kubeconfig),
-            "KUBECACHEDIR": str(site.ledger.folder / "kubectl-cache"),
+            "KUBECACHEDIR": str(cluster.ledger.folder / "kubectl-cache"),
             "KUBERC": "off",
         }
-        _learn_secrets(words, site.settings.root)
-        with self._scene.timeline.step(" ".join(["kubectl", *words[:3]])):
-            return processes.run(site.ledger, [self.tool("kubectl"), *words], env=env, cwd=site.settings.root)
+        _learn_secrets(words, cluster.settings.root)
+        with self._recording.timeline.step(" ".join(["kubectl", *words[:3]])):
+            return processes.run(cluster.ledger, [self.tool("kubectl"), *words], env=env, cwd=cluster.settings.root)
 
 
 def _learn_secrets(words: list[str], root: Path) -> None:

@@ -8,34 +8,36 @@ from collections.abc import Sequence
 from harness.api.client import MANAGER, ApiError, Object
 from harness.api.discovery import CRDS, NAMESPACES, PODS
 from harness.clusters.applying import Applied
-from harness.clusters.claims import unforceable
-from harness.clusters.site import Site
+from harness.clusters.existing.inventory import unforceable
+from harness.clusters.running import RunningCluster
 from harness.clusters.webhook_configs import ADMISSION
 from harness.errors import HarnessError
 from harness.timeline.entries import Version
 from harness.timeline.recorder import PATIENCE
-from harness.timeline.scope import Scope
+from harness.timeline.selection import Selection
 
 __tracebackhide__ = True
 
 _OWN_FINALIZER_PATIENCE = 0.3
 
 
-def remove(site: Site, objects: Sequence[Applied | Version], patience: float) -> bool:
+def remove(cluster: RunningCluster, objects: Sequence[Applied | Version], patience: float) -> bool:
     """Returns whether they all went unforced, but for finalizers that the test itself put there."""
-    recorder, began = site.recorder, time.monotonic()
+    recorder, began = cluster.recorder, time.monotonic()
     for each in objects:
-        _delete(site, each)
+        _delete(cluster, each)
     for resource in {each.resource for each in objects}:
         with contextlib.suppress(ApiError):  # the kind itself may have gone
             recorder.catch_up_on(
-                Scope(resource, one.namespace, one.name) for one in objects if one.resource == resource
+                Selection(resource, one.namespace, one.name) for one in objects if one.resource == resource
             )
 
     def remaining() -> list[Version]:
         found = (recorder.timeline.find(each.uid, each.resource) for each in objects)
         return [
-            version for version in found if version and not version.deleted and not _is_kubernetes_turn(site, version)
+            version
+            for version in found
+            if version and not version.deleted and not _is_kubernetes_turn(cluster, version)
         ]
 
     def is_up_to_us() -> bool:
@@ -51,50 +53,50 @@ def remove(site: Site, objects: Sequence[Applied | Version], patience: float) ->
             raise HarnessError(recorder.timeline.breakdown)
         # A namespace's or a CRD's own finalizer is what removes its contents.
         for each in (each for each in remaining() if each.resource not in (NAMESPACES, CRDS)):
-            if "webhook" in _strip(site, each) + _delete(site, each):
+            if "webhook" in _strip(cluster, each) + _delete(cluster, each):
                 went_unforced = False
-                _lift_webhooks(site)
+                _lift_webhooks(cluster)
         return not remaining()
 
     if not recorder.timeline.wait(is_forced_out, PATIENCE, checked=False, poll=0.1):
         raise HarnessError(f"Could not delete {', '.join(each.title for each in remaining())} within {PATIENCE} s.")
-    site.created.difference_update(each.uid for each in objects)
+    cluster.created.difference_update(each.uid for each in objects)
     return went_unforced
 
 
-def _delete(site: Site, target: Applied | Version) -> str:
+def _delete(cluster: RunningCluster, target: Applied | Version) -> str:
     """Returns the server's refusal, if any. What stays is reported later."""
     grace = 0 if target.resource == PODS else None
     try:
-        site.api.delete(target.path, target.uid, propagationPolicy="Background", gracePeriodSeconds=grace)
+        cluster.api.delete(target.path, target.uid, propagationPolicy="Background", gracePeriodSeconds=grace)
     except ApiError as error:
         return str(error)
     return ""
 
 
-def _strip(site: Site, target: Version) -> str:
+def _strip(cluster: RunningCluster, target: Version) -> str:
     try:
-        staying = None if site.is_disposable else unforceable(target.object)
-        site.api.call("PATCH", target.path, {"metadata": {"uid": target.uid, "finalizers": staying}})
+        staying = None if cluster.is_disposable else unforceable(target.object)
+        cluster.api.call("PATCH", target.path, {"metadata": {"uid": target.uid, "finalizers": staying}})
     except ApiError as error:
         return str(error)
     return ""
 
 
-def _is_kubernetes_turn(site: Site, version: Version) -> bool:
+def _is_kubernetes_turn(cluster: RunningCluster, version: Version) -> bool:
     """On an existing cluster, a load balancer or a disk is given all the time that it takes."""
-    if site.is_disposable or version.resource == CRDS:
+    if cluster.is_disposable or version.resource == CRDS:
         return False
     meta = version.object["metadata"]
     return "deletionTimestamp" in meta and unforceable(version.object) == meta.get("finalizers")
 
 
-def _lift_webhooks(site: Site) -> None:
+def _lift_webhooks(cluster: RunningCluster) -> None:
     """The release's are put back when its controller next starts."""
-    for configuration in (each for kind in ADMISSION for each in site.recorder.timeline.live(kind)):
-        if configuration.uid in site.created:
-            _delete(site, configuration)
-            site.created.discard(configuration.uid)
+    for configuration in (each for kind in ADMISSION for each in cluster.recorder.timeline.live(kind)):
+        if configuration.uid in cluster.created:
+            _delete(cluster, configuration)
+            cluster.created.discard(configuration.uid)
 
 
 def our_finalizers(content: Object) -> list[str]:

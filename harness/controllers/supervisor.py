@@ -8,19 +8,19 @@ import time
 from harness.api.discovery import CRDS, NAMESPACES, Resource
 from harness.clusters import cert_manager, sources
 from harness.clusters.applying import Applied, apply_all
-from harness.clusters.existing import require_one_worker
-from harness.clusters.kind import KindBackend
+from harness.clusters.existing.backend import require_one_worker
+from harness.clusters.existing.guarded_api import GuardedApi
+from harness.clusters.kind.backend import KindBackend
 from harness.clusters.removal import remove
-from harness.clusters.site import Site
-from harness.clusters.territory import Territory
-from harness.controllers import leader_election
-from harness.controllers.blueprint import DEFAULT_NAMESPACE, Blueprint
-from harness.controllers.in_cluster import ClusterRunner, obstacle
-from harness.controllers.on_host import HostRunner
-from harness.controllers.release import Release
-from harness.controllers.revival import Reviver
-from harness.controllers.runner import Runner
-from harness.controllers.webhooks import Webhooks
+from harness.clusters.running import RunningCluster
+from harness.controllers.install.release import Release
+from harness.controllers.install.rendered import DEFAULT_NAMESPACE, RenderedRelease
+from harness.controllers.processes import leader_election
+from harness.controllers.processes.in_cluster import ClusterRunner, obstacle
+from harness.controllers.processes.on_host import HostRunner
+from harness.controllers.processes.revival import Reviver
+from harness.controllers.processes.runner import Runner
+from harness.controllers.webhooks.configurations import Webhooks
 from harness.errors import HarnessError, Unsupported
 from harness.host import loop
 from harness.proxy.server import Proxy
@@ -33,61 +33,63 @@ _CALM, _SILENCE, _LONGEST_WARM_UP = 0.05, 1, 5
 
 
 class Supervisor:
-    def __init__(self, site: Site) -> None:
-        self.site = site
-        self.proxy = Proxy(site.recorder, site.api.adopt if isinstance(site.api, Territory) else None)
-        self.blueprint: Blueprint | None = None
+    def __init__(self, cluster: RunningCluster) -> None:
+        self.cluster = cluster
+        self.proxy = Proxy(cluster.recorder, cluster.api.adopt if isinstance(cluster.api, GuardedApi) else None)
+        self.rendered: RenderedRelease | None = None
         self.installed: list[Applied] = []
         self.is_running = False
-        self.webhooks = Webhooks(site, [])
+        self.webhooks = Webhooks(cluster, [])
         self.reviver = Reviver(self._kill, self.start)
         self._runner: Runner | None = None
-        self.blueprints: dict[Release, Blueprint] = {}
+        self.rendered_releases: dict[Release, RenderedRelease] = {}
         self._turn = threading.Lock()  # a crash fault kills from another thread
 
     def close(self) -> None:
         self.kill()
         self.proxy.close()
 
-    def read(self, release: Release) -> Blueprint:
+    def read(self, release: Release) -> RenderedRelease:
         if not isinstance(release, Release):
             raise HarnessError(f"Expected a harness.Release, but got {release!r}.")
-        if not self.site.is_disposable:
-            require_one_worker(self.site.settings, "one release")
-        if release not in self.blueprints:
-            documents = sources.read(self.site, release.manifests, self.site.settings.root)
-            self.blueprints[release] = Blueprint.of(release, cert_manager.stand_in(self.site, documents))
-        return self.blueprints[release]
+        if not self.cluster.is_disposable:
+            require_one_worker(self.cluster.settings, "one release")
+        if release not in self.rendered_releases:
+            documents = sources.read(self.cluster, release.manifests, self.cluster.settings.root)
+            self.rendered_releases[release] = RenderedRelease.of(
+                release, cert_manager.stand_in(self.cluster, documents)
+            )
+        return self.rendered_releases[release]
 
-    def install(self, blueprint: Blueprint | None, spare: tuple[Resource, ...] = (CRDS, NAMESPACES)) -> None:
+    def install(self, rendered: RenderedRelease | None, spare: tuple[Resource, ...] = (CRDS, NAMESPACES)) -> None:
         """Apply a release, and prune what only the last one had. The controller must be stopped."""
-        self.blueprint, self._runner = None, self._runner_for(blueprint) if blueprint else None
+        self.rendered, self._runner = None, self._runner_for(rendered) if rendered else None
         self.webhooks.lift()
-        self.webhooks = Webhooks(self.site, self._runner.documents() if self._runner else [])
+        self.webhooks = Webhooks(self.cluster, self._runner.documents() if self._runner else [])
         documents = self.webhooks.other_documents
-        wanted = {each.uid for each in apply_all(self.site, documents, DEFAULT_NAMESPACE, self.installed)}
+        wanted = {each.uid for each in apply_all(self.cluster, documents, DEFAULT_NAMESPACE, self.installed)}
         everything = {each.uid: each for each in self.installed}.values()
         self.installed = [each for each in everything if each.uid in wanted or each.resource in spare]
-        surplus = [each for each in everything if each not in self.installed and each.uid in self.site.created]
-        remove(self.site, surplus[::-1], patience=0)
-        self.blueprint = blueprint
-        if blueprint:
-            self.site.learn_kinds()
+        surplus = [each for each in everything if each not in self.installed and each.uid in self.cluster.created]
+        remove(self.cluster, surplus[::-1], patience=0)
+        self.rendered = rendered
+        if rendered:
+            self.cluster.learn_kinds()
 
     def start(self) -> None:
         """Returns once the controller's own requests come through the proxy."""
         loop.run(self.proxy.drain())  # one of them may be about to crash it
-        timeline, runner = self.site.recorder.timeline, self._runner
-        assert runner and self.blueprint
+        timeline, runner = self.cluster.recorder.timeline, self._runner
+        assert runner and self.rendered
         with self._turn:
             self.reviver.is_wanted = True
             if self.is_running:
                 return
             self.webhooks.put_in_place(self.installed)
-            leader_election.vacate(self.site, self.blueprint, self.proxy.leases)
+            leader_election.vacate(self.cluster, self.rendered, self.proxy.leases)
             arrivals, position = self.proxy.arrivals, len(timeline.entries)
             loop.call(self.proxy.open)
-            self.is_running = self.site.has_run_a_controller = True
+            self.is_running = self.cluster.has_run_a_controller = True
             try:
                 runner.start(self._died)
             except BaseException:
@@ -105,8 +107,8 @@ class Supervisor:
 
     def prepare_clean_up(self) -> None:
         """Objects can't be deleted past a webhook that is down, and a converting one can't be done without."""
-        if not self.is_running and self.webhooks.converts and self.blueprint:
-            self.site.recorder.timeline.death = None
+        if not self.is_running and self.webhooks.converts and self.rendered:
+            self.cluster.recorder.timeline.death = None
             with contextlib.suppress(HarnessError):
                 self.start()
         if not self.is_running:
@@ -138,7 +140,7 @@ class Supervisor:
 
     async def crash_and_revive(self) -> None:
         self.proxy.bar()
-        await asyncio.wrap_future(self.reviver.revive(self.site.recorder.timeline, "was killed"))
+        await asyncio.wrap_future(self.reviver.revive(self.cluster.recorder.timeline, "was killed"))
 
     def _kill(self) -> None:
         """Connections are cut last: a controller that lost them first might exit by itself."""
@@ -148,23 +150,25 @@ class Supervisor:
             self.is_running = False
             loop.call(self.proxy.shut)
 
-    def _runner_for(self, blueprint: Blueprint) -> Runner:
-        release, backend = blueprint.release, self.site.backend
+    def _runner_for(self, rendered: RenderedRelease) -> Runner:
+        release, backend = rendered.release, self.cluster.backend
         if release.image and isinstance(backend, KindBackend):
-            if not (cause := obstacle(self.site, blueprint)):
-                return ClusterRunner(self.site, backend, self.proxy, blueprint)
+            if not (cause := obstacle(self.cluster, rendered)):
+                return ClusterRunner(self.cluster, backend, self.proxy, rendered)
             if not release.command:
                 raise HarnessError(f"This release has only an image, but {cause}. Give the Release a command= too.")
         if not release.command:
-            cause = "simulated nodes run no images" if self.site.is_disposable else "an existing cluster can't load it"
+            cause = (
+                "simulated nodes run no images" if self.cluster.is_disposable else "an existing cluster can't load it"
+            )
             raise Unsupported(
                 f"This release has only an image, and {cause}. "
                 "Use --harness-cluster=kind, or give the Release a command= too."
             )
-        return HostRunner(self.site, self.proxy, blueprint)
+        return HostRunner(self.cluster, self.proxy, rendered)
 
     def _died(self, how: str) -> None:
-        timeline = self.site.recorder.timeline
+        timeline = self.cluster.recorder.timeline
         if self.reviver.forgives_exit():
             self.reviver.revive(timeline, how.partition(". ")[0])
         else:
@@ -176,7 +180,7 @@ class Supervisor:
 
         No signal tells of that. We take it as done when it watches all that it listed and opens no more.
         """
-        timeline = self.site.recorder.timeline
+        timeline = self.cluster.recorder.timeline
         kinds: dict[str, set[tuple[str, str]]] = {"list": set(), "watch": set()}
         last_news = last_request = time.monotonic()
 

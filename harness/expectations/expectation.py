@@ -14,7 +14,7 @@ from harness.objects.handle import Handle
 from harness.objects.subject import Pattern, Subject, name_of
 from harness.timeline.entries import Version
 from harness.timeline.patterns import show
-from harness.timeline.scene import seconds as duration
+from harness.timeline.recording import seconds as duration
 
 __tracebackhide__ = True
 
@@ -37,10 +37,10 @@ def expect(subject: Controller | Subject) -> "ControllerExpectation | Expectatio
 
 class Expectation:
     def __init__(self, subject: Subject) -> None:
-        self._subject, self._scene = subject, subject._scene
+        self._subject, self._recording = subject, subject._recording
         self._is_used = False
         unused = f"expect({subject}) was given nothing to check. Call a matcher, such as .to_match(...)."
-        self._scene.timeline.owe(lambda: None if self._is_used else unused)
+        self._recording.timeline.owe(lambda: None if self._is_used else unused)
 
     def to_match(self, pattern: Pattern, *, timeout: float | None = None) -> None:
         """Wait until the object matches; for a collection, until there are members and all do."""
@@ -68,7 +68,7 @@ class Expectation:
         """Wait until nothing is left. What never existed has not gone, and fails."""
         self._wait("to be gone", judges.gone, "did not go", timeout)
         if not self._was_ever_seen():
-            raise self._scene.failure(f"{self._subject} never existed, so nothing has gone")
+            raise self._recording.failure(f"{self._subject} never existed, so nothing has gone")
 
     def passes_through(self, *patterns: Pattern, timeout: float | None = None) -> Passage:
         """A block whose end waits until versions written since its start have matched each pattern in turn."""
@@ -78,7 +78,7 @@ class Expectation:
         for pattern in patterns:
             self._describe(pattern)
         in_turn = [judges.matching(pattern, waiting=True) for pattern in patterns]
-        return Passage(self._subject, in_turn, self._scene.patience(timeout))
+        return Passage(self._subject, in_turn, self._recording.patience(timeout))
 
     def to_stay(self, pattern: Pattern, seconds: float) -> None:
         """It must match now, and in every version for this long."""
@@ -106,11 +106,11 @@ class Expectation:
 
     def _wait(self, title: str, judge: judges.Judge, otherwise: str, timeout: float | None) -> None:
         self._is_used = True
-        with self._scene.timeline.step(f"expect {self._subject} {title}", "wait"):
-            wait(self._subject, judge, otherwise, self._scene.patience(timeout))
+        with self._recording.timeline.step(f"expect {self._subject} {title}", "wait"):
+            wait(self._subject, judge, otherwise, self._recording.patience(timeout))
 
     def _was_ever_seen(self) -> bool:
-        timeline, subject = self._scene.timeline, self._subject
+        timeline, subject = self._recording.timeline, self._subject
         if isinstance(subject, Handle) and subject._uid:
             return True
         selects = subject._selector(waiting=True)

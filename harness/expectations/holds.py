@@ -15,15 +15,15 @@ class Span(abc.ABC):
     """A `with` block. Made and never entered, it would check nothing, so that fails the test."""
 
     def __init__(self, subject: Subject, title: str) -> None:
-        self._subject, self._scene, self._title = subject, subject._scene, title
+        self._subject, self._recording, self._title = subject, subject._recording, title
         self._is_open = self._was_entered = False
         self._unheard: str | None = None  # the verdict on a block that an exception cut short
-        self._scene.timeline.owe(self._unmet)
+        self._recording.timeline.owe(self._unmet)
 
     def __enter__(self) -> None:
         self._was_entered = True
-        with self._scene.timeline.step(f"from here, expect {self._title}", "wait"):
-            self._scene.timeline.check()
+        with self._recording.timeline.step(f"from here, expect {self._title}", "wait"):
+            self._recording.timeline.check()
             self._begin()
         self._is_open = True
 
@@ -50,14 +50,14 @@ class Span(abc.ABC):
     def _close(self) -> None:
         if self._is_open:
             self._is_open = False
-            with self._scene.timeline.step(f"up to here, expect {self._title}", "wait"):
+            with self._recording.timeline.step(f"up to here, expect {self._title}", "wait"):
                 self._finish()
 
     def _explain(self, error: ExpectationFailed) -> None:  # noqa: B027
         """The block failed by itself. Add what we know, since it may be the cause."""
 
     def _require_whole(self, state: Follower) -> None:
-        self._scene.timeline.check()
+        self._recording.timeline.check()
         if state.gap:
             raise HarnessError(
                 f"Cannot tell whether {self._title}: the record has a gap at {state.gap.at:+.2f} s. "
@@ -77,14 +77,14 @@ class Hold(Span):
     def _keep(self, seconds: float) -> None:
         """Hold for a time, and fail as soon as it breaks."""
         self._was_entered = True
-        with self._scene.timeline.step(f"expect {self._title}", "wait"):
+        with self._recording.timeline.step(f"expect {self._title}", "wait"):
             self._begin()
-            self._scene.timeline.wait(lambda: bool(self._review()), seconds)
+            self._recording.timeline.wait(lambda: bool(self._review()), seconds)
             self._finish()
 
     def _begin(self) -> None:
         self._state = Follower(self._subject, waiting=False)
-        self._judge_state(self._scene.timeline.now())
+        self._judge_state(self._recording.timeline.now())
 
     def _finish(self, *, patient: bool = True) -> None:
         self._state.catch_up()
@@ -104,8 +104,8 @@ class Hold(Span):
 
     def _judge_state(self, at: float) -> None:
         if problems := self._judge(self._state):
-            self._scene.timeline.check()
-            raise self._scene.failure(f"{self._subject} {self._broken} at {at:+.2f} s", problems, at)
+            self._recording.timeline.check()
+            raise self._recording.failure(f"{self._subject} {self._broken} at {at:+.2f} s", problems, at)
 
 
 class Passage(Span):
@@ -128,9 +128,9 @@ class Passage(Span):
             return not ahead
 
         self._state.catch_up()
-        if not self._scene.timeline.wait(has_arrived, timeout):
+        if not self._recording.timeline.wait(has_arrived, timeout):
             number = len(self._judges) - len(ahead) + 1
-            raise self._scene.failure(
+            raise self._recording.failure(
                 f"{self._subject} did not reach state {number} of {len(self._judges)} within {timeout:g} s",
                 ahead[0].complaint() or ["no new version was written"],
             )

@@ -5,17 +5,17 @@ from collections import Counter
 from harness.controllers.controller import Controller
 from harness.errors import HarnessError
 from harness.timeline.entries import Disturbance, Request
-from harness.timeline.scene import seconds
+from harness.timeline.recording import seconds
 
 __tracebackhide__ = True
 
 
 class ControllerExpectation:
     def __init__(self, controller: Controller) -> None:
-        self._controller, self._scene = controller, controller._scene
+        self._controller, self._recording = controller, controller._recording
         self._is_used = False
         unused = "expect(controller) was given nothing to check. Call .to_settle()."
-        self._scene.timeline.owe(lambda: None if self._is_used else unused)
+        self._recording.timeline.owe(lambda: None if self._is_used else unused)
 
     def to_settle(self, quiet: float = 1, *, timeout: float | None = None) -> None:
         """Wait until it has written nothing, Leases and Events aside, for `quiet` seconds.
@@ -23,7 +23,7 @@ class ControllerExpectation:
         Quiet is not finished: a controller may be waiting to retry. Prefer a wait for the state that you expect.
         """
         self._is_used = True
-        timeline, patience = self._scene.timeline, self._scene.patience(timeout)
+        timeline, patience = self._recording.timeline, self._recording.patience(timeout)
         seconds("quiet", quiet, zero=False)
         began = calm_since = timeline.now()
 
@@ -40,11 +40,11 @@ class ControllerExpectation:
             if not timeline.wait(is_quiet, max(patience, quiet) if timeout is None else patience, poll=0.05):
                 writes = [write for write in self._writes() if write.at >= began]
                 busiest = Counter(f"{write.verb} {write.resource} {write.name}" for write in writes).most_common(3)
-                raise self._scene.failure(
+                raise self._recording.failure(
                     f"The controller was not quiet for {quiet:g} s within {patience:g} s",
                     [f"{request}: {count} times" for request, count in busiest],
                 )
 
     def _writes(self) -> list[Request]:
-        earlier = {each.uid for each in self._scene.timeline.baseline}
+        earlier = {each.uid for each in self._recording.timeline.baseline}
         return self._controller._requests("write *", self._controller._namespaces(earlier))

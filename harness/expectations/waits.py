@@ -27,12 +27,12 @@ class Watchman:
 
 
 def wait(subject: Subject, judge: Judge, otherwise: str, timeout: float) -> None:
-    scene = subject._scene
+    recording = subject._recording
     watchman = Watchman(Follower(subject, waiting=True), judge)
     at_entry = iter([None])
 
     def is_met() -> bool:
         return any(watchman.approves() for _ in itertools.chain(at_entry, watchman.state.changes()))
 
-    if not scene.timeline.wait(is_met, timeout):
-        raise scene.failure(f"{subject} {otherwise} within {timeout:g} s", watchman.complaint())
+    if not recording.timeline.wait(is_met, timeout):
+        raise recording.failure(f"{subject} {otherwise} within {timeout:g} s", watchman.complaint())

@@ -115,7 +115,7 @@ class Ledger:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Undoing:
     folder: Path
     note: dict[str, Any] | None
     is_live: bool = False
@@ -127,7 +127,7 @@ def kept() -> Iterator[tuple[Path, dict[str, Any]]]:
     return ((folder, note) for folder in sorted(home().glob("run-*")) if (note := _note_in(folder)))
 
 
-def undo_abandoned(*, also_kept: bool = False) -> list[Outcome]:
+def undo_abandoned(*, also_kept: bool = False) -> list[Undoing]:
     """Undo the ledgers whose owners are dead. Those with an owner are only reported."""
     live, abandoned = [], []
     with contextlib.ExitStack() as locks:
@@ -136,7 +136,7 @@ def undo_abandoned(*, also_kept: bool = False) -> list[Outcome]:
                 try:
                     held = _lock(folder)
                 except BlockingIOError:
-                    live.append(Outcome(folder, None, is_live=True))
+                    live.append(Undoing(folder, None, is_live=True))
                     continue
                 except (FileNotFoundError, NotADirectoryError):
                     continue
@@ -145,7 +145,7 @@ def undo_abandoned(*, also_kept: bool = False) -> list[Outcome]:
                 else:
                     locks.enter_context(held)
                     abandoned.append((folder, note))
-        return [Outcome(folder, note, obstacle=undo(folder)) for folder, note in abandoned] + live
+        return [Undoing(folder, note, obstacle=undo(folder)) for folder, note in abandoned] + live
 
 
 def _new_folder() -> tuple[Path, IO[str]]:

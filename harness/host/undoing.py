@@ -11,6 +11,8 @@ from harness.host import killing
 
 FORMAT_VERSION = 1
 NOTE = "kept.json"
+# Modules that the ledgers of earlier releases run, and where they are now.
+_MOVED = {"harness.clusters.claims": "harness.clusters.existing.inventory"}
 
 
 def undo(folder: Path) -> str:
@@ -41,7 +43,8 @@ def _undo_entry(path: Path) -> str:
         return ""
     try:
         env = os.environ | entry["env"]
-        done = subprocess.run(entry["command"], env=env, capture_output=True, timeout=120)
+        command = [_MOVED.get(word, word) for word in entry["command"]]
+        done = subprocess.run(command, env=env, capture_output=True, timeout=120)
     except (OSError, subprocess.TimeoutExpired) as error:
         return str(error)
     said = done.stderr.decode(errors="replace").strip()[-2000:]

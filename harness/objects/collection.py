@@ -38,7 +38,7 @@ class Collection(Subject, Generic[H]):
             raise HarnessError(f"owner= takes a handle from kube.apply or kube.get, not a {type(owner).__name__}.")
         self._member, self._labels, self._owner = member, dict(labels or {}), owner
         self._filters: tuple[Pattern, ...] = ()
-        self._ancestry = Ancestry(self._scene)
+        self._ancestry = Ancestry(self._recording)
 
     def __repr__(self) -> str:
         labels = ",".join(f"{key}={value}" for key, value in self._labels.items() if value is not None)
@@ -71,15 +71,15 @@ class Collection(Subject, Generic[H]):
             staying[:] = [each for each in members if "deletionTimestamp" not in each.object["metadata"]]
             return bool(staying)
 
-        if not self._scene.timeline.wait(has_one, patience := self._scene.patience(None)):
-            raise self._scene.failure(f"There were no {self} within {patience:g} s", follower.doubts[:1])
+        if not self._recording.timeline.wait(has_one, patience := self._recording.patience(None)):
+            raise self._recording.failure(f"There were no {self} within {patience:g} s", follower.doubts[:1])
         return self._handle(min(staying, key=self._age()))
 
     def _now(self) -> list[Version]:
-        self._scene.require_current()
+        self._recording.require_current()
         self._catch_up()
         selects = self._selector(waiting=True, patient=False)
-        answers = {version: selects(version) for version in self._scene.timeline.live(self._resource)}
+        answers = {version: selects(version) for version in self._recording.timeline.live(self._resource)}
         doubts = [each for each in answers.values() if isinstance(each, Doubt)]
         if doubts and not any(answers.values()):
             raise self._undecidable(doubts[0])
@@ -92,14 +92,14 @@ class Collection(Subject, Generic[H]):
 
     def _age(self) -> Callable[[Version], tuple[str, int]]:
         """Timestamps resolve to a second, so the order in which we met the objects breaks ties."""
-        met = {version.uid: index for index, version in enumerate(self._scene.timeline.latest(self._resource))}
+        met = {version.uid: index for index, version in enumerate(self._recording.timeline.latest(self._resource))}
         return lambda version: (version.object["metadata"]["creationTimestamp"], met[version.uid])
 
     def _handle(self, version: Version) -> H:
         return self._member(self._context, self._resource, version.namespace, version.name, version.uid)
 
     def _catch_up(self) -> None:
-        self._scene.recorder.catch_up(self._resource, self._namespace)
+        self._recording.recorder.catch_up(self._resource, self._namespace)
 
     def _selector(self, *, waiting: bool, patient: bool = True) -> Selector:
         def selects(version: Version) -> bool | Doubt:

@@ -62,13 +62,13 @@ class Handle(Subject):
         """A merge patch: None removes a field, and a list is replaced whole."""
         if "status" in patch and "status" in self._resource.subresources:
             raise HarnessError(f"The server would ignore the status in a patch of {self}. Use patch_status.")
-        with self._scene.timeline.step(f"patch {self}"):
+        with self._recording.timeline.step(f"patch {self}"):
             self._patch("", patch)
 
     def patch_status(self, patch: Object) -> None:
         """A merge patch of the status, given either bare or under a "status" key."""
         has_subresource = "status" in self._resource.subresources
-        with self._scene.timeline.step(f"patch the status of {self}"):
+        with self._recording.timeline.step(f"patch the status of {self}"):
             self._patch("/status" if has_subresource else "", {"status": bare_status(patch)})
 
     def delete(
@@ -79,15 +79,15 @@ class Handle(Subject):
         """Ask for deletion. It does not wait: use `expect(...).to_be_gone()`."""
         if str(propagation).title() not in _PROPAGATIONS:
             raise HarnessError(f"propagation={propagation!r} must be one of {', '.join(_PROPAGATIONS)}.")
-        with self._scene.timeline.step(f"delete {self}"):
+        with self._recording.timeline.step(f"delete {self}"):
             self._context.changed.add(self.uid)
             options = {"propagationPolicy": propagation.title(), "gracePeriodSeconds": grace}
-            if not self._scene.api.delete(self._path, self.uid, **options) and self.uid not in self._context.swept:
+            if not self._recording.api.delete(self._path, self.uid, **options) and self.uid not in self._context.swept:
                 raise Gone(f"{self} was deleted already.")
 
     def events(self) -> list[Object]:
         """The Events about this object so far, oldest first."""
-        listing = self._scene.api.call(
+        listing = self._recording.api.call(
             "GET", EVENTS.path(self._namespace), fieldSelector=f"involvedObject.uid={self.uid}"
         )
         events: list[Object] = listing["items"]
@@ -95,11 +95,11 @@ class Handle(Subject):
 
     def history(self) -> list[Snapshot]:
         """Every version during this test, oldest first, each with `.at` and `.object`."""
-        timeline, uid = self._scene.timeline, self.uid
-        self._scene.require_current()
+        timeline, uid = self._recording.timeline, self.uid
+        self._recording.require_current()
         self._catch_up()
         timeline.check()
-        if uid in self._scene.recorder.met_late:
+        if uid in self._recording.recorder.met_late:
             raise Unsupported(
                 f"On an existing cluster {self} was not watched from the start, so its history would be partial. "
                 "Use --harness-cluster=embedded or kind."
@@ -114,19 +114,19 @@ class Handle(Subject):
         """Bind to the object if it is there. If not, note when, so that no earlier namesake is taken for it."""
         if self._find() is None:
             self._catch_up()
-            self._missing_at = self._scene.timeline.now()
+            self._missing_at = self._recording.timeline.now()
 
     def _recorded_uid(self) -> str:
         """Unlike `uid`, it finds an object that came and went unseen. It is empty for one yet to be made."""
         if not self._uid:
             self._catch_up()
             selects = self._selector(waiting=False)
-            since = (each for each in self._scene.timeline.latest(self._resource) if each.at >= self._missing_at)
+            since = (each for each in self._recording.timeline.latest(self._resource) if each.at >= self._missing_at)
             return next((each.uid for each in since if selects(each)), "")
         return self._uid
 
     def _find(self) -> Object | None:
-        content = self._scene.api.find(self._path)
+        content = self._recording.api.find(self._path)
         if content is None:
             return None
         self._uid = self._uid or content["metadata"]["uid"]
@@ -136,17 +136,17 @@ class Handle(Subject):
         self._context.changed.add(self.uid)
         guarded = patch | {"metadata": patch.get("metadata", {}) | {"uid": self.uid}}
         try:
-            stored = self._scene.api.call("PATCH", self._path + suffix, guarded, fieldValidation="Strict")
+            stored = self._recording.api.call("PATCH", self._path + suffix, guarded, fieldValidation="Strict")
         except ApiError as error:
             self.read()
             raise ApiError(error.code, f"The server refused the patch of {self}: {error}") from None
         revision = int(stored["metadata"]["resourceVersion"])
         self._context.written.add((self.uid, revision))
-        self._scene.recorder.reach(self._resource, revision, self._namespace, self._name)
+        self._recording.recorder.reach(self._resource, revision, self._namespace, self._name)
 
     def _await(self, shows: Callable[[Object], bool], otherwise: str, since: Object | None = None) -> None:
         """Wait for a version, from `since` on, that shows a verb's effect."""
-        timeline, floor = self._scene.timeline, int(since["metadata"]["resourceVersion"]) if since else 0
+        timeline, floor = self._recording.timeline, int(since["metadata"]["resourceVersion"]) if since else 0
         self._catch_up()
         position = 0 if since else len(timeline.entries)
 
@@ -162,10 +162,10 @@ class Handle(Subject):
                 raise Gone(f"{self} was deleted, and {otherwise}.")
             return False
 
-        self._scene.require(is_shown, f"{self} {otherwise}")
+        self._recording.require(is_shown, f"{self} {otherwise}")
 
     def _catch_up(self) -> None:
-        self._scene.recorder.catch_up(self._resource, self._namespace, self._name)
+        self._recording.recorder.catch_up(self._resource, self._namespace, self._name)
 
     def _selector(self, *, waiting: bool) -> Selector:
         uid = self._uid

@@ -32,14 +32,14 @@ class Kube:
         self, context: Context, folder: Path, applied: builtins.list[Applied], before_apply: Callable[[], None]
     ) -> None:
         self._before_apply = before_apply
-        self._context, self._scene, self._folder, self._applied = context, context.scene, folder, applied
+        self._context, self._recording, self._folder, self._applied = context, context.recording, folder, applied
 
     def __repr__(self) -> str:
         return f"<Kube {self.namespace}>"
 
     @property
     def namespace(self) -> str:
-        return self._scene.namespace
+        return self._recording.namespace
 
     def apply(self, manifest: Manifest) -> Handle:
         """Apply one object: a dict, YAML text, or a path from the test's folder."""
@@ -88,8 +88,8 @@ class Kube:
         return Collection(self._context, self._resource(NODES.kind), "", Node, _WORKERS)
 
     def _resource(self, kind: str) -> Resource:
-        self._context.site.ready()
-        return self._scene.recorder.resource(kind)
+        self._context.cluster.ready()
+        return self._recording.recorder.resource(kind)
 
     def _handle(self, resource: Resource, namespace: str, name: str, uid: str = "") -> Handle:
         return _HANDLES.get(resource, Handle)(self._context, resource, namespace, name, uid)
@@ -100,25 +100,25 @@ class Kube:
         if isinstance(manifest, str) and ("\n" in manifest or not manifest.strip()):
             return manifests.parse(manifest, "the text given to apply")
         if isinstance(manifest, str | os.PathLike | Helm):
-            return sources.read(self._context.site, [manifest], self._folder)
+            return sources.read(self._context.cluster, [manifest], self._folder)
         raise HarnessError(f"apply takes a dict, YAML text, a path or a Helm(chart), not a {type(manifest).__name__}.")
 
     def _apply(self, documents: builtins.list[Document]) -> builtins.list[Handle]:
-        site, first = self._context.site, documents[0].object
+        cluster, first = self._context.cluster, documents[0].object
         meta, more = first.get("metadata") or {}, len(documents) - 1
         title = f"{first['kind']}/{meta.get('name') or meta.get('generateName')}"
-        self._scene.require_current()
+        self._recording.require_current()
         self._before_apply()
-        with self._scene.timeline.step(f"apply {title}" + (f" and {more} more" if more else "")):
+        with self._recording.timeline.step(f"apply {title}" + (f" and {more} more" if more else "")):
             has_crds = any(document.object["kind"] == CRDS.kind for document in documents)
             if not has_crds:
-                site.ready()
-            applied = apply_all(site, documents, self.namespace, self._applied)
+                cluster.ready()
+            applied = apply_all(cluster, documents, self.namespace, self._applied)
             if has_crds:
-                site.learn_kinds()
-                site.ready()
+                cluster.learn_kinds()
+                cluster.ready()
             for each in applied:
-                self._scene.recorder.reach(each.resource, each.revision, each.namespace, each.name)
+                self._recording.recorder.reach(each.resource, each.revision, each.namespace, each.name)
         self._context.changed.update(each.uid for each in applied)
         self._context.written.update((each.uid, each.revision) for each in applied)
         return [self._handle(each.resource, each.namespace, each.name, each.uid) for each in applied]

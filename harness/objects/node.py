@@ -12,27 +12,27 @@ __tracebackhide__ = True
 class Node(Handle):
     def drain(self) -> None:
         """Cordon the node and evict its pods, as `kubectl drain` does. Returns when they are gone."""
-        with self._scene.timeline.step(f"drain {self}"):
+        with self._recording.timeline.step(f"drain {self}"):
             self._patch("", {"spec": {"unschedulable": True}})
             evicted: set[str] = set()
-            self._scene.recorder.catch_up(PODS)
-            self._scene.require(lambda: self._evict_the_rest(evicted), f"{self} was not drained")
+            self._recording.recorder.catch_up(PODS)
+            self._recording.require(lambda: self._evict_the_rest(evicted), f"{self} was not drained")
 
     def fail(self) -> None:
         """Silence the node. Returns once the control plane has noticed."""
-        with self._scene.timeline.step(f"fail {self}"):
-            self._context.site.nodes.fail(self.name)
+        with self._recording.timeline.step(f"fail {self}"):
+            self._context.cluster.nodes.fail(self.name)
             self._await(lambda node: condition(node, "Ready") != "True", "did not turn NotReady")
 
     def recover(self) -> None:
         """Undo `fail` and `drain`. Returns once pods can be scheduled here again."""
-        with self._scene.timeline.step(f"recover {self}"):
-            self._context.site.nodes.recover(self.name)
+        with self._recording.timeline.step(f"recover {self}"):
+            self._context.cluster.nodes.recover(self.name)
             self._patch("", {"spec": {"unschedulable": None}})
             self._await(is_in_service, "did not recover")
 
     def _evict_the_rest(self, evicted: set[str]) -> bool:
-        staying = [each for each in self._scene.timeline.live(PODS) if self._must_leave(each.object)]
+        staying = [each for each in self._recording.timeline.live(PODS) if self._must_leave(each.object)]
         for each in staying:
             pod = Pod(self._context, PODS, each.namespace, each.name, each.uid)
             try:

@@ -4,14 +4,14 @@ import contextlib
 
 from harness.api.discovery import UnknownKind
 from harness.timeline.entries import Owner, Version
-from harness.timeline.scene import Scene
+from harness.timeline.recording import Recording
 
 __tracebackhide__ = True
 
 
 class Ancestry:
-    def __init__(self, scene: Scene) -> None:
-        self._scene = scene
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
         self._looked_for: set[str] = set()
 
     def descends(self, version: Version, ancestor: str) -> bool:
@@ -26,7 +26,7 @@ class Ancestry:
         return False
 
     def _owners_of(self, owner: Owner, namespace: str) -> tuple[Owner, ...]:
-        timeline, recorder = self._scene.timeline, self._scene.recorder
+        timeline, recorder = self._recording.timeline, self._recording.recorder
         if not timeline.find(owner.uid) and owner.uid not in self._looked_for:
             # Each kind has its own watch, so a child can be recorded before its parent.
             with contextlib.suppress(UnknownKind):

@@ -15,31 +15,31 @@ class Pod(Handle):
     def exit(self, code: int, container: str | None = None) -> None:
         """Make a container exit; by default the first. It restarts or not as the pod's policy says."""
         check_exit_code(code)
-        with self._scene.timeline.step(f"exit {self} with {code}"):
-            self._end(container, code, lambda pod, name: self._context.site.nodes.exit(pod, name, code))
+        with self._recording.timeline.step(f"exit {self} with {code}"):
+            self._end(container, code, lambda pod, name: self._context.cluster.nodes.exit(pod, name, code))
 
     def oom_kill(self, container: str | None = None) -> None:
         """Have a container killed for using too much memory."""
-        with self._scene.timeline.step(f"kill {self} for memory"):
-            self._end(container, OOM_CODE, self._context.site.nodes.oom_kill)
+        with self._recording.timeline.step(f"kill {self} for memory"):
+            self._end(container, OOM_CODE, self._context.cluster.nodes.oom_kill)
 
     def set_ready(self, ready: bool) -> None:
         """Make the containers pass or fail their readiness probes."""
         if not isinstance(ready, bool):
             raise HarnessError(f"set_ready({ready!r}) takes True or False.")
-        with self._scene.timeline.step(f"make {self} {'ready' if ready else 'unready'}"):
+        with self._recording.timeline.step(f"make {self} {'ready' if ready else 'unready'}"):
             pod = self._running(self._container(None))
-            self._context.site.nodes.set_ready(pod, ready)
+            self._context.cluster.nodes.set_ready(pod, ready)
             self._await(lambda now: condition(now, "ContainersReady") == str(ready), "did not change", pod)
 
     def evict(self) -> None:
         """Evict through the Eviction API. A disruption budget that forbids it raises HarnessError."""
-        with self._scene.timeline.step(f"evict {self}"):
-            self._scene.require(lambda: self._try_eviction(patient=False), f"{self} was not evicted")
+        with self._recording.timeline.step(f"evict {self}"):
+            self._recording.require(lambda: self._try_eviction(patient=False), f"{self} was not evicted")
             self._catch_up()
 
     def logs(self, container: str | None = None) -> str:
-        return self._context.site.nodes.logs(self.read(), self._container(container))
+        return self._context.cluster.nodes.logs(self.read(), self._container(container))
 
     def _try_eviction(self, *, patient: bool) -> bool:
         """False if it is worth trying again."""
@@ -50,7 +50,7 @@ class Pod(Handle):
             "deleteOptions": {"preconditions": {"uid": self.uid}},
         }
         try:
-            self._scene.api.call("POST", f"{self._path}/eviction", eviction)
+            self._recording.api.call("POST", f"{self._path}/eviction", eviction)
         except ApiError as error:
             self.read()
             if error.code == 429 and (patient or "still being processed" in error.details):

@@ -6,7 +6,7 @@ from harness.objects.collection import Collection
 from harness.objects.pod import Pod, check_exit_code
 from harness.objects.subject import Context
 from harness.timeline.entries import Version
-from harness.timeline.scene import seconds
+from harness.timeline.recording import seconds
 
 __tracebackhide__ = True
 
@@ -21,8 +21,8 @@ class StandingRule:
         return self._title
 
     def cancel(self) -> None:
-        with self._context.scene.timeline.step(f"cancel: {self}"):
-            self._context.site.nodes.remove_rule(self._rule)
+        with self._context.recording.timeline.step(f"cancel: {self}"):
+            self._context.cluster.nodes.remove_rule(self._rule)
 
 
 class Pods(Collection[Pod]):
@@ -45,10 +45,10 @@ class Pods(Collection[Pod]):
         return self._stand(PodRule("exit when stopped", self._selects, code), f"will exit with {code} when stopped")
 
     def _stand(self, rule: PodRule, promise: str) -> StandingRule:
-        title, timeline = f"{self} {promise}", self._scene.timeline
+        title, timeline = f"{self} {promise}", self._recording.timeline
         with timeline.step(title):
             self._catch_up()
-            self._context.site.nodes.add_rule(rule)
+            self._context.cluster.nodes.add_rule(rule)
             self._catch_up()
         timeline.owe(lambda: None if rule.fired else f'The standing rule "{title}" never acted on a pod.')
         return StandingRule(self._context, rule, title)
@@ -59,5 +59,5 @@ class Pods(Collection[Pod]):
             return bool(self._selector(waiting=True, patient=False)(version))
         except Exception as error:
             cause = str(error) if isinstance(error, HarnessError) else repr(error)
-            self._scene.timeline.owe(lambda: f"A standing rule could not tell whether {self} has a pod: {cause}")
+            self._recording.timeline.owe(lambda: f"A standing rule could not tell whether {self} has a pod: {cause}")
             return False

@@ -7,10 +7,10 @@ from typing import Any
 
 from harness.api.client import Object
 from harness.api.discovery import CRDS, Resource
-from harness.clusters.site import Site
+from harness.clusters.running import RunningCluster
 from harness.errors import HarnessError
 from harness.timeline.entries import Gap, Version
-from harness.timeline.scene import Scene
+from harness.timeline.recording import Recording
 
 __tracebackhide__ = True
 
@@ -35,8 +35,8 @@ Selector = Callable[[Version], bool | Doubt]
 class Context:
     """One test's means to act, and the note of what it did."""
 
-    site: Site
-    scene: Scene
+    cluster: RunningCluster
+    recording: Recording
     changed: set[str] = field(default_factory=set)  # UIDs of the objects that the test wrote to
     written: set[tuple[str, int]] = field(default_factory=set)  # the UID and revision of each version that it made
     swept: set[str] = field(default_factory=set)  # UIDs of what the check `clean` deleted before fixtures could
@@ -44,7 +44,7 @@ class Context:
 
 class Subject(abc.ABC):
     def __init__(self, context: Context, resource: Resource, namespace: str) -> None:
-        self._context, self._scene, self._resource = context, context.scene, resource
+        self._context, self._recording, self._resource = context, context.recording, resource
         self._namespace = namespace if resource.namespaced else ""
 
     @abc.abstractmethod
@@ -62,8 +62,8 @@ class Subject(abc.ABC):
             return
         if not isinstance(pattern, dict) or not pattern:
             raise HarnessError(f"{pattern!r} is no pattern. Give a part of the object as a dict, or a function.")
-        crds = (crd for crd in self._scene.timeline.live(CRDS) if crd.name == self._resource.name)
-        self._context.site.schemas.check(self._resource, next((crd.object for crd in crds), None), pattern)
+        crds = (crd for crd in self._recording.timeline.live(CRDS) if crd.name == self._resource.name)
+        self._context.cluster.schemas.check(self._resource, next((crd.object for crd in crds), None), pattern)
 
 
 class Follower:
@@ -75,7 +75,7 @@ class Follower:
         self._doubts: dict[str, Doubt] = {}
         self.gap: Gap | None = None
         self.at = 0.0
-        self._timeline = subject._scene.timeline
+        self._timeline = subject._recording.timeline
         self.catch_up()
         self._selects = subject._selector(waiting=waiting)
         versions, self._position = self._timeline.snapshot(subject._resource)
@@ -88,7 +88,7 @@ class Follower:
         return [each.why for each in self._doubts.values() if self._matters(each)]
 
     def catch_up(self) -> None:
-        self.subject._scene.require_current()
+        self.subject._recording.require_current()
         self.subject._catch_up()
 
     def changes(self) -> Iterator[None]:

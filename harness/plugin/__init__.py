@@ -1,12 +1,12 @@
 """The pytest plugin. It is loaded in every run, so it imports the rest only when a test asks for a cluster."""
 
-from harness.plugin.fixtures import _harness_lease, cluster, cluster_config, controller, kube, release
+from harness.plugin.fixtures import _harness_run, cluster, cluster_config, controller, kube, release
 from harness.plugin.markers import pytest_runtest_setup
 from harness.plugin.options import pytest_addoption, pytest_configure
 from harness.plugin.summary import pytest_sessionstart
 
 __all__ = [
-    "_harness_lease",
+    "_harness_run",
     "cluster",
     "cluster_config",
     "controller",

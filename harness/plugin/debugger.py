@@ -2,16 +2,16 @@
 
 import shlex
 
-from harness.leases.lease import Lease
+from harness.run.testrun import TestRun
 
 
-def directions(lease: Lease) -> str:
+def directions(test_run: TestRun) -> str:
     lines = [
         "The cluster stays up until you leave the debugger. In another terminal:",
-        f"  export KUBECONFIG={shlex.quote(str(lease.cluster.kubeconfig))}",
-        f"  kubectl --namespace={lease.scene.namespace} get all",
+        f"  export KUBECONFIG={shlex.quote(str(test_run.public_cluster.kubeconfig))}",
+        f"  kubectl --namespace={test_run.recording.namespace} get all",
     ]
-    if lease.controller:
-        state = "is running" if lease.supervisor.is_running else "is down"
+    if test_run.controller:
+        state = "is running" if test_run.supervisor.is_running else "is down"
         lines.append(f"The controller {state}. For its log, in the test's frame: print(controller.logs())")
     return "\n".join(["", *lines])

@@ -7,7 +7,7 @@ import pytest
 
 if TYPE_CHECKING:
     from harness import Cluster, ClusterConfig, Controller, Kube, Release
-    from harness.leases.lease import Lease
+    from harness.run.testrun import TestRun
 
 __tracebackhide__ = True
 
@@ -33,26 +33,26 @@ def release() -> "Release":
 
 
 @pytest.fixture
-def _harness_lease(request: pytest.FixtureRequest, cluster_config: "ClusterConfig") -> Iterator["Lease"]:
+def _harness_run(request: pytest.FixtureRequest, cluster_config: "ClusterConfig") -> Iterator["TestRun"]:
     from harness.plugin.session import Session
 
-    with Session.of(request.config).lease(request, cluster_config) as lease:
-        yield lease
+    with Session.of(request.config).test_run(request, cluster_config) as test_run:
+        yield test_run
 
 
 @pytest.fixture
-def cluster(_harness_lease: "Lease") -> "Cluster":
+def cluster(_harness_run: "TestRun") -> "Cluster":
     """A running cluster."""
-    return _harness_lease.cluster
+    return _harness_run.public_cluster
 
 
 @pytest.fixture
-def kube(_harness_lease: "Lease") -> "Kube":
+def kube(_harness_run: "TestRun") -> "Kube":
     """A fresh namespace, and the means to make and find objects in it."""
-    return _harness_lease.kube
+    return _harness_run.kube
 
 
 @pytest.fixture
-def controller(release: "Release", _harness_lease: "Lease") -> "Controller":
+def controller(release: "Release", _harness_run: "TestRun") -> "Controller":
     """The release, installed and running."""
-    return _harness_lease.with_controller(release)
+    return _harness_run.with_controller(release)

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import pytest
 
 from harness.checks.names import CHECKS
+from harness.faults.catalogue import FaultSpec, is_beginning
 from harness.plugin import options
-from harness.sweep.spec import FaultSpec, is_beginning
 
 __tracebackhide__ = True
 

@@ -8,8 +8,8 @@ from collections.abc import Generator
 import pytest
 
 from harness.errors import HarnessError
+from harness.faults.catalogue import FaultSpec
 from harness.plugin import options, trials
-from harness.sweep.spec import FaultSpec
 from harness.sweep.trial import Outcome
 
 __tracebackhide__ = True

@@ -14,12 +14,12 @@ import pytest
 from harness.checks import grants
 from harness.errors import CheckFailed, ExpectationFailed, HarnessError
 from harness.host.redaction import redact
-from harness.leases.lease import Lease
 from harness.plugin import options, summary, tracebacks
 from harness.report import allure_bridge, artifacts
 from harness.report.hints import likely_causes
+from harness.run.testrun import TestRun
 from harness.timeline.excerpt import excerpt
-from harness.timeline.scene import Scene
+from harness.timeline.recording import Recording
 
 __tracebackhide__ = True
 
@@ -33,7 +33,7 @@ class Reporting:
         config.add_cleanup(self._bridge.close)
         self._versions = {name: metadata.version(name) for name in ("kube-harness", "pytest")}
         self._facts: dict[str, str] = {}
-        self._lease: Lease | None = None
+        self._test_run: TestRun | None = None
         self._was_explained = False
 
     def announce(self) -> None:
@@ -43,11 +43,11 @@ class Reporting:
         allure.dynamic.parameter("Kubernetes", options.option(self._config, "kubernetes"))
         self._facts = {"Cluster": cluster, "Python": platform.python_version(), **self._versions}
 
-    def follow(self, lease: Lease) -> None:
-        self._lease, self._bridge.timeline, self._was_explained = lease, lease.scene.timeline, False
-        self._facts["Kubernetes"] = lease.site.version
-        allure.dynamic.parameter("Kubernetes", ".".join(lease.site.version.split(".")[:2]))
-        artifacts.discard(lease.scene.artifacts)
+    def follow(self, test_run: TestRun) -> None:
+        self._test_run, self._bridge.timeline, self._was_explained = test_run, test_run.recording.timeline, False
+        self._facts["Kubernetes"] = test_run.cluster.version
+        allure.dynamic.parameter("Kubernetes", ".".join(test_run.cluster.version.split(".")[:2]))
+        artifacts.discard(test_run.recording.artifacts)
 
     @pytest.hookimpl(wrapper=True, trylast=True)  # innermost, so that the other wrappers get the finished report
     def pytest_runtest_makereport(
@@ -56,8 +56,8 @@ class Reporting:
         error = call.excinfo.value if call.excinfo else None
         is_failure = error and not isinstance(error, pytest.skip.Exception | pytest.xfail.Exception)
         note = ""
-        if self._lease and error and is_failure and not self._was_explained:  # the first failure is the one to keep
-            self._was_explained, note = True, _explain(item, self._lease.scene, error)
+        if self._test_run and error and is_failure and not self._was_explained:  # the first failure is the one to keep
+            self._was_explained, note = True, _explain(item, self._test_run.recording, error)
         report = yield
         if call.excinfo and report.failed:
             tracebacks.shorten(item, call.excinfo, report)
@@ -65,40 +65,40 @@ class Reporting:
                 add("kube-harness", note)  # pytest.fail(pytrace=False) shows no notes
         if call.when == "teardown":
             vars(report).update(self._for_the_summary())
-            self._lease = self._bridge.timeline = None
+            self._test_run = self._bridge.timeline = None
         report.longrepr, report.sections = _redacted(report.longrepr), _redacted(report.sections)
         report.user_properties = _redacted(report.user_properties)
         return report
 
     def _for_the_summary(self) -> dict[str, object]:
         found: dict[str, object] = {"harness_facts": self._facts} if self._facts else {}
-        self._facts, lease = {}, self._lease
-        if lease and lease.controller and summary.lists_grants(self._config):
-            found["harness_used"] = sorted(grants.used(lease.scene.timeline))
+        self._facts, test_run = {}, self._test_run
+        if test_run and test_run.controller and summary.lists_grants(self._config):
+            found["harness_used"] = sorted(grants.used(test_run.recording.timeline))
             with contextlib.suppress(HarnessError):  # the cluster broke down, which the test has reported
-                found["harness_granted"] = sorted(grants.granted(lease.evidence))
+                found["harness_granted"] = sorted(grants.granted(test_run.evidence))
         return found
 
 
-def _explain(item: pytest.Item, scene: Scene, error: BaseException) -> str:
+def _explain(item: pytest.Item, recording: Recording, error: BaseException) -> str:
     """Write the artifacts, and give the error a note that ends by pointing to them."""
     notes = vars(error).setdefault("__notes__", [])
     notes[:] = [note for note in notes if _POINTER not in note]  # a wider fixture's error is raised for each test
     try:
-        page = artifacts.write(scene, error, title=item.nodeid)
+        page = artifacts.write(recording, error, title=item.nodeid)
         allure_bridge.attach(page.parent)
-        note = "".join(f"\n{part}\n" for part in _context(scene, error) if part) + f"{_POINTER}{page}"
+        note = "".join(f"\n{part}\n" for part in _context(recording, error) if part) + f"{_POINTER}{page}"
     except Exception as cause:  # a full disk, say, must not hide the test's own failure or end the run
         note = f"{_POINTER}not written: {cause!r}"
     notes.append(redact(note))
     return str(notes[-1])
 
 
-def _context(scene: Scene, error: BaseException) -> Iterator[str]:
+def _context(recording: Recording, error: BaseException) -> Iterator[str]:
     if not isinstance(error, ExpectationFailed):
-        yield excerpt(scene.timeline, scene.namespace, math.inf)
+        yield excerpt(recording.timeline, recording.namespace, math.inf)
     was_told = isinstance(error, CheckFailed) and error.check == "permitted"
-    if hints := [hint for hint in likely_causes(scene) if not was_told and hint not in str(error)]:
+    if hints := [hint for hint in likely_causes(recording) if not was_told and hint not in str(error)]:
         yield "likely cause:\n" + textwrap.indent("\n".join(hints), "  ")
 
 

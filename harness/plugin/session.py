@@ -12,22 +12,22 @@ from typing import Self
 import pytest
 
 from harness.clusters.config import ClusterConfig
-from harness.clusters.kind import KindBackend
+from harness.clusters.kind.backend import KindBackend
 from harness.errors import HarnessError, Unsupported
 from harness.host import tools
-from harness.leases.lease import Lease
-from harness.leases.rig import Rig
-from harness.leases.worker import Worker
 from harness.plugin import markers, options
 from harness.plugin.debugger import directions
 from harness.plugin.orphans import end_with_parent
 from harness.plugin.reporting import Reporting
 from harness.report import allure_bridge, artifacts
+from harness.run.environment import Environment
+from harness.run.pool import Pool
+from harness.run.testrun import TestRun
 
 __tracebackhide__ = True
 
 _NAME = "harness-session"
-_LEASE = pytest.StashKey[Lease]()
+_RUN = pytest.StashKey[TestRun]()
 VARIANT = pytest.StashKey[str]()  # tells one run of a test from another, in a sweep
 _PASSED = pytest.StashKey[bool]()
 
@@ -35,9 +35,9 @@ _PASSED = pytest.StashKey[bool]()
 class Session:
     def __init__(self, config: pytest.Config) -> None:
         gc.freeze()  # what is imported by now stays, and searching it for garbage at exit would take 0.3 s
-        self._worker = Worker(options.settings(config))
-        self._current: Lease | None = None
-        config.add_cleanup(self._worker.close)
+        self._pool = Pool(options.settings(config))
+        self._current: TestRun | None = None
+        config.add_cleanup(self._pool.close)
         if hasattr(config, "workerinput"):
             end_with_parent()
         self._reporting = Reporting(config)
@@ -54,41 +54,43 @@ class Session:
         return session
 
     @contextlib.contextmanager
-    def lease(self, request: pytest.FixtureRequest, config: ClusterConfig) -> Iterator[Lease]:
+    def test_run(self, request: pytest.FixtureRequest, config: ClusterConfig) -> Iterator[TestRun]:
         item = request.node
         self._reporting.announce()
-        lease = Lease(self._rig(request, config), item.name, item.path.parent, _artifacts_of(item), allure_bridge.step)
-        lease.checks = markers.checks_of(item)
-        item.stash[_LEASE] = self._current = lease
-        self._reporting.follow(lease)
+        test_run = TestRun(
+            self._environment(request, config), item.name, item.path.parent, _artifacts_of(item), allure_bridge.step
+        )
+        test_run.checks = markers.checks_of(item)
+        item.stash[_RUN] = self._current = test_run
+        self._reporting.follow(test_run)
         try:
             if "controller" not in request.fixturenames:
                 with _stopping_the_run(request):
-                    lease.without_controller()
-            yield lease
+                    test_run.without_controller()
+            yield test_run
         finally:
             self._current = None
-            del item.stash[_LEASE]  # pytest keeps its items to the end, and a timeline is large
+            del item.stash[_RUN]  # pytest keeps its items to the end, and a timeline is large
             if _PASSED in item.stash:  # otherwise the run was interrupted, and the cluster goes whole
-                lease.end(passed=item.stash[_PASSED])
+                test_run.end(passed=item.stash[_PASSED])
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         yield
-        if lease := item.stash.get(_LEASE, None):
-            lease.conclude()
+        if test_run := item.stash.get(_RUN, None):
+            test_run.conclude()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if lease := item.stash.get(_LEASE, None):
+        if test_run := item.stash.get(_RUN, None):
             if call.when == "call" or not report.passed:
                 item.stash[_PASSED] = report.passed
-            if report.failed and isinstance(backend := lease.site.backend, KindBackend):
-                backend.export_logs(lease.scene.artifacts)
-                artifacts.redact_files(lease.scene.artifacts / "kind")
+            if report.failed and isinstance(backend := test_run.cluster.backend, KindBackend):
+                backend.export_logs(test_run.recording.artifacts)
+                artifacts.redact_files(test_run.recording.artifacts / "kind")
         return report
 
     def pytest_enter_pdb(self, config: pytest.Config) -> None:
@@ -97,11 +99,11 @@ class Session:
             config.get_terminal_writer().line(directions(self._current))
 
     def pytest_sessionfinish(self) -> None:
-        self._worker.close()  # an xdist worker may be ended before its own clean-ups run
+        self._pool.close()  # an xdist worker may be ended before its own clean-ups run
 
-    def _rig(self, request: pytest.FixtureRequest, config: ClusterConfig) -> Rig:
+    def _environment(self, request: pytest.FixtureRequest, config: ClusterConfig) -> Environment:
         with _stopping_the_run(request):
-            return self._worker.rig(config)
+            return self._pool.environment(config)
 
 
 @contextlib.contextmanager

@@ -8,13 +8,13 @@ from pathlib import Path
 import allure
 import pytest
 
+from harness.faults.catalogue import FaultSpec
 from harness.plugin import markers, options, trials
 from harness.sweep.baseline import CLEAN_RUNS, Baseline
 from harness.sweep.commands import replay_command
 from harness.sweep.confirmation import Confirmation
 from harness.sweep.exchange import Chosen, Exchange, Learnt, Order
 from harness.sweep.results import ALARM, UNSTABLE, Result
-from harness.sweep.spec import FaultSpec
 from harness.sweep.trial import NotReached, Outcome
 
 __tracebackhide__ = True

@@ -51,7 +51,7 @@ class Trials:
         value = yield
         stash = request.node.stash
         if isinstance(value, Controller) and OUTCOME in stash and _TRIAL not in stash:
-            stash[_TRIAL] = Trial(request.getfixturevalue("_harness_lease"), stash[OUTCOME], self._recovery)
+            stash[_TRIAL] = Trial(request.getfixturevalue("_harness_run"), stash[OUTCOME], self._recovery)
             request.addfinalizer(lambda: _disarm(stash))
         return value
 

@@ -10,7 +10,7 @@ from harness.api.client import Api, ApiError, Object
 from harness.errors import HarnessError, Unsupported
 from harness.proxy.calls import Call, On
 from harness.proxy.statuses import status
-from harness.proxy.wire import Summary
+from harness.proxy.wire import Gist
 from harness.timeline.entries import Disturbance
 from harness.timeline.timeline import Timeline
 
@@ -57,7 +57,7 @@ class Rule:
     async def intercept(self, call: Call, forward: Forward) -> Reply:
         return await forward()
 
-    def takes(self, call: Call, event: str, about: Summary) -> bool:
+    def takes(self, call: Call, event: str, about: Gist) -> bool:
         """Whether a watch fault acts on this event, of an object that it covers."""
         return True
 

@@ -22,7 +22,7 @@ from harness.proxy.rules import Fail, Forward, MissEvents, Reply, Rule
 from harness.proxy.statuses import status
 from harness.proxy.tunnel import tunnel
 from harness.proxy.watches import Watch
-from harness.proxy.wire import Summary, summarize, uids_in
+from harness.proxy.wire import Gist, summarize, uids_in
 from harness.timeline.entries import Request
 from harness.timeline.recorder import Recorder
 
@@ -224,7 +224,7 @@ class Proxy:
         return response
 
     def _record(self, call: Call, reply: Reply, body: bytes = b"", *, is_dry_run: bool = False) -> None:
-        about = Summary()
+        about = Gist()
         if reply.body and (call.verb in WRITES or reply.code >= 400):
             about = _summary(reply)
         # A deletion's reply, and a subresource's such as a token, don't tell of a version that a watch will see.
@@ -257,7 +257,7 @@ class _Exchange:
         self.recorded = asyncio.Event()
 
 
-def _summary(reply: Reply) -> Summary:
+def _summary(reply: Reply) -> Gist:
     return summarize(gzip.decompress(reply.body) if ("Content-Encoding", "gzip") in reply.headers else reply.body)
 
 

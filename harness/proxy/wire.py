@@ -16,7 +16,7 @@ _UID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 @dataclass(frozen=True)
-class Summary:
+class Gist:
     """Of an object, or of a Status, which has only a message."""
 
     name: str = ""
@@ -25,10 +25,10 @@ class Summary:
     message: str = ""
 
 
-def summarize(body: bytes) -> Summary:
+def summarize(body: bytes) -> Gist:
     with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
         return _summarize_protobuf(body) if body.startswith(_MAGIC) else _summarize_json(json.loads(body))
-    return Summary(message=body[:500].decode(errors="replace").strip())
+    return Gist(message=body[:500].decode(errors="replace").strip())
 
 
 def uids_in(body: bytes) -> tuple[str, ...]:
@@ -50,7 +50,7 @@ class WatchFormat:
             start = end
         self._rest = data[start:]
 
-    def read(self, event: bytes) -> tuple[str, Summary]:
+    def read(self, event: bytes) -> tuple[str, Gist]:
         """An event's type, and its object."""
         if self._is_protobuf:
             fields = _fields(event[4:])
@@ -74,26 +74,26 @@ class WatchFormat:
         return end if end <= len(data) else 0
 
 
-def _summarize_json(content: Object) -> Summary:
+def _summarize_json(content: Object) -> Gist:
     if content.get("kind") == "Status":
-        return Summary(message=content.get("message", ""))
+        return Gist(message=content.get("message", ""))
     meta = content.get("metadata") or {}
     return _summary(meta.get("name", ""), meta.get("namespace", ""), meta.get("resourceVersion", ""))
 
 
-def _summarize_protobuf(body: bytes) -> Summary:
+def _summarize_protobuf(body: bytes) -> Gist:
     envelope = _fields(body[len(_MAGIC) :])
     kind, content = _fields(envelope[1])[2], _fields(envelope[2])
     if kind == b"Status":
-        return Summary(message=content.get(3, b"").decode())
+        return Gist(message=content.get(3, b"").decode())
     if kind.endswith((b"List", b"Options")):
-        return Summary()
+        return Gist()
     meta = _fields(content[1])
     return _summary(*(meta.get(number, b"").decode() for number in (1, 3, 6)))
 
 
-def _summary(name: str, namespace: str, revision: str) -> Summary:
-    return Summary(name, namespace, int(revision) if name and revision.isdigit() else 0)
+def _summary(name: str, namespace: str, revision: str) -> Gist:
+    return Gist(name, namespace, int(revision) if name and revision.isdigit() else 0)
 
 
 def _fields(message: bytes) -> dict[int, bytes]:

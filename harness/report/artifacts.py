@@ -10,23 +10,23 @@ from harness.errors import HarnessError
 from harness.host.redaction import learn_secret, redact
 from harness.report import page, records
 from harness.timeline.excerpt import describe, relevant, render
-from harness.timeline.scene import Scene
+from harness.timeline.recording import Recording
 
 PAGE, LINES = "timeline.html", "timeline.jsonl"
 TEXTS = ("timeline.txt", "events.txt", "controller.log")
 _MOST_ROWS = 10_000
 
 
-def write(scene: Scene, failure: BaseException, title: str) -> Path:
-    """Write a scene's files, and return the path of the page."""
-    folder, timeline = scene.artifacts, scene.timeline
-    _learn_secrets(scene)
-    header, entries = records.header(scene, title, failure), list(records.entries(scene))
-    events = [event for event in timeline.live(EVENTS) if event.namespace == scene.namespace]
+def write(recording: Recording, failure: BaseException, title: str) -> Path:
+    """Write a recording's files, and return the path of the page."""
+    folder, timeline = recording.artifacts, recording.timeline
+    _learn_secrets(recording)
+    header, entries = records.header(recording, title, failure), list(records.entries(recording))
+    events = [event for event in timeline.live(EVENTS) if event.namespace == recording.namespace]
     files = {
         LINES: "\n".join(json.dumps(record) for record in [header, *entries]),
         PAGE: page.render(header, entries),
-        "timeline.txt": render(relevant(timeline, scene.namespace)[-_MOST_ROWS:]),
+        "timeline.txt": render(relevant(timeline, recording.namespace)[-_MOST_ROWS:]),
         "events.txt": redact("\n".join("{:+.2f} {}: {}".format(each.at, *describe(each, None)) for each in events)),
         "controller.log": "\n".join(entry["text"] for entry in entries if entry["lane"] == "log"),
     }
@@ -50,10 +50,10 @@ def discard(folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _learn_secrets(scene: Scene) -> None:
+def _learn_secrets(recording: Recording) -> None:
     """One that was made a moment ago may be in the log already, and not yet in the record."""
-    if not scene.timeline.breakdown:
+    if not recording.timeline.breakdown:
         with contextlib.suppress(HarnessError):
-            scene.recorder.catch_up(SECRETS)
-    for secret in scene.timeline.latest(SECRETS):
+            recording.recorder.catch_up(SECRETS)
+    for secret in recording.timeline.latest(SECRETS):
         learn_secret(secret.object)

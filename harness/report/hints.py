@@ -6,27 +6,27 @@ from collections.abc import Iterator
 
 from harness.api.discovery import EVENTS, PODS
 from harness.checks.evidence import is_failed_write, unhealed
-from harness.controllers.denials import as_rules, missing_grants
+from harness.controllers.rbac.denials import as_rules, missing_grants
 from harness.timeline.entries import Disturbance, LogLine, Request, Step
-from harness.timeline.scene import Scene
+from harness.timeline.recording import Recording
 
 _OF_A_KIND, _WIDTH = 3, 400
 _STARTING = ("ContainerCreating", "PodInitializing")
 _CRASH = re.compile(r"^panic: |Observed a panic|^Traceback \(most recent|^Exception in thread|panicked at")
 
 
-def likely_causes(scene: Scene) -> list[str]:
+def likely_causes(recording: Recording) -> list[str]:
     """The weightiest first. Each may have several lines."""
     kinds = (_absence, _denials, _refusals, _stuck_pods, _crashes, _warnings)
-    hints = (hint for kind in kinds for hint in list(dict.fromkeys(kind(scene)))[:_OF_A_KIND])
+    hints = (hint for kind in kinds for hint in list(dict.fromkeys(kind(recording)))[:_OF_A_KIND])
     return ["\n".join(line if len(line) <= _WIDTH else line[:_WIDTH] + "…" for line in h.split("\n")) for h in hints]
 
 
-def _absence(scene: Scene) -> Iterator[str]:
-    if death := scene.timeline.death:
+def _absence(recording: Recording) -> Iterator[str]:
+    if death := recording.timeline.death:
         yield death
         return
-    for entry in reversed(scene.timeline.entries):
+    for entry in reversed(recording.timeline.entries):
         if isinstance(entry, Step) and entry.role == "act" and entry.text.endswith("the controller"):
             if entry.text.startswith(("stop", "kill")):
                 yield f"The controller has been down since {entry.at:+.2f} s, when the test stopped it."
@@ -36,10 +36,10 @@ def _absence(scene: Scene) -> Iterator[str]:
             return
 
 
-def _denials(scene: Scene) -> Iterator[str]:
+def _denials(recording: Recording) -> Iterator[str]:
     told = set()
-    for request in (each for each in unhealed(scene.timeline.of(Request)) if each.code == 403):
-        if not (grants := missing_grants(request, scene.timeline)):
+    for request in (each for each in unhealed(recording.timeline.of(Request)) if each.code == 403):
+        if not (grants := missing_grants(request, recording.timeline)):
             yield f"The controller was refused: {request}"
         elif (rules := tuple(as_rules(grants))) not in told:
             told.add(rules)
@@ -47,13 +47,13 @@ def _denials(scene: Scene) -> Iterator[str]:
             yield "\n  ".join([headline, *rules])
 
 
-def _refusals(scene: Scene) -> Iterator[str]:
-    for request in filter(is_failed_write, unhealed(scene.timeline.of(Request))):
+def _refusals(recording: Recording) -> Iterator[str]:
+    for request in filter(is_failed_write, unhealed(recording.timeline.of(Request))):
         yield f"The server refused the controller: {request}"
 
 
-def _stuck_pods(scene: Scene) -> Iterator[str]:
-    for pod in (each for each in scene.timeline.live(PODS) if each.namespace == scene.namespace):
+def _stuck_pods(recording: Recording) -> Iterator[str]:
+    for pod in (each for each in recording.timeline.live(PODS) if each.namespace == recording.namespace):
         status = pod.object.get("status", {})
         for condition in status.get("conditions", []):
             if (condition["type"], condition["status"]) == ("PodScheduled", "False"):
@@ -64,20 +64,20 @@ def _stuck_pods(scene: Scene) -> Iterator[str]:
                 yield f"{pod.title} cannot start {container['name']}: {waiting['reason']} {waiting.get('message', '')}"
 
 
-def _crashes(scene: Scene) -> Iterator[str]:
+def _crashes(recording: Recording) -> Iterator[str]:
     """Many controllers survive a panic in a reconcile, and only log it."""
-    lines = () if scene.timeline.death else scene.timeline.of(LogLine)
+    lines = () if recording.timeline.death else recording.timeline.of(LogLine)
     if line := next((each for each in lines if _CRASH.search(each.text)), None):
         yield f"The controller logged a crash at {line.at:+.2f} s: {line.text}"
 
 
-def _warnings(scene: Scene) -> Iterator[str]:
+def _warnings(recording: Recording) -> Iterator[str]:
     """The latest of each reason. Events about cluster-scoped objects are kept in `default`."""
     by_reason: dict[str, str] = {}
-    for version in sorted(scene.timeline.live(EVENTS), key=lambda each: -each.at):
+    for version in sorted(recording.timeline.live(EVENTS), key=lambda each: -each.at):
         event = version.object
         about = event.get("involvedObject", {})
-        is_ours = version.at and about.get("namespace", "") in ("", scene.namespace)
+        is_ours = version.at and about.get("namespace", "") in ("", recording.namespace)
         if is_ours and event.get("type") == "Warning" and event.get("reason") != "FailedScheduling":
             text = (
                 f"{about.get('kind')}/{about.get('name')} has a Warning, {event.get('reason')}: {event.get('message')}"

@@ -9,13 +9,13 @@ from harness.report.hints import likely_causes
 from harness.timeline.diffs import version_changes, with_previous
 from harness.timeline.entries import Disturbance, Entry, Gap, LogLine, Request, Step, Version
 from harness.timeline.excerpt import describe, is_relevant
-from harness.timeline.scene import Scene
+from harness.timeline.recording import Recording
 
 VERSION = 1
 
 
-def header(scene: Scene, title: str, failure: BaseException) -> Object:
-    timeline = scene.timeline
+def header(recording: Recording, title: str, failure: BaseException) -> Object:
+    timeline = recording.timeline
     omissions = {
         "The record passed its size limit, and later entries were dropped.": timeline.overflowed,
         "The controller's log passed its size limit, and later lines were dropped.": timeline.log_overflowed,
@@ -23,21 +23,21 @@ def header(scene: Scene, title: str, failure: BaseException) -> Object:
     return {
         "version": VERSION,
         "test": redact(title),
-        "namespace": scene.namespace,
-        "failure": _failure(scene, failure),
-        "hints": [redact(hint) for hint in likely_causes(scene)],
+        "namespace": recording.namespace,
+        "failure": _failure(recording, failure),
+        "hints": [redact(hint) for hint in likely_causes(recording)],
         "omissions": [text for text, applies in omissions.items() if applies],
     }
 
 
-def entries(scene: Scene) -> Iterator[Object]:
-    timeline = scene.timeline
+def entries(recording: Recording) -> Iterator[Object]:
+    timeline = recording.timeline
     rows = list(with_previous(timeline))
     # Redacted as one text, since a key spans lines.
     log = iter(redact("\n".join(e.text.replace("\n", " ") for e, _ in rows if isinstance(e, LogLine))).split("\n"))
     # Other namespaces are other tests' or, on a shared cluster, other people's.
     made = {each.name for each in timeline.latest(NAMESPACES)} - {e.name for e in timeline.baseline if not e.namespace}
-    scope = {"", scene.namespace, *made}
+    scope = {"", recording.namespace, *made}
     named = {(each.namespace, each.name) for each in timeline.of(Request)}
     for entry, previous in rows:
         if isinstance(entry, LogLine):
@@ -45,12 +45,12 @@ def entries(scene: Scene) -> Iterator[Object]:
         elif not isinstance(entry, Version) or (
             entry.resource != LEASES and (entry.namespace in scope or (entry.namespace, entry.name) in named)
         ):
-            routine = {} if is_relevant(entry, previous, scene.namespace) else {"routine": True}
+            routine = {} if is_relevant(entry, previous, recording.namespace) else {"routine": True}
             lane, fields = _fields(entry, previous)
             yield {"at": round(entry.at, 4), "lane": lane, **redact_all(fields), **routine}
 
 
-def _failure(scene: Scene, failure: BaseException) -> Object:
+def _failure(recording: Recording, failure: BaseException) -> Object:
     at = getattr(failure, "at", None)
     message = str(failure)
     if isinstance(at, float | int):
@@ -58,7 +58,7 @@ def _failure(scene: Scene, failure: BaseException) -> Object:
     else:
         message = message if message.startswith("assert ") else f"{type(failure).__name__}: {message}"
     notes = [note.strip() for note in getattr(failure, "__notes__", [])]
-    moment = at if isinstance(at, float | int) else scene.timeline.now()
+    moment = at if isinstance(at, float | int) else recording.timeline.now()
     return {"at": round(moment, 4), "message": redact("\n".join([message, *notes]))}
 
 

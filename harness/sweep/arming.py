@@ -2,24 +2,24 @@
 
 from typing import Any
 
-from harness.leases.lease import Lease
+from harness.faults.catalogue import FaultSpec
+from harness.faults.rival import Rival
+from harness.faults.windows import Blackout, Freeze
 from harness.proxy.calls import On
 from harness.proxy.rules import CrashAfter, Fail, LoseReply, Rule
-from harness.sweep.rival import Rival
-from harness.sweep.spec import FaultSpec
-from harness.sweep.windows import Blackout, Freeze
+from harness.run.testrun import TestRun
 
 __tracebackhide__ = True
 
 
-def rule_for(spec: FaultSpec, lease: Lease) -> Rule:
-    scene, supervisor = lease.scene, lease.supervisor
+def rule_for(spec: FaultSpec, test_run: TestRun) -> Rule:
+    recording, supervisor = test_run.recording, test_run.supervisor
     verb = "watch" if spec.is_on_a_watch else spec.action
     aim: dict[str, Any] = {
         "title": str(spec),
-        "on": On.parse(f"{verb} {spec.resource}", scene.recorder.discovery.served),
-        "timeline": scene.timeline,
-        "namespace": scene.namespace,
+        "on": On.parse(f"{verb} {spec.resource}", recording.recorder.discovery.served),
+        "timeline": recording.timeline,
+        "namespace": recording.namespace,
         "nth": spec.nth,
     }
     match spec.kind:
@@ -30,7 +30,7 @@ def rule_for(spec: FaultSpec, lease: Lease) -> Rule:
         case "fail":
             return Fail(code=500, message=None, user="", **aim)
         case "conflict":
-            return Rival(api=scene.api, recorder=scene.recorder, **aim)
+            return Rival(api=recording.api, recorder=recording.recorder, **aim)
         case "miss_events":
             return Blackout(event=spec.action, proxy=supervisor.proxy, **aim)
     return Freeze(event=spec.action, **aim)

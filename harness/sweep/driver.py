@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from harness.errors import HarnessError
+from harness.faults.catalogue import KINDS
 from harness.host.ledger import Ledger
 from harness.host.processes import Process
 from harness.sweep import results, store
@@ -21,7 +22,6 @@ from harness.sweep.commands import PLUGIN
 from harness.sweep.exchange import Chosen, Exchange, Learnt, Note, Order
 from harness.sweep.plan import Case, plan
 from harness.sweep.results import Result
-from harness.sweep.spec import KINDS
 
 _GRACE = 30  # for pytest to remove its clusters after Ctrl-C
 _LAST_LINES = 40

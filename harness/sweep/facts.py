@@ -13,13 +13,13 @@ from typing import Any
 
 from harness.api.client import Object
 from harness.api.discovery import NODES
+from harness.faults.rival import RIVAL_FINALIZER
 from harness.proxy.rules import CONFLICT_ANNOTATION
 from harness.timeline.entries import Version
 
 Facts = dict[str, list[str]]
 
 SECRET = "secret:"  # marks a digest, which is compared and never shown
-RIVAL_FINALIZER = "kube-harness.example/rival"
 
 # Counters of writes, and what the sweep itself put there.
 _IGNORED = {"resourceVersion", "managedFields", "generation", "observedGeneration", CONFLICT_ANNOTATION}

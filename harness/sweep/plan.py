@@ -4,8 +4,8 @@ import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from harness.faults.catalogue import KINDS, FaultSpec
 from harness.sweep.baseline import Observation
-from harness.sweep.spec import KINDS, FaultSpec
 
 
 @dataclass(frozen=True)

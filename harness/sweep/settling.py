@@ -1,11 +1,11 @@
 """Waits for the end of a run: the fault is over, nothing moves, and more time would change nothing."""
 
-from harness.leases.lease import Lease
+from harness.faults.rival import Rival
+from harness.faults.windows import Window
 from harness.proxy.rules import Rule
+from harness.run.testrun import TestRun
 from harness.sweep.baseline import Baseline, Observation
-from harness.sweep.rival import Rival
-from harness.sweep.windows import Window
-from harness.sweep.witness import Witness
+from harness.sweep.observer import Observer
 
 __tracebackhide__ = True
 
@@ -14,16 +14,16 @@ CLEAN_QUIET, CASE_QUIET = 1.5, 1
 
 
 def settle(
-    lease: Lease, witness: Witness, rule: Rule | None, baseline: Baseline | None, recovery: float
+    test_run: TestRun, observer: Observer, rule: Rule | None, baseline: Baseline | None, recovery: float
 ) -> tuple[Observation, list[str]]:
     """How the run ended, and how that differs from the clean runs. A wrong state gets `recovery` to heal."""
-    timeline = lease.scene.timeline
+    timeline = test_run.recording.timeline
     looked_at, observation, problems = -1.0, Observation({}), list[str]()
 
     def look() -> bool:
         nonlocal observation, problems
-        lease.evidence.catch_up()
-        observation = witness.observe()
+        test_run.evidence.catch_up()
+        observation = observer.observe()
         lasting = rule.complaints() if isinstance(rule, Rival) else []
         if baseline:
             lasting += baseline.surplus(observation)
@@ -32,14 +32,14 @@ def settle(
 
     def is_done() -> bool:
         nonlocal looked_at
-        lease.supervisor.reviver.wait()
-        if lease.supervisor.is_running and isinstance(rule, Window) and rule.fired and not rule.is_over():
+        test_run.supervisor.reviver.wait()
+        if test_run.supervisor.is_running and isinstance(rule, Window) and rule.fired and not rule.is_over():
             return False
-        moved_at, quiet = witness.last_move(), CASE_QUIET if rule and rule.fired else CLEAN_QUIET
+        moved_at, quiet = observer.last_move(), CASE_QUIET if rule and rule.fired else CLEAN_QUIET
         if timeline.now() - moved_at < quiet or moved_at == looked_at:
             return False
         looked_at = moved_at
-        return look() and witness.last_move() == moved_at  # catching up may have brought news
+        return look() and observer.last_move() == moved_at  # catching up may have brought news
 
     if timeline.death_was_told:  # the test knows, and chose to end so
         timeline.death = None

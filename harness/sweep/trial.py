@@ -7,15 +7,15 @@ import math
 from dataclasses import dataclass
 
 from harness.errors import HarnessError
+from harness.faults.catalogue import FaultSpec
+from harness.faults.rival import Rival
 from harness.host import loop
-from harness.leases.lease import Lease
+from harness.run.testrun import TestRun
 from harness.sweep.arming import rule_for
 from harness.sweep.baseline import Baseline, Observation
+from harness.sweep.observer import Observer
 from harness.sweep.results import ALARM, NOT_REACHED, PASS, SLOW, UNSTABLE
-from harness.sweep.rival import Rival
 from harness.sweep.settling import settle
-from harness.sweep.spec import FaultSpec
-from harness.sweep.witness import Witness
 from harness.timeline.entries import Step
 
 __tracebackhide__ = True
@@ -56,30 +56,34 @@ class Outcome:
 
 
 class Trial:
-    def __init__(self, lease: Lease, outcome: Outcome, recovery: float) -> None:
-        assert lease.controller
-        lease.controller._was_handled = True  # so that each run meets a new process
-        self._lease, self._outcome, self._recovery = lease, outcome, recovery
-        self._timeline, self._proxy = lease.scene.timeline, lease.supervisor.proxy
-        self._rule = rule_for(outcome.fault, lease) if outcome.fault else None
-        self._witness = Witness(lease)
+    def __init__(self, test_run: TestRun, outcome: Outcome, recovery: float) -> None:
+        assert test_run.controller
+        test_run.controller._was_handled = True  # so that each run meets a new process
+        self._test_run, self._outcome, self._recovery = test_run, outcome, recovery
+        self._timeline, self._proxy = test_run.recording.timeline, test_run.supervisor.proxy
+        self._rule = rule_for(outcome.fault, test_run) if outcome.fault else None
+        self._observer = Observer(test_run)
         self._own_timeouts: list[tuple[float, float]] = []
         self._exits = 0
-        outcome.artifacts = str(lease.scene.artifacts)
-        loop.call(self._proxy.add, self._rule or self._witness.census)
+        outcome.artifacts = str(test_run.recording.artifacts)
+        loop.call(self._proxy.add, self._rule or self._observer.census)
         if self._rule:
-            lease.supervisor.reviver.forgives_exit = self._forgives_exit
+            test_run.supervisor.reviver.forgives_exit = self._forgives_exit
             self._timeline.allowance = self._allowance
 
     def conclude(self) -> None:
         """Called when the test's body has passed, and before the general checks take its objects away."""
         outcome, rule = self._outcome, self._rule
         with self._timeline.step("let the cluster come to rest", "check"):
-            outcome.observation, problems = settle(self._lease, self._witness, rule, outcome.baseline, self._recovery)
+            outcome.observation, problems = settle(
+                self._test_run, self._observer, rule, outcome.baseline, self._recovery
+            )
             self._end_fault()
             if problems:
                 more = [f"and {len(problems) - _MOST_LINES} more"] * (len(problems) > _MOST_LINES)
-                raise self._lease.scene.failure("It did not end as the clean runs did", problems[:_MOST_LINES] + more)
+                raise self._test_run.recording.failure(
+                    "It did not end as the clean runs did", problems[:_MOST_LINES] + more
+                )
         if rule and not outcome.has_fired:
             outcome.remark = f"The fault never fired: {rule.error or 'this run had too few such writes or events'}"
             raise NotReached(f'{outcome.remark}. So it proves nothing about "{rule.title}".')
@@ -89,12 +93,12 @@ class Trial:
     def explain(self, text: str) -> str:
         """A failure in words that other runs can share."""
         self._end_fault()
-        return self._witness.mask()(text)
+        return self._observer.mask()(text)
 
     def disarm(self) -> None:
         self._end_fault()
-        self._lease.supervisor.reviver.forgives_exit = lambda: False
-        self._lease.supervisor.reviver.wait()
+        self._test_run.supervisor.reviver.forgives_exit = lambda: False
+        self._test_run.supervisor.reviver.wait()
         if isinstance(self._rule, Rival):
             loop.run(self._rule.withdraw())
 

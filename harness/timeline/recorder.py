@@ -14,7 +14,7 @@ from harness.api.discovery import CRDS, SECRETS, Discovery, Resource, UnknownKin
 from harness.errors import HarnessError, Unsupported
 from harness.host import loop, redaction
 from harness.timeline.entries import Gap, Version
-from harness.timeline.scope import Scope
+from harness.timeline.selection import Selection
 from harness.timeline.timeline import StepReporter, Timeline
 
 __tracebackhide__ = True
@@ -33,8 +33,8 @@ class Recorder:
         self.listeners: list[Callable[[Version], None]] = []  # called on the loop
         self.tasks = loop.Tasks(self._crashed)
         self.met_late: set[str] = set()  # UIDs of objects that were there before their watch began in this test
-        self._watched: dict[Scope, asyncio.Task[None]] = {}
-        self._reached: dict[Scope, int] = {}
+        self._watched: dict[Selection, asyncio.Task[None]] = {}
+        self._reached: dict[Selection, int] = {}
         self._trouble: dict[Resource, str] = {}
 
     def close(self) -> None:
@@ -65,11 +65,11 @@ class Recorder:
         """
 
         def restart() -> None:
-            for scope, task in self._watched.items():
-                if name in (None, scope.resource.name):
+            for selection, task in self._watched.items():
+                if name in (None, selection.resource.name):
                     task.cancel()
-                    self._reached.pop(scope, None)
-                    self._watched[scope] = self.tasks.spawn(self._follow(scope, is_first=False))
+                    self._reached.pop(selection, None)
+                    self._watched[selection] = self.tasks.spawn(self._follow(selection, is_first=False))
 
         loop.call(restart)
 
@@ -92,8 +92,8 @@ class Recorder:
 
     def catch_up(self, resource: Resource, namespace: str = "", name: str = "") -> None:
         """Read from the server, and return once the timeline is at least as new as what was read."""
-        wanted = Scope(resource, namespace if resource.namespaced else "", name)
-        watched = self._scope(wanted)
+        wanted = Selection(resource, namespace if resource.namespaced else "", name)
+        watched = self._watch_for(wanted)
         if name and (found := self.api.find(resource.path(namespace, name))):
             return self.reach(resource, _revision(found), namespace, name)
         listing = self.api.call("GET", wanted.path, media=_METADATA_ONLY, **wanted.selector)
@@ -106,9 +106,9 @@ class Recorder:
 
         return self._await(wanted, lambda: not any(map(is_deleted_by_now, self.timeline.live(resource))))
 
-    def catch_up_on(self, objects: Iterable[Scope]) -> None:
-        for scope in {each._replace(name="") for each in objects}:
-            self.catch_up(*scope)
+    def catch_up_on(self, objects: Iterable[Selection]) -> None:
+        for selection in {each._replace(name="") for each in objects}:
+            self.catch_up(*selection)
 
     def reach_writes(self, resource: Resource) -> None:
         """Return once the timeline has what the controller has written to a kind."""
@@ -117,30 +117,30 @@ class Recorder:
 
     def reach(self, resource: Resource, revision: int, namespace: str = "", name: str = "") -> None:
         """Return once the timeline has this revision of a kind. The rest says which object has it."""
-        wanted = Scope(resource, namespace, name)
-        self._await(wanted, lambda: self._reached.get(self._scope(wanted), 0) >= revision)
+        wanted = Selection(resource, namespace, name)
+        self._await(wanted, lambda: self._reached.get(self._watch_for(wanted), 0) >= revision)
 
-    def _scope(self, wanted: Scope) -> Scope:
+    def _watch_for(self, wanted: Selection) -> Selection:
         """The watch that covers something."""
-        return Scope(wanted.resource)
+        return Selection(wanted.resource)
 
     def _carry_over(self) -> list[Version]:
         return self.timeline.live()
 
-    def _last_written(self, scope: Scope) -> int:
-        return self.timeline.last_written(scope.resource)
+    def _last_written(self, selection: Selection) -> int:
+        return self.timeline.last_written(selection.resource)
 
-    def _await(self, wanted: Scope, ready: Callable[[], bool]) -> None:
+    def _await(self, wanted: Selection, ready: Callable[[], bool]) -> None:
         resource, timeline = wanted.resource, self.timeline
-        if self._scope(wanted) not in self._watched:
+        if self._watch_for(wanted) not in self._watched:
             if resource.verbs and "watch" not in resource.verbs:
                 raise Unsupported(f"{resource.kind} cannot be watched on any cluster. Use cluster.kubectl.")
-            loop.call(self._watch, self._scope(wanted))
+            loop.call(self._watch, self._watch_for(wanted))
 
         def caught_up() -> bool:
             if timeline.breakdown:
                 raise HarnessError(timeline.breakdown)
-            return self._scope(wanted) in self._reached and ready()
+            return self._watch_for(wanted) in self._reached and ready()
 
         if not timeline.wait(caught_up, PATIENCE, checked=False):
             cause = self._trouble.get(resource, "the server sent nothing")
@@ -149,57 +149,57 @@ class Recorder:
     async def _discover(self) -> None:
         await self.discovery.refresh()
         for resource in self.watchable():
-            self._watch(Scope(resource))
+            self._watch(Selection(resource))
 
     async def _discover_kind(self, crd: str) -> None:
         """A CRD is established a little before it is in discovery, and no event tells of the latter."""
         for _ in range(100):
-            if any(scope.resource.name == crd for scope in self._watched):
+            if any(selection.resource.name == crd for selection in self._watched):
                 return
             await asyncio.sleep(0.1)
             with contextlib.suppress(ApiError):
                 await self._discover()
 
-    def _watch(self, scope: Scope) -> None:
-        if scope not in self._watched:
-            self._watched[scope] = self.tasks.spawn(self._follow(scope, is_first=True))
+    def _watch(self, selection: Selection) -> None:
+        if selection not in self._watched:
+            self._watched[selection] = self.tasks.spawn(self._follow(selection, is_first=True))
 
-    async def _follow(self, scope: Scope, *, is_first: bool) -> None:
+    async def _follow(self, selection: Selection, *, is_first: bool) -> None:
         must_list, failures = True, 0
         while True:
             try:
                 if must_list:
-                    await self._list(scope, gap=not is_first)
+                    await self._list(selection, gap=not is_first)
                     must_list, is_first, failures = False, False, 0
-                since = str(self._reached[scope])
-                async for line in self.api.lines(scope.path, resourceVersion=since, **scope.selector, **_WATCH):
-                    self._apply(scope, json.loads(line))
+                since = str(self._reached[selection])
+                async for line in self.api.lines(selection.path, resourceVersion=since, **selection.selector, **_WATCH):
+                    self._apply(selection, json.loads(line))
                     failures = 0
             except ApiError as error:
-                self._trouble[scope.resource] = str(error)
+                self._trouble[selection.resource] = str(error)
                 if error.code == 404:
-                    return self._forget(scope)
+                    return self._forget(selection)
                 must_list = must_list or error.code == 410
             failures += 1
             await asyncio.sleep(min(0.02 * failures, 0.5))
 
-    async def _list(self, scope: Scope, *, gap: bool) -> None:
+    async def _list(self, selection: Selection, *, gap: bool) -> None:
         # A list from the server's cache is one that it can surely start a watch from, but it may be older
         # than what we have.
-        query = {} if scope in self._reached else {"resourceVersion": "0"}
-        listing = await self.api.request("GET", scope.path, **query, **scope.selector)
-        self._replace(scope, listing["items"] or [], gap=gap)
-        self._reached[scope] = _revision(listing)
+        query = {} if selection in self._reached else {"resourceVersion": "0"}
+        listing = await self.api.request("GET", selection.path, **query, **selection.selector)
+        self._replace(selection, listing["items"] or [], gap=gap)
+        self._reached[selection] = _revision(listing)
         self.timeline.wake()
 
-    def _forget(self, scope: Scope) -> None:
-        self._replace(scope, [], gap=True)
-        del self._watched[scope]
-        self._reached.pop(scope, None)
+    def _forget(self, selection: Selection) -> None:
+        self._replace(selection, [], gap=True)
+        del self._watched[selection]
+        self._reached.pop(selection, None)
 
-    def _replace(self, scope: Scope, items: list[Object], *, gap: bool) -> None:
-        resource = scope.resource
-        known = {version.uid: version for version in self.timeline.live(resource) if scope.holds(version)}
+    def _replace(self, selection: Selection, items: list[Object], *, gap: bool) -> None:
+        resource = selection.resource
+        known = {version.uid: version for version in self.timeline.live(resource) if selection.holds(version)}
         listed = {item["metadata"]["uid"]: item for item in items}
         vanished = known.keys() - listed.keys()
         changed = [uid for uid in listed if uid not in known or known[uid].revision != _revision(listed[uid])]
@@ -210,13 +210,13 @@ class Recorder:
         for uid in changed:
             self._record(resource, listed[uid], deleted=False)
 
-    def _apply(self, scope: Scope, event: Object) -> None:
+    def _apply(self, selection: Selection, event: Object) -> None:
         content = event["object"]
         if event["type"] == "ERROR":
             raise ApiError(content.get("code", 0), content.get("message", ""))
         if event["type"] != "BOOKMARK":
-            self._record(scope.resource, content, deleted=event["type"] == "DELETED")
-        self._reached[scope] = _revision(content)
+            self._record(selection.resource, content, deleted=event["type"] == "DELETED")
+        self._reached[selection] = _revision(content)
         self.timeline.wake()
 
     def _record(self, resource: Resource, content: Object, *, deleted: bool) -> None:

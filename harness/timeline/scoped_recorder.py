@@ -11,7 +11,7 @@ from harness.errors import Unsupported
 from harness.host import loop
 from harness.timeline.entries import Request, Version
 from harness.timeline.recorder import Recorder
-from harness.timeline.scope import Scope
+from harness.timeline.selection import Selection
 
 __tracebackhide__ = True
 
@@ -31,11 +31,11 @@ class ScopedRecorder(Recorder):
         """Return once each built-in or applied kind is watched in the test's namespace."""
         custom = self._applied_crds & {crd.name for crd in self.timeline.live(CRDS)}
         kinds = [each for each in self.watchable() if each.group in _BUILT_IN_GROUPS or each.name in custom]
-        scopes = [Scope(each, self.home) for each in kinds if each.namespaced and self.home]
-        for scope in scopes:
-            loop.call(self._watch, scope)
-        for scope in scopes:
-            self._await(scope, lambda: True)
+        selections = [Selection(each, self.home) for each in kinds if each.namespaced and self.home]
+        for selection in selections:
+            loop.call(self._watch, selection)
+        for selection in selections:
+            self._await(selection, lambda: True)
 
     def prepare(self, resource: Resource, namespace: str, name: str) -> None:
         if resource == CRDS:
@@ -43,9 +43,9 @@ class ScopedRecorder(Recorder):
         if name or namespace == self.home != "":
             self.reach(resource, 0, namespace, name)
 
-    def catch_up_on(self, objects: Iterable[Scope]) -> None:
-        for scope in {each._replace(name="") if each.namespace == self.home != "" else each for each in objects}:
-            self.catch_up(*scope)
+    def catch_up_on(self, objects: Iterable[Selection]) -> None:
+        for selection in {each._replace(name="") if each.namespace == self.home != "" else each for each in objects}:
+            self.catch_up(*selection)
 
     def reach_writes(self, resource: Resource) -> None:
         """Other people's namespaces are left out, unless it has created something there."""
@@ -53,48 +53,50 @@ class ScopedRecorder(Recorder):
             if each.namespace in ("", self.home) or each.code == 201:
                 self.reach(resource, each.revision, each.namespace, each.name)
 
-    def _scope(self, wanted: Scope) -> Scope:
+    def _watch_for(self, wanted: Selection) -> Selection:
         resource, namespace, name = wanted
         if resource.namespaced and not namespace:
             raise Unsupported(
                 f"That would read the {resource.plural} of every namespace, which is never done on an existing "
                 "cluster. Use --harness-cluster=embedded or kind."
             )
-        wide = Scope(resource, namespace if resource.namespaced else "")
+        wide = Selection(resource, namespace if resource.namespaced else "")
         return wide if wide in self._watched or wide.namespace == self.home != "" else wide._replace(name=name)
 
-    def _watch(self, scope: Scope) -> None:
-        if scope in self._watched:
+    def _watch(self, selection: Selection) -> None:
+        if selection in self._watched:
             return
         # Two watches on one object would tell of its versions twice, and out of order.
-        narrower = [each for each in self._watched if not scope.name and each._replace(name="") == scope]
+        narrower = [each for each in self._watched if not selection.name and each._replace(name="") == selection]
         for each in narrower:
             self._drop(each)
-        self._watched[scope] = self.tasks.spawn(self._follow(scope, is_first=not narrower))
+        self._watched[selection] = self.tasks.spawn(self._follow(selection, is_first=not narrower))
 
-    def _replace(self, scope: Scope, items: list[Object], *, gap: bool) -> None:
-        if scope not in self._reached:
+    def _replace(self, selection: Selection, items: list[Object], *, gap: bool) -> None:
+        if selection not in self._reached:
             uids = (item["metadata"]["uid"] for item in items)
-            self.met_late.update(uid for uid in uids if not self.timeline.find(uid, scope.resource))
-        super()._replace(scope, items, gap=gap)
+            self.met_late.update(uid for uid in uids if not self.timeline.find(uid, selection.resource))
+        super()._replace(selection, items, gap=gap)
 
     def _carry_over(self) -> list[Version]:
         self.home = ""
         self.met_late.clear()
-        for scope in [each for each in self._watched if each.resource != CRDS or each.name not in self._applied_crds]:
-            self._drop(scope)
+        for selection in [
+            each for each in self._watched if each.resource != CRDS or each.name not in self._applied_crds
+        ]:
+            self._drop(selection)
         crds = [crd for crd in self.timeline.live(CRDS) if crd.name in self._applied_crds]
         for crd in crds:
-            self._watch(Scope(CRDS, "", crd.name))
+            self._watch(Selection(CRDS, "", crd.name))
         return crds
 
-    def _drop(self, scope: Scope) -> None:
-        self._watched.pop(scope).cancel()
-        self._reached.pop(scope, None)
+    def _drop(self, selection: Selection) -> None:
+        self._watched.pop(selection).cancel()
+        self._reached.pop(selection, None)
 
-    def _last_written(self, scope: Scope) -> int:
+    def _last_written(self, selection: Selection) -> int:
         """A write elsewhere has a revision that this watch would never reach."""
-        return max((each.revision for each in self._writes(scope.resource) if scope.holds(each)), default=0)
+        return max((each.revision for each in self._writes(selection.resource) if selection.holds(each)), default=0)
 
     def _writes(self, resource: Resource) -> list[Request]:
         writes = (each for each in self.timeline.of(Request) if each.revision and each.group == resource.group)

@@ -75,14 +75,14 @@ def test_fault_never_entered(controller):
 
 
 def test_fault_never_fired(kube, controller):
-    object.__setattr__(kube._scene, "timeout", 0.1)
+    object.__setattr__(kube._recording, "timeout", 0.1)
     with controller.faults.fail("create pods"):
         pass
 
 
 def test_controller_died_unnoticed(kube, controller):
     os.kill(about(kube)["pid"], signal.SIGKILL)
-    kube._scene.timeline.wait(lambda: bool(kube._scene.timeline.death), 30, checked=False)
+    kube._recording.timeline.wait(lambda: bool(kube._recording.timeline.death), 30, checked=False)
 
 
 def test_hot_loop(kube, controller, monkeypatch):

@@ -60,7 +60,7 @@ def test_careless(cluster, kube, controller, puppet, tmp_path):
     value, made = secret_value(), secret_value()
     noted(puppet.token)
     admin = noted(json.loads(cluster.kubeconfig.read_text())["users"][0]["user"]["token"])
-    key = cluster._site.backend.authority.key.decode()
+    key = cluster._cluster.backend.authority.key.decode()
     noted(key.splitlines()[1][12:48])  # the rest of the line is the same in every key
     with SAY.open("a") as log:  # before anyone could know that it is a secret
         log.write(f"using {made} {base64.b64encode(made.encode())} {puppet.token}\n{key}said it all\n")
@@ -71,7 +71,7 @@ def test_careless(cluster, kube, controller, puppet, tmp_path):
     log_in(value, admin)
     print(value, admin)
     logging.getLogger().warning(db.read())
-    kube._scene.timeline.wait(lambda: "said it all" in controller.logs(), 10, poll=0.05)
+    kube._recording.timeline.wait(lambda: "said it all" in controller.logs(), 10, poll=0.05)
     assert db.read()["data"] == {"password": puppet.token}
 
 
@@ -99,7 +99,7 @@ def test_plain_assert(kube, puppet):
 
 def test_controller_exit(kube, controller):
     os.kill(about(kube)["pid"], signal.SIGKILL)
-    kube._scene.timeline.wait(lambda: bool(kube._scene.timeline.death), 10, checked=False)
+    kube._recording.timeline.wait(lambda: bool(kube._recording.timeline.death), 10, checked=False)
     pytest.fail("nothing happened", pytrace=False)
 
 
@@ -110,7 +110,7 @@ def leak(kube, puppet):
 
 @pytest.mark.harness_checks("clean")
 def test_asked_by_marker(kube, leak):
-    object.__setattr__(kube._scene, "timeout", 0.2)
+    object.__setattr__(kube._recording, "timeout", 0.2)
 
 
 @pytest.mark.harness_checks

@@ -8,19 +8,19 @@ from harness.errors import CheckFailed
 
 
 class Checks:
-    def __init__(self, lease):
-        self._lease = lease
+    def __init__(self, test_run):
+        self._test_run = test_run
 
     def expect_upgrade(self):
-        self._lease.checks = frozenset(["undisturbed"])
+        self._test_run.checks = frozenset(["undisturbed"])
 
     def are_silent(self, *names):
-        self._lease.checks = frozenset()
-        examine(self._lease.evidence, names or CHECKS)
+        self._test_run.checks = frozenset()
+        examine(self._test_run.evidence, names or CHECKS)
 
     def complaint(self, name, patience=0.5):
         """What a check says, less the excerpt. A check that will fail waits out the timeout, so that is cut short."""
-        object.__setattr__(self._lease.scene, "timeout", patience)
+        object.__setattr__(self._test_run.recording, "timeout", patience)
         with pytest.raises(CheckFailed) as failure:
             self.are_silent(name)
         return str(failure.value).partition("\n\n")[0]

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness import HarnessError
+from harness.faults.catalogue import KINDS, FaultSpec
 from harness.sweep.baseline import Observation
 from harness.sweep.commands import replay_command
 from harness.sweep.plan import plan
-from harness.sweep.spec import KINDS, FaultSpec
 
 quick = settings(derandomize=True, deadline=None, max_examples=40)
 names = st.sampled_from(["create pods", "update jobs.batch/status", "delete pods", "patch nodes", "modified pods"])

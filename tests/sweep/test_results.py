@@ -6,11 +6,11 @@ import json
 import pytest
 
 from harness.cli import main
+from harness.faults.catalogue import FaultSpec
 from harness.sweep import results
 from harness.sweep.baseline import Baseline, Observation
 from harness.sweep.confirmation import Confirmation
 from harness.sweep.results import Result
-from harness.sweep.spec import FaultSpec
 from harness.sweep.trial import Outcome
 
 FAULT = FaultSpec.parse("fail create pods")

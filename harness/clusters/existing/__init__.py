@@ -1,0 +1,1 @@
+"""A cluster that the user names, on which only what the run made may change."""

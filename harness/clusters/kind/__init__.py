@@ -1,0 +1,1 @@
+"""A kind cluster of the harness's own, with real kubelets."""

@@ -1,0 +1,121 @@
+"""A running cluster of any kind, with its recorder and nodes. An xdist worker keeps one from test to test."""
+
+import functools
+import json
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+
+from harness.api.client import Object
+from harness.api.discovery import CRDS, NODES, Resource
+from harness.api.schemas import Schemas
+from harness.clusters.config import ClusterConfig
+from harness.clusters.embedded.backend import EmbeddedBackend
+from harness.clusters.existing.backend import ExistingBackend
+from harness.clusters.kind.backend import KindBackend
+from harness.clusters.protocol import Backend, Settings
+from harness.errors import HarnessError
+from harness.host import tools
+from harness.host.ledger import Ledger
+from harness.timeline.entries import Version
+from harness.timeline.recorder import PATIENCE, Recorder
+
+BACKENDS: dict[str, Callable[[Settings, ClusterConfig, Ledger], Backend]] = {
+    "embedded": EmbeddedBackend,
+    "kind": KindBackend,
+    "existing": ExistingBackend,
+}
+
+CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap", namespaced=True)
+_COLLECTOR_NAMES = {"garbagecollector", "garbage-collector-controller"}
+
+
+class RunningCluster:
+    is_disposable = True  # all that is on it is the harness's to watch and delete; see ExistingCluster for the rest
+    _recorder_type = Recorder
+
+    def __init__(self, settings: Settings, config: ClusterConfig, ledger: Ledger, backend: Backend) -> None:
+        """Starts the cluster. The caller closes the backend and the ledger, also if this fails."""
+        self.settings, self.config, self.ledger, self.backend = settings, config, ledger, backend
+        self.api = backend.api
+        self.recorder = self._recorder_type(self.api)
+        self.schemas = Schemas(self.api)
+        self.created: set[str] = set()  # UIDs of what the harness made, and so may change or delete
+        memory = ledger.inherited.get("site", {})
+        self.has_run_a_controller: bool = memory.get("has_run_a_controller", False)
+        self._known_kinds: set[str] | None = set(memory["known_kinds"]) if "known_kinds" in memory else None
+        self._collector_is_up: bool = memory.get("collector_is_up", False)
+        try:
+            backend.start(self.recorder.break_down)
+            self.recorder.discover()
+            self.nodes = backend.start_nodes(self.recorder)
+            if self.is_disposable:
+                self.recorder.catch_up(NODES)
+        except BaseException:
+            self.recorder.close()
+            raise
+
+    @functools.cached_property
+    def version(self) -> str:
+        return str(self.api.call("GET", "/version")["gitVersion"]).removeprefix("v")
+
+    def tool(self, name: str) -> Path:
+        return tools.find(name, self.settings.kubernetes)
+
+    def close(self) -> None:
+        self.nodes.close()
+        self.recorder.close()
+
+    def memory(self) -> Object:
+        """What the next run must know of a kept cluster's control plane."""
+        kinds = {} if self._known_kinds is None else {"known_kinds": sorted(self._known_kinds)}
+        return {"has_run_a_controller": self.has_run_a_controller, "collector_is_up": self._collector_is_up, **kinds}
+
+    def enter(self, namespace: str) -> None:
+        """Called when a test has its namespace."""
+
+    def claimed(self) -> set[str]:
+        """UIDs of what the run has made, that the timeline may not show."""
+        return set()
+
+    def leftovers(self, spared: set[str]) -> list[Version]:
+        """What a clean-up may delete."""
+        return list({each.uid: each for each in self.recorder.timeline.live() if each.uid not in spared}.values())
+
+    def learn_kinds(self) -> None:
+        """Tell the control plane of new CRDs, which it would otherwise take 30 s to notice."""
+        self.recorder.catch_up(CRDS)
+        kinds = {
+            json.dumps([crd.uid, [version["name"] for version in crd.object["spec"]["versions"]]])
+            for crd in self.recorder.timeline.live(CRDS)
+        }
+        if self._known_kinds is None or not kinds <= self._known_kinds:
+            self._known_kinds, self._collector_is_up = kinds, False
+            if self.backend.learn_kinds(admission_is_stale=self.has_run_a_controller):
+                self.recorder.relist()
+
+    def ready(self) -> None:
+        """Return once the built-in controllers are at work. Put off until needed, so that CRDs can come first."""
+        if self._known_kinds is None:
+            self.learn_kinds()
+        if not self._collector_is_up and not _COLLECTOR_NAMES & set(self.config.disable_controllers):
+            self._await_collector()
+        self._collector_is_up = True
+
+    def _await_collector(self) -> None:
+        """It removes an orphan only once it has read every kind, which no health check tells."""
+        owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": "nobody", "uid": str(uuid.uuid4())}
+        orphan = {"metadata": {"generateName": "kube-harness-probe-", "ownerReferences": [owner]}}
+        uid = self.api.call("POST", CONFIG_MAPS.path("kube-system"), orphan)["metadata"]["uid"]
+        timeline = self.recorder.timeline
+
+        def is_collected() -> bool:
+            if timeline.breakdown:
+                raise HarnessError(timeline.breakdown)
+            # The collector may be so quick that the watch begins after it.
+            self.recorder.catch_up(CONFIG_MAPS, "kube-system")
+            version = timeline.find(uid, CONFIG_MAPS)
+            return version is None or version.deleted
+
+        if not timeline.wait(is_collected, PATIENCE, checked=False):
+            raise HarnessError(f"The cluster's garbage collector did not start within {PATIENCE} s.")

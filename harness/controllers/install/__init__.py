@@ -1,0 +1,1 @@
+"""From a Release to its objects on the cluster."""

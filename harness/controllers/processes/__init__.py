@@ -1,0 +1,1 @@
+"""Running a controller, on the host or in its Deployment."""

@@ -1,0 +1,1 @@
+"""Leading the API server's calls to the controller that serves them."""

@@ -1,0 +1,1 @@
+"""Everything that the harness makes go wrong, for hand-written tests and for the sweep alike."""

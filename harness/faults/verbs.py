@@ -1,0 +1,216 @@
+"""`controller.faults`: things that go wrong between the controller and the API server."""
+
+from types import TracebackType
+from typing import Any, Self
+
+from harness.api.client import Object, bare_status
+from harness.controllers.supervisor import Supervisor
+from harness.errors import ExpectationFailed, HarnessError
+from harness.host import loop
+from harness.proxy import rules, statuses
+from harness.proxy.calls import VERBS, WRITES, On
+from harness.timeline.recording import Recording
+from harness.timeline.recording import seconds as duration
+
+__tracebackhide__ = True
+
+
+class Fault:
+    """In force inside its `with` block. Leaving the block waits for its firings; one that never fires fails."""
+
+    def __init__(self, supervisor: Supervisor, recording: Recording, rule: rules.Rule) -> None:
+        self._proxy, self._recording, self._rule = supervisor.proxy, recording, rule
+        self._was_entered = self._was_judged = False
+        recording.timeline.owe(self._unmet)
+
+    def __repr__(self) -> str:
+        return f'the fault "{self._rule.title}"'
+
+    @property
+    def fired(self) -> int:
+        """How often it has acted."""
+        loop.run(self._proxy.drain())
+        return self._rule.fired
+
+    def wait(self, *, timeout: float | None = None) -> None:
+        """Wait until it has fired `times` times, or once if `times` is None."""
+        if not self._was_entered:
+            raise HarnessError(f"Cannot wait for {self}, which is not in force. Use it in a `with` block.")
+        rule, patience = self._rule, self._recording.patience(timeout)
+        wanted = rule.times or 1
+        with self._recording.timeline.step(f"wait for {self}", "wait"):
+            is_done = self._recording.timeline.wait(lambda: bool(rule.error) or rule.fired >= wanted, patience)
+            if rule.error:
+                raise type(rule.error)(f"In {self}, {rule.error}")
+            if not is_done:
+                raise self._recording.failure(
+                    f'The fault "{rule.title}" fired {rule.fired} of {wanted} times within {patience:g} s',
+                    ["the controller made too few such requests in the test's namespace or at cluster scope"],
+                )
+
+    def __enter__(self) -> Self:
+        if self._was_entered:
+            raise HarnessError(f"Cannot enter {self} twice. Make a new one.")
+        self._was_entered = True
+        with self._recording.timeline.step(f"begin {self}"):
+            loop.call(self._proxy.add, self._rule)
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        # After any other exception the test may go on to pass, as it does under pytest.raises.
+        self._was_judged = error is None or isinstance(error, ExpectationFailed)
+        try:
+            if error is None:
+                self.wait()
+        finally:
+            loop.call(self._proxy.remove, self._rule)
+            loop.run(self._proxy.drain())
+
+    def _unmet(self) -> str | None:
+        if not self._was_entered:
+            return f'The fault "{self._rule.title}" was never entered. Use it in a `with` block.'
+        return None if self._was_judged or self._rule.fired else f'The fault "{self._rule.title}" never fired.'
+
+
+class ConflictFault(Fault):
+    _rule: rules.Conflict
+
+    @property
+    def rejected(self) -> int:
+        """How many of the raced writes the server refused with 409."""
+        loop.run(self._proxy.drain())
+        return self._rule.rejected
+
+
+class Faults:
+    """`on` is "VERB RESOURCE[.GROUP][/SUB]". A fault acts on `times` requests from the `nth` that matches.
+
+    `name` narrows it to one object, and `namespace` moves it from the test's namespace to another.
+    """
+
+    FULL_QUOTA = statuses.FULL_QUOTA
+    UNREACHABLE_WEBHOOK = statuses.UNREACHABLE_WEBHOOK
+
+    def __init__(self, supervisor: Supervisor, recording: Recording) -> None:
+        self._supervisor, self._recording = supervisor, recording
+        self._was_used = False
+
+    def conflict(
+        self,
+        on: str,
+        patch: Object | None = None,
+        patch_status: Object | None = None,
+        *,
+        nth: int = 1,
+        times: int | None = 1,
+        name: str | None = None,
+        namespace: str | None = None,
+    ) -> ConflictFault:
+        """Really write to the object just before the controller does: an annotation, or these merge patches."""
+        aim = self._aim("conflict", on, nth, times, name, namespace, ("update", "patch"))
+        kinds = aim["on"].resources(self._recording.recorder.discovery.served)
+        if patch and "status" in patch and any("status" in each.subresources for each in kinds):
+            raise HarnessError(f"The server would ignore the status in a patch for {on!r}. Use patch_status=.")
+        status = patch_status and bare_status(patch_status)
+        rule = rules.Conflict(api=self._recording.api, patch=patch, patch_status=status, **aim)
+        return ConflictFault(self._supervisor, self._recording, rule)
+
+    def fail(
+        self,
+        on: str,
+        code: int = 500,
+        message: str | None = None,
+        *,
+        nth: int = 1,
+        times: int | None = 1,
+        name: str | None = None,
+        namespace: str | None = None,
+    ) -> Fault:
+        """Refuse the request as the server would. `message` is the cause, such as FULL_QUOTA with code 403."""
+        if code not in statuses.CODES:
+            raise HarnessError(f"fail(code={code!r}) must be one of {', '.join(map(str, statuses.CODES))}.")
+        assert self._supervisor.rendered
+        aim = self._aim("fail", on, nth, times, name, namespace, VERBS)
+        return self._fault(rules.Fail(code=code, message=message, user=self._supervisor.rendered.user, **aim))
+
+    def lose_reply(
+        self,
+        on: str,
+        *,
+        nth: int = 1,
+        times: int | None = 1,
+        name: str | None = None,
+        namespace: str | None = None,
+    ) -> Fault:
+        """Let a write succeed, and cut the connection instead of answering."""
+        return self._fault(rules.LoseReply(**self._aim("lose_reply", on, nth, times, name, namespace, WRITES)))
+
+    def crash_after(
+        self,
+        on: str,
+        *,
+        nth: int = 1,
+        times: int | None = 1,
+        name: str | None = None,
+        namespace: str | None = None,
+    ) -> Fault:
+        """Let a write succeed, and kill the controller before it hears so. It stays down until `start()`."""
+        aim = self._aim("crash_after", on, nth, times, name, namespace, WRITES)
+        return self._fault(rules.CrashAfter(crash=self._supervisor.crash, **aim))
+
+    def hold(
+        self,
+        on: str,
+        *,
+        nth: int = 1,
+        times: int | None = 1,
+        name: str | None = None,
+        namespace: str | None = None,
+    ) -> Fault:
+        """Keep the request from the server until the block ends."""
+        return self._fault(rules.Hold(**self._aim("hold", on, nth, times, name, namespace, VERBS)))
+
+    def delay_watch(
+        self, resource: str, seconds: float, *, name: str | None = None, namespace: str | None = None
+    ) -> Fault:
+        """Deliver each event of the block late, in order, so that the controller's cache is stale."""
+        aim = self._aim("delay_watch", f"watch {resource}", 1, None, name, namespace, ("watch",))
+        return self._fault(rules.DelayWatch(seconds=duration("seconds", seconds, zero=False), **aim))
+
+    def miss_events(self, resource: str, *, name: str | None = None, namespace: str | None = None) -> Fault:
+        """Withhold the events of the block, then make the controller list again, so that it never gets them."""
+        aim = self._aim("miss_events", f"watch {resource}", 1, None, name, namespace, ("watch",))
+        return self._fault(rules.MissEvents(**aim))
+
+    def _fault(self, rule: rules.Rule) -> Fault:
+        return Fault(self._supervisor, self._recording, rule)
+
+    def _aim(
+        self,
+        fault: str,
+        on: str,
+        nth: int,
+        times: int | None,
+        name: str | None,
+        namespace: str | None,
+        verbs: tuple[str, ...],
+    ) -> dict[str, Any]:
+        for option, value in ("nth", nth), ("times", 1 if times is None else times):
+            if type(value) is not int or value < 1:
+                raise HarnessError(f"{fault}({option}={value!r}) must be a whole number, 1 or more.")
+        parsed = On.parse(on, self._recording.recorder.discovery.served)
+        possible = tuple(verb for verb in parsed.verbs if verb in verbs)
+        if not possible:
+            raise HarnessError(f"{fault} cannot act on {on!r}. Its verb must be one of {', '.join(verbs)}.")
+        self._was_used = True
+        return {
+            "title": f"{fault} {on.removeprefix('watch ') if verbs == ('watch',) else on}",
+            "on": On(possible, parsed.plural, parsed.group, parsed.sub),
+            "timeline": self._recording.timeline,
+            "namespace": namespace or self._recording.namespace,
+            "name": name,
+            "nth": nth,
+            "times": times,
+        }

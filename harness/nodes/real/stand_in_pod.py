@@ -1,0 +1,105 @@
+"""What the stand-in containers of one real pod should do. They ask, so no rule can come too late for them."""
+
+import asyncio
+import contextlib
+import math
+import time
+from dataclasses import dataclass
+
+from harness.api.client import Object
+from harness.api.pods import has_ended
+from harness.nodes.protocol import PodRule
+from harness.nodes.real.stand_in_admission import token_of
+from harness.nodes.rulebook import Rulebook
+from harness.timeline.entries import Version
+
+EXHAUST_MEMORY = "exhaust-memory"
+
+
+@dataclass
+class RealContainer:
+    name: str
+    image: str
+    is_init: bool
+    is_probed: bool
+    token: str | None  # None unless it runs the stand-in
+    order: str | None = None
+    passed_probe: bool = False
+    seen_running_at: float = math.inf
+
+    @classmethod
+    def of(cls, spec: Object, *, is_init: bool) -> "RealContainer":
+        return cls(spec["name"], spec["image"], is_init, "readinessProbe" in spec, token_of(spec))
+
+
+class StandInPod:
+    """Its methods run on the loop."""
+
+    def __init__(self, version: Version) -> None:
+        spec = version.object["spec"]
+        self.version = version
+        self.containers = [RealContainer.of(each, is_init=True) for each in spec.get("initContainers", [])]
+        self.containers += [RealContainer.of(each, is_init=False) for each in spec["containers"]]
+        self.rules = Rulebook()
+        self._news = asyncio.Event()
+
+    def obey(self, rules: list[PodRule]) -> None:
+        self.rules.adopt(rules, time.monotonic(), has_ended=has_ended(self.version.object))
+        self._wake()
+
+    def tell(self, container: RealContainer, order: str) -> None:
+        container.order = order
+        self._wake()
+
+    async def next_order(self, container: RealContainer) -> str:
+        """Asked once by each run of a container, as it starts: an exit code, or EXHAUST_MEMORY."""
+        if self._is_being_stopped():  # a SIGTERM that came before the program's handler was lost
+            return str(self.rules.stop_code(container))
+        # A simulated container is seen running before it exits. A probe shows that the kubelet has seen this one.
+        container.seen_running_at = math.inf if container.is_probed else time.monotonic()
+        while container.order is None:
+            rule = self.rules.find("exit", container)
+            if not rule and not container.is_probed:
+                return "0"  # an init container's work is done at once
+            due = max(container.seen_running_at, self.rules.since[rule]) + rule.after if rule else math.inf
+            if rule and time.monotonic() >= due:
+                rule.fired += 1
+                return str(rule.code)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._news.wait(), None if math.isinf(due) else due - time.monotonic())
+        order, container.order = container.order, None
+        return order
+
+    def probe(self, container: RealContainer) -> bool:
+        container.seen_running_at = min(container.seen_running_at, time.monotonic())
+        container.passed_probe = self.rules.is_ready(container)
+        self._wake()
+        return container.passed_probe
+
+    def is_as_ruled(self) -> bool:
+        """Whether the API shows what the rules and orders ask of the containers that run."""
+        if self._is_being_stopped() or has_ended(self.version.object):
+            return True
+        status = self.version.object["status"]
+        reported = status.get("initContainerStatuses", []) + status.get("containerStatuses", [])
+        running = {each["name"]: each["ready"] for each in reported if "running" in each["state"]}
+        is_pending = status["phase"] == "Pending"  # news of a first probe may be on its way
+        return all(
+            not self.rules.is_doomed(each) and running.get(each.name) == each.passed_probe == self.rules.is_ready(each)
+            for each in self.containers
+            if each.token and each.is_probed and (each.name in running or (is_pending and each.passed_probe))
+        )
+
+    def out_of_reach(self, rule: PodRule) -> RealContainer | None:
+        """A container that the rule would have to command, but that runs another image."""
+        subjects = [each for each in self.containers if rule.applies_to(each.name, is_init=each.is_init)]
+        if rule.effect == "stay unready" and any(each.token for each in subjects):
+            return None
+        return next((each for each in subjects if not each.token), None)
+
+    def _is_being_stopped(self) -> bool:
+        return self.version.deleted or "deletionTimestamp" in self.version.object["metadata"]
+
+    def _wake(self) -> None:
+        self._news.set()
+        self._news = asyncio.Event()

@@ -1,0 +1,1 @@
+"""Nodes that run nothing, and report what a kubelet would."""

@@ -1,0 +1,77 @@
+"""Everything that an xdist worker keeps for one ClusterConfig, and how it is brought up and down."""
+
+import contextlib
+import sys
+
+from harness.api.client import Object
+from harness.api.discovery import NODES
+from harness.clusters import cert_manager, sources
+from harness.clusters.applying import apply_all
+from harness.clusters.config import ClusterConfig
+from harness.clusters.existing.running import ExistingCluster
+from harness.clusters.protocol import Settings
+from harness.clusters.running import BACKENDS, RunningCluster
+from harness.clusters.webhook_configs import with_no_server
+from harness.controllers.install.rendered import DEFAULT_NAMESPACE
+from harness.controllers.supervisor import Supervisor
+from harness.errors import HarnessError
+from harness.host.ledger import Ledger
+from harness.run import keeping
+from harness.run.cleanup import restore_nodes
+
+__tracebackhide__ = True
+
+
+class Environment:
+    def __init__(self, settings: Settings, config: ClusterConfig) -> None:
+        self.is_in_use = False  # from the start of a test until it has been cleaned up after
+        self.keeper: keeping.Keeper | None = None
+        self._key = keeping.key(settings, config) if settings.keep else None
+        self._note: Object | None = None
+        self._replaced = ""  # why the kept cluster would not do
+        while True:
+            ledger = Ledger(kept_as=self._key)
+            try:
+                return self._bring_up(settings, config, ledger)
+            except (HarnessError, OSError) as error:
+                if not ledger.inherited:
+                    raise
+                self._replaced = str(error).partition("\n")[0].rstrip(".:")
+
+    @property
+    def is_broken(self) -> bool:
+        return bool(self.cluster.recorder.timeline.breakdown)
+
+    def close(self, *, keep: bool = False) -> None:
+        """`keep` spares the cluster if the run asked for that, and it is in good order."""
+        with self._undo:
+            if keep and self.keeper and not self.is_broken and not self.is_in_use:
+                try:
+                    self._note = self.keeper.pack_up(self.supervisor, self._replaced)
+                except HarnessError as error:
+                    print(f"\nkube-harness: the cluster is not kept. {error}", file=sys.stderr)
+
+    def _bring_up(self, settings: Settings, config: ClusterConfig, ledger: Ledger) -> None:
+        with contextlib.ExitStack() as undo:
+            undo.callback(lambda: ledger.keep(self._key, self._note) if self._key and self._note else ledger.close())
+            backend = BACKENDS[settings.cluster](settings, config, ledger)
+            undo.callback(backend.close)
+            self.cluster = (ExistingCluster if settings.cluster == "existing" else RunningCluster)(
+                settings, config, ledger, backend
+            )
+            undo.callback(self.cluster.close)
+            self.supervisor = Supervisor(self.cluster)
+            undo.callback(self.supervisor.close)
+            asked_for = sources.read(self.cluster, config.manifests, settings.root)
+            if not ledger.inherited:
+                prerequisites = cert_manager.stand_in(self.cluster, asked_for)
+                if settings.cluster == "embedded":
+                    prerequisites = [with_no_server(each) for each in prerequisites]
+                apply_all(self.cluster, prerequisites, DEFAULT_NAMESPACE, [])
+                self.cluster.created.clear()  # they last as long as the cluster, so no release may prune them
+            self.pristine_nodes = {node.name: node.object for node in self.cluster.recorder.timeline.live(NODES)}
+            if settings.keep:
+                self.keeper = keeping.Keeper(self.cluster, asked_for)
+                self.pristine_nodes = self.keeper.nodes
+                restore_nodes(self.cluster, self.pristine_nodes)
+            self._undo = undo.pop_all()

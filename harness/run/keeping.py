@@ -1,0 +1,176 @@
+"""`--harness-keep`: a later run gets the cluster only in the state that a new one would be in.
+
+The record holds a digest of each object that the new cluster had. Anything added since is removed. If one of
+those objects has changed or gone, the cluster is replaced. Of a release, only CRDs and namespaces stay, which
+are slow to make again, and only for a release that still has them just so.
+"""
+
+import dataclasses
+import hashlib
+import importlib.metadata
+import json
+import os
+import time
+
+from harness.api.client import Object
+from harness.api.discovery import CRDS, NAMESPACES, NODES
+from harness.api.manifests import Document
+from harness.clusters.config import ClusterConfig
+from harness.clusters.protocol import Settings
+from harness.clusters.removal import remove
+from harness.clusters.running import RunningCluster
+from harness.controllers.install.rendered import RenderedRelease
+from harness.controllers.supervisor import Supervisor
+from harness.errors import HarnessError
+from harness.timeline.entries import Version
+from harness.timeline.recorder import PATIENCE
+from harness.timeline.waiting import wait_until
+
+__tracebackhide__ = True
+
+_SURROUNDINGS = ("KUBE_HARNESS_TOOLS", "KIND_EXPERIMENTAL_PROVIDER", "DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HOST")
+_CONTROL_PLANE = {"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kubeadm"}
+_RESTLESS = {"events", "leases", "endpoints", "endpointslices", "ipaddresses", "csinodes", "certificatesigningrequests"}
+_USUAL_NAMESPACES = {"default", "kube-system", "kube-public", "kube-node-lease"}
+
+
+def key(settings: Settings, config: ClusterConfig) -> str:
+    """Equal for the runs that may share a cluster, one after the other."""
+    kind_config = settings.kind_config
+    return _digest(
+        importlib.metadata.version("kube-harness"),
+        [settings.cluster, settings.kubernetes, settings.node_image],
+        kind_config.read_text(errors="replace") if kind_config and kind_config.is_file() else None,
+        dataclasses.asdict(config),
+        [os.environ.get(name) for name in _SURROUNDINGS],
+    )
+
+
+class Keeper:
+    def __init__(self, cluster: RunningCluster, prerequisites: list[Document]) -> None:
+        """Call it once a new cluster has its prerequisites. It raises if a kept one can't be trusted."""
+        self._cluster, note = cluster, cluster.ledger.inherited
+        self._prerequisites = _digest([each.object for each in prerequisites])
+        self._held_over: dict[str, str] = note.get("held_over", {})  # the digest of the manifest of each, by UID
+        for resource in cluster.recorder.watchable():
+            cluster.recorder.reach(resource, 0)
+        if not note:
+            self.nodes = {node.name: node.object for node in cluster.recorder.timeline.live(NODES)}
+            self._pristine = {each.uid: [each.title, _substance(each)] for each in self._lasting()}
+            return
+        self.nodes, self._pristine = note["nodes"], note["pristine"]
+        if note["prerequisites"] != self._prerequisites:
+            raise HarnessError("ClusterConfig's manifests have changed")
+        now = {each.uid: each for each in self._lasting()}
+        for uid, (title, substance) in self._pristine.items():
+            if substance and (uid not in now or _substance(now[uid]) != substance):
+                raise HarnessError(f"{title} was {'changed' if uid in now else 'deleted'}")
+        self._held_over = {
+            uid: manifest
+            for uid, manifest in self._held_over.items()
+            if uid in now and _substance(now[uid]) == note["held_over_as"][uid]
+        }
+        self._remove_additions()
+
+    def make_way_for(self, rendered: RenderedRelease) -> None:
+        """Remove what an earlier run's release left and this one lacks, or has in another form."""
+        wanted = {_digest(each.object) for each in rendered.documents}
+        held_over, self._held_over = self._held_over, {}
+        live = [each for each in self._cluster.recorder.timeline.live() if each.uid in held_over]
+        self._remove([each for each in live if held_over[each.uid] not in wanted])
+        self._cluster.created |= {each.uid for each in live if held_over[each.uid] in wanted}
+
+    def pack_up(self, supervisor: Supervisor, replaced: str) -> Object:
+        """Tidy the cluster, and return the note for its next owner."""
+        cluster = self._cluster
+        supervisor.kill()
+        supervisor.install(None)
+        documents = [each.object for rendered in supervisor.rendered_releases.values() for each in rendered.documents]
+        for each in supervisor.installed:
+            identity = each.resource.kind, each.name
+            forms = {_digest(one) for one in documents if (one["kind"], one["metadata"].get("name")) == identity}
+            if len(forms) == 1:  # with several, there is no telling which it has now
+                self._held_over[each.uid] = forms.pop()
+        self._remove_additions()
+        held_over = [each for each in self._lasting() if each.uid in self._held_over.keys() - self._pristine.keys()]
+        nodes = cluster.config.nodes
+        return {
+            "title": f"{cluster.settings.cluster} {cluster.version} with {nodes} node{'' if nodes == 1 else 's'}",
+            "kubeconfig": str(cluster.backend.kubeconfig),
+            "kept_at": time.time(),
+            "history": "reused" if cluster.ledger.inherited else f"new, since {replaced}" if replaced else "new",
+            "prerequisites": self._prerequisites,
+            "pristine": self._pristine,
+            "nodes": self.nodes,
+            "held_over": {each.uid: self._held_over[each.uid] for each in held_over},
+            "held_over_as": {each.uid: _substance(each) for each in held_over},
+            "site": cluster.memory(),
+            "backend": cluster.backend.leave(),
+        }
+
+    def _remove_additions(self) -> None:
+        self._cluster.recorder.catch_up(NAMESPACES)
+        lasting = self._lasting()
+        # A prerequisite's own programs may keep things in its namespace.
+        theirs = {each.name for each in lasting if each.resource == NAMESPACES and each.uid in self._pristine}
+        additions = [
+            each
+            for each in lasting
+            if each.uid not in self._pristine
+            and each.uid not in self._held_over
+            and each.namespace not in theirs - _USUAL_NAMESPACES
+            and not _is_the_control_planes(each)
+        ]
+        self._remove([each for each in additions if each.resource not in (CRDS, NAMESPACES)])
+        self._remove([each for each in additions if each.resource in (CRDS, NAMESPACES)])
+
+    def _remove(self, objects: list[Version]) -> None:
+        remove(self._cluster, objects, patience=0)
+        recorder, kinds = self._cluster.recorder, {each.name for each in objects if each.resource == CRDS}
+
+        def are_unknown() -> bool:
+            recorder.discover()
+            return not any(each.name in kinds for each in recorder.discovery.served)
+
+        if kinds and not wait_until(are_unknown, PATIENCE):
+            raise HarnessError(f"The server still serves {', '.join(sorted(kinds))}, whose CRDs were deleted.")
+
+    def _lasting(self) -> list[Version]:
+        """The objects that won't go by themselves, with an owner, a namespace or time."""
+        timeline = self._cluster.recorder.timeline
+        ending = {each.name for each in timeline.live(NAMESPACES) if "deletionTimestamp" in each.object["metadata"]}
+
+        def lasts(each: Version) -> bool:
+            if each.resource == NAMESPACES:
+                return each.name not in ending
+            if each.namespace in ending:
+                return "finalizers" in each.object["metadata"]
+            is_renewed = each.name in self.nodes if each.resource == NODES else each.name == "kube-harness-stand-in"
+            return not (each.owners or is_renewed or each.resource.plural == "events")
+
+        return list({each.uid: each for each in reversed(timeline.live()) if lasts(each)}.values())
+
+
+def _is_the_control_planes(version: Version) -> bool:
+    managers = {each["manager"] for each in version.object["metadata"].get("managedFields", [])}
+    is_default_account = (version.resource.kind, version.name) == ("ServiceAccount", "default")
+    return is_default_account or (bool(managers) and managers <= _CONTROL_PLANE)
+
+
+def _substance(version: Version) -> str:
+    """A digest of what only a user would change. It is empty for what changes all the time."""
+    if version.resource.plural in _RESTLESS:
+        return ""
+    content = version.object
+    meta = content["metadata"]
+    annotations = {name: text for name, text in meta.get("annotations", {}).items() if "kubernetes.io/" not in name}
+    content |= {"metadata": [meta.get("labels"), annotations, "deletionTimestamp" in meta], "status": None}
+    if "aggregationRule" in content:
+        content["rules"] = None
+    for webhook in content.get("webhooks") or []:
+        webhook["clientConfig"].pop("caBundle", None)
+    return _digest(content)
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:20]

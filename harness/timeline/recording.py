@@ -1,0 +1,57 @@
+"""One test's view of a cluster: its timeline, its namespace, and how its failures read."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.api.client import Api
+from harness.errors import ExpectationFailed, HarnessError
+from harness.host.redaction import redact
+from harness.timeline.excerpt import excerpt
+from harness.timeline.recorder import Recorder
+from harness.timeline.timeline import Timeline
+
+__tracebackhide__ = True
+
+
+@dataclass(frozen=True, repr=False)
+class Recording:
+    recorder: Recorder
+    timeline: Timeline
+    namespace: str
+    timeout: float
+    artifacts: Path  # where a failed test's files will be
+
+    @property
+    def api(self) -> Api:
+        return self.recorder.api
+
+    def require_current(self) -> None:
+        if self.timeline is not self.recorder.timeline:
+            raise HarnessError("This belongs to a test that has ended. Get it again from this test's fixtures.")
+
+    def patience(self, timeout: float | None) -> float:
+        return self.timeline.allowance(self.timeout if timeout is None else seconds("timeout", timeout))
+
+    def require(self, ready: Callable[[], bool], otherwise: str) -> None:
+        """Wait for a verb's effect. If it doesn't come, as in "Pod/a did not stop", no expectation has failed."""
+        patience = self.patience(None)
+        if not self.timeline.wait(ready, patience):
+            raise HarnessError(str(self.failure(f"{otherwise} within {patience:g} s")))
+
+    def failure(self, headline: str, details: Iterable[str] = (), at: float = math.inf) -> ExpectationFailed:
+        """`at` is the moment that the excerpt should be about; by default, now."""
+        summary = "\n".join([headline, *(f"  {line}" for line in details)])
+        around = excerpt(self.timeline, self.namespace, at)
+        failure = ExpectationFailed(f"{redact(summary)}\n\n{around}")
+        failure.at = min(at, self.timeline.now())
+        return failure
+
+
+def seconds(name: str, value: float, *, zero: bool = True) -> float:
+    """A checked duration."""
+    is_number = isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+    if not is_number or value < 0 or not (value or zero):
+        raise HarnessError(f"{name}={value!r} must be a number of seconds, {'0 or more' if zero else 'above 0'}.")
+    return value

@@ -1,0 +1,69 @@
+"""The faults that only a sweep makes: watch faults that end by themselves, and a conflict with a finalizer."""
+
+import pytest
+
+from harness import expect
+from harness.faults import windows
+from harness.faults.catalogue import FaultSpec
+from harness.host import loop
+from harness.sweep.arming import rule_for
+from harness.sweep.facts import RIVAL_FINALIZER
+from tests.support.objects import config_map
+from tests.support.puppet import PUPPET
+
+
+@pytest.fixture
+def release():
+    return PUPPET
+
+
+@pytest.fixture
+def arm(_harness_run, controller):
+    def arm(text):
+        rule = rule_for(FaultSpec.parse(text), _harness_run)
+        loop.call(_harness_run.supervisor.proxy.add, rule)
+        return rule
+
+    return arm
+
+
+@pytest.fixture
+def watch(watch):
+    return (event["type"] for event in watch)
+
+
+def test_events_are_lost_from_the_nth_of_a_type_until_the_watch_expires(kube, puppet, arm, maps, watch):
+    rule = arm("miss_events deleted configmaps #2")
+    for each in kube.apply_all([config_map("a"), config_map("b")]):
+        each.delete()
+
+    assert list(watch) == ["ADDED", "ADDED", "DELETED", "ERROR"]
+    assert (rule.fired, rule.is_over()) == (1, False)
+    with puppet.open("GET", f"{maps}?watch=1"):
+        assert rule.is_over()
+
+
+def test_a_frozen_watch_thaws_with_nothing_lost(kube, arm, watch, monkeypatch):
+    monkeypatch.setattr(windows, "FREEZE", 0.5)
+    rule = arm("delay_watch added configmaps #1")
+    kube.apply(config_map()).delete()
+
+    assert [next(watch), next(watch)] == ["ADDED", "DELETED"]
+    assert rule.timeline.now() - rule.opened_at >= 0.49
+
+
+@pytest.mark.parametrize(
+    ("patch", "is_wiped"), [({"data": {"a": "b"}}, False), ({"metadata": {"finalizers": []}}, True)]
+)
+def test_the_rivals_finalizer_is_missed_if_wiped_and_never_holds_up_a_deletion(
+    kube, puppet, arm, maps, patch, is_wiped
+):
+    settings, rule = kube.apply(config_map()), arm("conflict patch configmaps")
+
+    assert puppet.call("PATCH", f"{maps}/settings", patch)[0] == 200
+
+    assert any(RIVAL_FINALIZER in each.object["metadata"].get("finalizers", []) for each in settings.history())
+    settings.delete()
+    expect(settings).to_be_gone()
+    assert bool(rule.complaints()) == is_wiped
+    loop.run(rule.withdraw())
