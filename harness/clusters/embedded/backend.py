@@ -11,6 +11,7 @@ from harness.api.discovery import NODES, PODS
 from harness.api.endpoint import Endpoint, kubeconfig_text
 from harness.clusters.config import ClusterConfig
 from harness.clusters.embedded import flags
+from harness.clusters.embedded.egress import Egress
 from harness.clusters.protocol import Settings
 from harness.errors import HarnessError
 from harness.host import killing, loop, tools
@@ -41,9 +42,11 @@ class EmbeddedBackend:
         self.kubeconfig, url = ledger.folder / "kubeconfig", f"https://{LOOPBACK}:{self._port}"
         self.authority, token = self._read_credentials() if self._kept else self._write_credentials(url)
         self.api = Api(Endpoint.with_token(url, self.authority.certificate, token))
+        self.egress = Egress(self.api, ledger)
 
     def start(self, on_breakdown: Callable[[str], None]) -> None:
         self._on_breakdown = on_breakdown
+        self.egress.open(on_breakdown)
         if self._kept:
             self._resume()
         else:
@@ -78,6 +81,7 @@ class EmbeddedBackend:
         return {"port": self._port, "parts": parts}
 
     def close(self) -> None:
+        self.egress.close()
         self.api.close()
         for survivor in self._survivors.values():
             survivor.let_go()

@@ -1,6 +1,7 @@
 """The embedded control plane's command lines. Paths are relative to its private folder."""
 
 from harness.clusters.config import ClusterConfig
+from harness.clusters.embedded import egress
 from harness.clusters.protocol import NODE_GRACE_SECONDS, TOLERATION_SECONDS
 from harness.host.ports import LOOPBACK
 
@@ -37,7 +38,7 @@ def api_server(config: ClusterConfig, port: int) -> list[str]:
         f"--advertise-address={LOOPBACK}",
         f"--secure-port={port}",
         "--endpoint-reconciler-type=none",  # it would refuse a loopback address
-        "--enable-aggregator-routing=true",  # or a webhook's Service address would be dialled on the real network
+        f"--egress-selector-config-file={egress.CONFIG_FILE}",
         "--kubelet-preferred-address-types=InternalIP",  # or a simulated node's name would be looked up in DNS
         "--tls-cert-file=server.crt",
         "--tls-private-key-file=server.key",
@@ -54,6 +55,7 @@ def api_server(config: ClusterConfig, port: int) -> list[str]:
         *(["--enable-admission-plugins=OwnerReferencesPermissionEnforcement"] if config.strict_owners else []),
         # With conda-forge's etcd 3.4, WatchList breaks every watch that gives no resourceVersion.
         *_gates({"WatchList": False, **config.feature_gates}),
+        *config.api_server_flags,
     ]
 
 

@@ -25,8 +25,8 @@ class ExistingBackend:
     def __init__(self, settings: Settings, config: ClusterConfig, ledger: Ledger) -> None:
         assert settings.kubeconfig
         self._option, self._config = f"--harness-kubeconfig={settings.kubeconfig}", config
-        for name in ("disable_controllers", "feature_gates"):
-            if getattr(config, name):
+        for name in ("disable_controllers", "feature_gates", "api_server_flags", "storage", "load_balancers"):
+            if getattr(config, name) != getattr(ClusterConfig(), name):
                 raise Unsupported(f"ClusterConfig({name}=) can't be set on an existing cluster. {ELSEWHERE}")
         if config.manifests:
             require_one_worker(settings, "ClusterConfig(manifests=)")

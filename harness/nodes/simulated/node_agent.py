@@ -11,6 +11,9 @@ from harness.nodes.simulated.containers import timestamp
 from harness.nodes.simulated.pod_status import HOST_IP
 
 HEARTBEAT_SECONDS = 2
+# Nothing listens on this port. With the usual one, a client that dials nodes would reach this machine's own kubelet.
+_KUBELET_PORT = 1
+KUBELET_ADDRESS = f"{HOST_IP}:{_KUBELET_PORT}"
 
 _CAPACITY = {"cpu": "64", "memory": "256Gi", "ephemeral-storage": "1Ti", "pods": "1000"}
 _CONDITIONS = [
@@ -88,8 +91,7 @@ class NodeAgent:
                 {"type": "InternalIP", "address": HOST_IP},
                 {"type": "Hostname", "address": self.name},
             ],
-            # Nothing listens there. With no port, the API server would dial this machine's own kubelet.
-            "daemonEndpoints": {"kubeletEndpoint": {"Port": 1}},
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": _KUBELET_PORT}},
             "nodeInfo": {
                 "kubeletVersion": f"v{self._version}",
                 "operatingSystem": "linux",
