@@ -5,7 +5,7 @@ REPEAT ?= $(if $(filter soak,$(MAKECMDGOALS)),20,1)
 RESULTS ?= allure-results
 
 # The first container engine that answers, looked for only by the targets that can use one.
-ifneq ($(filter e2e defects test-kind example-on-kind image bench soak,$(or $(MAKECMDGOALS),e2e)),)
+ifneq ($(filter e2e defects compatibility test-kind example-on-kind image bench soak,$(or $(MAKECMDGOALS),e2e)),)
 ENGINES := $(or $(KIND_EXPERIMENTAL_PROVIDER),docker podman)
 ENGINE := $(firstword $(foreach each,$(ENGINES),$(shell $(each) ps >/dev/null 2>&1 && echo $(each))))
 endif
@@ -21,7 +21,7 @@ INSTALLED := .venv/installed
 PYTEST = $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal --harness-kubernetes=$(K8S)
 
 .PHONY: e2e defects report summary sweep sweep-short sweep-correct test test-kind test-browser examples \
-	example-on-kind adoption bench soak lint setup tools image say-cluster
+	example-needs example-on-kind compatibility adoption bench soak lint setup tools image say-cluster
 
 e2e: $(FOR_CLUSTER)  ## the five failure modes, against the reference controller
 	$(PYTEST) e2e --harness-cluster=$(CLUSTER) --harness-checks=all \
@@ -81,9 +81,11 @@ say-cluster:
 # Other people's controllers get a network with only loopback where Linux can give one, so downloads come first.
 ISOLATED ?= $(if $(shell ci/isolated true 2>/dev/null && echo yes),ci/isolated)
 
-examples: tools  ## the example projects; needs Go
+example-needs: tools
 	$(BIN)/pip install --quiet --constraint constraints.txt --requirement examples/kopf-operator/requirements.txt
 	cd examples/go-operator && go mod download
+
+examples: example-needs  ## the example projects; needs Go
 	set -e; for example in examples/*/; do \
 		$(ISOLATED) $(BIN)/pytest $$example --harness-kubernetes=$(K8S) $(ARGS); \
 	done
@@ -92,6 +94,15 @@ examples: tools  ## the example projects; needs Go
 example-on-kind: $(INSTALLED)  ## the Go example in its own Deployment, webhooks and all
 	$(MAKE) --directory examples/go-operator image ENGINE=$(ENGINE)
 	$(PYTEST) examples/go-operator --harness-cluster=kind --numprocesses=0 $(ARGS)
+
+# The examples and the sweep's files use the embedded cluster, whatever CLUSTER says. On kind, one cluster runs at a time.
+compatibility: say-cluster example-needs  ## the first release's scenarios, examples, samples and files; needs Go and git
+ifeq ($(CLUSTER),kind)
+	git archive ac15c9c:reference | $(ENGINE) build --quiet $(BASE_IMAGE:%=--build-arg BASE_IMAGE=%) \
+		--tag kube-harness/reference:first-release -
+endif
+	ISOLATED=$(abspath $(ISOLATED)) $(PYTEST) tests/compatibility -m compatibility --harness-cluster=$(CLUSTER) \
+		$(if $(filter kind,$(CLUSTER)),--numprocesses=0) $(ARGS)
 
 adoption: tools  ## installs the last commit as a newcomer would, and runs what `kube-harness init` writes; needs Go
 	ISOLATED=$(abspath $(ISOLATED)) ci/check-adoption

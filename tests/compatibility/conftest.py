@@ -1,0 +1,44 @@
+"""What people wrote and stored with the first release must keep working. The release itself comes from git."""
+
+import subprocess
+import sys
+
+import pytest
+
+from harness.plugin.options import option
+from tests.support.runs import ROOT
+
+RELEASE = "ac15c9c"
+
+
+def unpack(folder, *paths):
+    archive = subprocess.run(["git", "archive", RELEASE, *paths], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.fail(f"This clone lacks the commit {RELEASE}. Run `git fetch --unshallow`.", pytrace=False)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+
+
+@pytest.fixture(scope="session")
+def old_code(run_once):
+    """A folder for PYTHONPATH, which puts the release's `harness` in place of today's."""
+    return run_once("old-code", lambda folder: unpack(folder, "harness"))
+
+
+@pytest.fixture
+def old_project(project, old_code):
+    """The release's repository without its `harness`, so that what runs there gets today's."""
+    unpack(project.folder, ".", ":!harness")
+    (project.folder / "pytest.ini").unlink()  # the release has its settings in pyproject.toml
+    where = "import harness; print(harness.__file__)"
+    for code in ROOT, old_code:
+        found = subprocess.check_output(
+            [sys.executable, "-c", where], cwd=project.folder, env=project.env | {"PYTHONPATH": str(code)}, text=True
+        )
+        assert found.strip() == str(code / "harness/__init__.py")
+    project.env["PYTEST_ADDOPTS"] = f"--harness-kubernetes={project.kubernetes}"
+    return project
+
+
+@pytest.fixture
+def on_chosen_cluster(pytestconfig):
+    return f"--harness-cluster={option(pytestconfig, 'cluster')}"
