@@ -21,7 +21,7 @@ INSTALLED := .venv/installed
 PYTEST = $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal --harness-kubernetes=$(K8S)
 
 .PHONY: e2e defects report summary sweep sweep-short sweep-correct test test-kind test-browser examples \
-	example-needs example-on-kind compatibility adoption bench soak lint setup tools image say-cluster
+	example-needs example-on-kind field field-programs compatibility adoption bench soak lint setup tools image say-cluster
 
 e2e: $(FOR_CLUSTER)  ## the five failure modes, against the reference controller
 	$(PYTEST) e2e --harness-cluster=$(CLUSTER) --harness-checks=all \
@@ -103,6 +103,12 @@ ifeq ($(CLUSTER),kind)
 endif
 	ISOLATED=$(abspath $(ISOLATED)) $(PYTEST) tests/compatibility -m compatibility --harness-cluster=$(CLUSTER) \
 		$(if $(filter kind,$(CLUSTER)),--numprocesses=0) $(ARGS)
+
+field: field-programs  ## public operators, built unchanged and run with no way out; FIELD= picks folders of field/
+	ci/isolated $(BIN)/pytest $(or $(FIELD:%=field/%),field) -m '' --harness-kubernetes=$(K8S) $(ARGS)
+
+field-programs: tools  ## downloads and builds them; needs Go
+	$(BIN)/python -m field.programs $(FIELD)
 
 adoption: tools  ## installs the last commit as a newcomer would, and runs what `kube-harness init` writes; needs Go
 	ISOLATED=$(abspath $(ISOLATED)) ci/check-adoption

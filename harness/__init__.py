@@ -12,7 +12,6 @@ from harness.errors import Gone, HarnessError, Unsupported
 if TYPE_CHECKING:
     from harness.clusters.cluster import Cluster
     from harness.clusters.config import ClusterConfig
-    from harness.clusters.helm import Helm
     from harness.controllers.controller import Controller
     from harness.controllers.install.release import Release
     from harness.expectations.expectation import expect
@@ -23,6 +22,7 @@ if TYPE_CHECKING:
     from harness.objects.node import Node
     from harness.objects.pod import Pod
     from harness.objects.pods import Pods
+    from harness.rendering.sources import Helm, Kustomize
 
 __all__ = [
     "Cluster",
@@ -35,6 +35,7 @@ __all__ = [
     "HarnessError",
     "Helm",
     "Kube",
+    "Kustomize",
     "Node",
     "Pod",
     "Pods",
@@ -50,8 +51,9 @@ _HOMES = {
     "Controller": "controllers.controller",
     "Fault": "faults.verbs",
     "Handle": "objects.handle",
-    "Helm": "clusters.helm",
+    "Helm": "rendering.sources",
     "Kube": "objects.kube",
+    "Kustomize": "rendering.sources",
     "Node": "objects.node",
     "Pod": "objects.pod",
     "Pods": "objects.pods",

@@ -34,7 +34,7 @@ _FIRST = (
     "Service",
 )
 # They send the server to a program that isn't running yet, so whatever came later could be refused.
-_LAST = ("APIService", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
+LAST_KINDS = ("APIService", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def apply_all(cluster: RunningCluster, documents: list[Document], namespace: str
 
 def _rank(document: Document) -> int:
     kind = document.object["kind"]
-    return _FIRST.index(kind) if kind in _FIRST else len(_FIRST) + (kind in _LAST)
+    return _FIRST.index(kind) if kind in _FIRST else len(_FIRST) + (kind in LAST_KINDS)
 
 
 def _apply(cluster: RunningCluster, document: Document, default_namespace: str) -> Applied:

@@ -1,57 +1,115 @@
-"""Does cert-manager's part for manifests that count on it, on a cluster that doesn't have it.
+"""Does cert-manager's part for manifests that count on it, on a cluster where it doesn't run.
 
-kubebuilder's scaffold and many charts need it only for a webhook's certificate: a Secret for each Certificate,
-and the authority in each configuration that asks for it.
+kubebuilder's scaffold and many charts need it only for a server's certificate: a Secret for each Certificate,
+and the authority in each webhook configuration, CRD or APIService that asks for it.
 """
 
 import base64
 import copy
 import dataclasses
+import ssl
 
 from harness.api.client import Object
-from harness.api.discovery import CRDS
+from harness.api.discovery import SECRETS
 from harness.api.manifests import Document
 from harness.clusters.running import RunningCluster
 from harness.clusters.webhook_configs import client_configs
+from harness.errors import HarnessError
 from harness.host.certificates import Authority
+from harness.rendering.renderer import kinds_defined_by
 
 GROUP = "cert-manager.io"
 INJECT = f"{GROUP}/inject-ca-from"
+INJECT_FROM_SECRET = f"{GROUP}/inject-ca-from-secret"
+INJECT_API_SERVER = f"{GROUP}/inject-apiserver-ca"
+_ALLOWS_INJECTION = f"{GROUP}/allow-direct-injection"
 
 
 def stand_in(cluster: RunningCluster, documents: list[Document]) -> list[Document]:
-    crds = (each.object for each in documents if each.object["kind"] == CRDS.kind)
-    groups = {(crd.get("spec") or {}).get("group") for crd in crds}
-    if GROUP in groups | {resource.group for resource in cluster.recorder.discovery.served}:
+    """The documents as they would be once cert-manager had seen to them."""
+    is_brought = any(kind.group == GROUP for kind in kinds_defined_by(documents))
+    is_served = is_brought or any(kind.group == GROUP for kind in cluster.recorder.discovery.served)
+    if is_served and cluster.nodes.runs_images:
         return documents
-    replaced = ((each, _replacement(each.object, cluster.backend.authority)) for each in documents)
-    return [dataclasses.replace(each, object=content) for each, content in replaced if content]
+
+    issued: list[Document] = []
+    for document in documents:
+        content = document.object
+        is_its_own = content["apiVersion"].startswith(f"{GROUP}/")
+        if is_served or not is_its_own:
+            issued.append(document)
+        if is_its_own and content["kind"] == "Certificate":
+            issued.append(dataclasses.replace(document, object=_secret(content, cluster.backend.authority), lines={}))
+    return [_injected(cluster, document, issued) for document in issued]
 
 
 def encoded(pem: bytes) -> str:
     return base64.b64encode(pem).decode()
 
 
-def _replacement(content: Object, authority: Authority) -> Object | None:
-    if content["apiVersion"].startswith(f"{GROUP}/"):
-        return _secret(content, authority) if content["kind"] == "Certificate" else None
-    if INJECT in (content["metadata"].get("annotations") or {}):
-        content = copy.deepcopy(content)
-        for config in client_configs(content):
-            config["caBundle"] = encoded(authority.certificate)
-    return content
-
-
 def _secret(certificate: Object, authority: Authority) -> Object:
     spec, meta = certificate.get("spec") or {}, certificate["metadata"]
     # A scaffold leaves placeholders such as SERVICE_NAME in the certificates that it doesn't use.
-    names = [name for name in spec.get("dnsNames") or [] if name.islower() and "_" not in name]
-    chain, key = authority.issue(*names or ["localhost"])
+    names = [name for name in spec.get("dnsNames") or [] if name.islower() and "_" not in name and "$" not in name]
+    chain, key = authority.issue(*(names or ["localhost"]), *(spec.get("ipAddresses") or []))
     files = {"tls.crt": chain, "tls.key": key, "ca.crt": authority.certificate}
+    identity = {"name": spec.get("secretName") or meta["name"], "namespace": meta.get("namespace", "")}
     return {
         "apiVersion": "v1",
         "kind": "Secret",
-        "metadata": {"name": spec.get("secretName") or meta["name"], "namespace": meta.get("namespace", "")},
+        "metadata": (spec.get("secretTemplate") or {}) | identity,
         "type": "kubernetes.io/tls",
         "data": {name: encoded(pem) for name, pem in files.items()},
     }
+
+
+def _injected(cluster: RunningCluster, document: Document, documents: list[Document]) -> Document:
+    if not _targets(document.object):
+        return document
+    annotations = document.object["metadata"].get("annotations") or {}
+    bundle = ""
+    if INJECT in annotations:
+        bundle = encoded(cluster.backend.authority.certificate)
+    elif INJECT_FROM_SECRET in annotations:
+        bundle = _bundle_in_secret(cluster, document, documents)
+    elif annotations.get(INJECT_API_SERVER) == "true":
+        roots = cluster.api.endpoint.anonymous_tls.get_ca_certs(binary_form=True)
+        bundle = encoded("".join(map(ssl.DER_cert_to_PEM_cert, roots)).encode())
+    if not bundle:
+        return document
+    content = copy.deepcopy(document.object)
+    for target in _targets(content):
+        target["caBundle"] = bundle
+    return dataclasses.replace(document, object=content)
+
+
+def _targets(content: Object) -> list[Object]:
+    """The parts of an object that take a `caBundle`."""
+    if content["kind"] != "APIService":
+        return client_configs(content)
+    spec = content.get("spec") or {}
+    return [spec] if spec.get("service") and not spec.get("insecureSkipTLSVerify") else []
+
+
+def _bundle_in_secret(cluster: RunningCluster, document: Document, documents: list[Document]) -> str:
+    """Empty if the Secret doesn't exist yet, as when the controller makes it."""
+    reference = str(document.object["metadata"]["annotations"][INJECT_FROM_SECRET])
+    namespace, _, name = reference.partition("/")
+    if not namespace or not name:
+        raise HarnessError(f"{document.source}: {INJECT_FROM_SECRET} is {reference!r}. Write it as namespace/name.")
+
+    secret = None
+    for each in documents:
+        meta = each.object["metadata"]
+        if (each.object["kind"], meta.get("namespace"), meta.get("name")) == (SECRETS.kind, namespace, name):
+            secret = each.object
+    secret = secret or cluster.api.find(SECRETS.path(namespace, name))
+    if not secret:
+        return ""
+    if (secret["metadata"].get("annotations") or {}).get(_ALLOWS_INJECTION) != "true":
+        raise HarnessError(
+            f"{document.source}: cert-manager would inject nothing from the Secret {reference}. "
+            f'Give that Secret the annotation {_ALLOWS_INJECTION}: "true".'
+        )
+    as_text = (secret.get("stringData") or {}).get("ca.crt")
+    return encoded(as_text.encode()) if as_text else str((secret.get("data") or {}).get("ca.crt", ""))

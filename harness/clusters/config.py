@@ -1,13 +1,13 @@
 """What a test asks of its cluster. It is a value: tests that ask for the same share one cluster."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from harness.arguments import require
-from harness.clusters.helm import Helm
 from harness.errors import HarnessError
+from harness.rendering import omitting
+from harness.rendering.sources import Source, frozen_sources
 
 # The harness finds the API server, logs in to it and keeps it off the network by these.
 _RESERVED_FLAGS = (
@@ -27,7 +27,8 @@ _RESERVED_FLAGS = (
 class ClusterConfig:
     """
     nodes: how many workers.
-    manifests: prerequisites, installed once: files, folders, kustomizations and charts.
+    manifests: prerequisites, installed once: files, folders, kustomizations, charts and dicts.
+    omit: objects of those to leave out, as in ["ServiceMonitor", "Deployment/scheduler"].
     disable_controllers: built-in controllers to turn off, by kube-controller-manager's names.
     feature_gates: for every component, as in {"InPlacePodVerticalScaling": True}.
     strict_owners: turns on OwnerReferencesPermissionEnforcement, as OpenShift does.
@@ -37,7 +38,8 @@ class ClusterConfig:
     """
 
     nodes: int = 1
-    manifests: Sequence[str | os.PathLike[str] | Helm] = ()
+    manifests: Sequence[Source] = ()
+    omit: Sequence[str] = ()
     disable_controllers: Sequence[str] = ()
     feature_gates: Mapping[str, bool] = field(default_factory=dict, hash=False)
     strict_owners: bool = True
@@ -53,6 +55,8 @@ class ClusterConfig:
             if not isinstance(value, list | tuple):
                 raise HarnessError(f"ClusterConfig({name}=) takes a list. Write {name}=[{value!r}].")
             object.__setattr__(self, name, tuple(value))
+        object.__setattr__(self, "manifests", frozen_sources("ClusterConfig(manifests=)", self.manifests))
+        object.__setattr__(self, "omit", omitting.frozen_entries("ClusterConfig(omit=)", self.omit))
         gates = self.feature_gates
         if not isinstance(gates, Mapping) or not all(isinstance(on, bool) for on in gates.values()):
             raise HarnessError(f"ClusterConfig(feature_gates={gates!r}) must map each name to True or False.")

@@ -11,6 +11,8 @@ __tracebackhide__ = True
 
 
 class ForeignNodes:
+    runs_images = True
+
     def __init__(self, api: Api) -> None:
         self._api = api
 

@@ -31,6 +31,8 @@ class PodRule:
 
 
 class Nodes(Protocol):
+    runs_images: bool  # simulated nodes only say that a container runs
+
     @property
     def stand_in_image(self) -> str: ...
 

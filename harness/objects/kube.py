@@ -9,9 +9,8 @@ from harness.api import manifests
 from harness.api.client import Object
 from harness.api.discovery import CRDS, NODES, PODS, Resource
 from harness.api.manifests import Document
-from harness.clusters import sources
+from harness.clusters import installing
 from harness.clusters.applying import Applied, apply_all
-from harness.clusters.helm import Helm
 from harness.errors import HarnessError
 from harness.objects.collection import Collection
 from harness.objects.handle import Handle
@@ -19,10 +18,11 @@ from harness.objects.node import Node
 from harness.objects.pod import Pod
 from harness.objects.pods import Pods
 from harness.objects.subject import Context
+from harness.rendering.sources import Helm, Kustomize
 
 __tracebackhide__ = True
 
-Manifest = Object | str | os.PathLike[str] | Helm
+Manifest = Object | str | os.PathLike[str] | Helm | Kustomize
 _HANDLES: dict[Resource, type[Handle]] = {PODS: Pod, NODES: Node}
 _WORKERS = {"node-role.kubernetes.io/control-plane": None}
 
@@ -46,14 +46,15 @@ class Kube:
         documents = self._read(manifest)
         if len(documents) != 1:
             raise HarnessError(f"{documents[-1].source}: apply takes one object, not several. Use apply_all.")
-        return self._apply(documents)[0]
+        return self._apply(documents, has_chart=isinstance(manifest, Helm))[0]
 
     def apply_all(self, manifests: Manifest | builtins.list[Manifest]) -> builtins.list[Handle]:
         """Apply several objects, and return their handles in the order given."""
         parts = manifests if isinstance(manifests, builtins.list | tuple) else [manifests]
         if not parts:
             raise HarnessError("apply_all was given nothing to apply.")
-        return self._apply([document for part in parts for document in self._read(part)])
+        documents = [document for part in parts for document in self._read(part)]
+        return self._apply(documents, has_chart=any(isinstance(part, Helm) for part in parts))
 
     def get(self, kind: str, name: str, *, namespace: str | None = None) -> Handle:
         """A handle on an object, which need not exist yet. `kind` may be `Kind.group`."""
@@ -99,11 +100,13 @@ class Kube:
             return manifests.from_dict(manifest, "the dict given to apply")
         if isinstance(manifest, str) and ("\n" in manifest or not manifest.strip()):
             return manifests.parse(manifest, "the text given to apply")
-        if isinstance(manifest, str | os.PathLike | Helm):
-            return sources.read(self._context.cluster, [manifest], self._folder)
-        raise HarnessError(f"apply takes a dict, YAML text, a path or a Helm(chart), not a {type(manifest).__name__}.")
+        if isinstance(manifest, str | os.PathLike | Helm | Kustomize):
+            return installing.renderer_for(self._context.cluster, self._folder).read([manifest], self.namespace)
+        raise HarnessError(
+            f"apply takes a dict, YAML text, a path, Helm(chart) or Kustomize(folder), not a {type(manifest).__name__}."
+        )
 
-    def _apply(self, documents: builtins.list[Document]) -> builtins.list[Handle]:
+    def _apply(self, documents: builtins.list[Document], *, has_chart: bool) -> builtins.list[Handle]:
         cluster, first = self._context.cluster, documents[0].object
         meta, more = first.get("metadata") or {}, len(documents) - 1
         title = f"{first['kind']}/{meta.get('name') or meta.get('generateName')}"
@@ -113,7 +116,10 @@ class Kube:
             has_crds = any(document.object["kind"] == CRDS.kind for document in documents)
             if not has_crds:
                 cluster.ready()
-            applied = apply_all(cluster, documents, self.namespace, self._applied)
+            if has_chart:
+                applied = installing.install(cluster, documents, self._applied, self.namespace)
+            else:
+                applied = apply_all(cluster, documents, self.namespace, self._applied)
             if has_crds:
                 cluster.learn_kinds()
                 cluster.ready()

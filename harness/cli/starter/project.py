@@ -9,12 +9,13 @@ from pathlib import Path
 from harness.api import manifests
 from harness.api.client import Object
 from harness.api.manifests import Document
-from harness.clusters import helm, sources
 from harness.clusters.protocol import Settings
 from harness.clusters.webhook_configs import is_admission
 from harness.errors import HarnessError
 from harness.host import tools
 from harness.host.ledger import Ledger
+from harness.rendering.renderer import KUSTOMIZATIONS, Renderer
+from harness.rendering.sources import Helm
 
 _DEEPEST = 4
 _ELSEWHERE = re.compile(
@@ -58,7 +59,7 @@ def recognise(root: Path) -> Project:
     project, files = Project(root), _files(root)
     charts = [file.parent for file in files if file.name == "Chart.yaml"]
     is_scaffold = Path("config/default/kustomization.yaml") in files
-    kustomized = [file.parent for file in files if file.name in sources.KUSTOMIZATIONS]
+    kustomized = [file.parent for file in files if file.name in KUSTOMIZATIONS]
     if is_scaffold or (kustomized and not charts):
         project.manifests = ["config/default" if is_scaffold else kustomized[0].as_posix()]
         project.summary = f"a kustomization in {project.manifests[0]}"
@@ -111,12 +112,8 @@ def _render(project: Project) -> None:
     version = Settings(project.root).kubernetes
     with contextlib.closing(Ledger()) as ledger:
         try:
-            if project.chart:
-                chart = helm.Helm(project.chart)
-                documents = helm.render(chart, project.root, ledger, tools.find("helm", version), version)
-            else:
-                folder = project.root / project.manifests[0]
-                documents = sources.kustomize(folder, ledger, tools.find("kustomize", version))
+            renderer = Renderer(project.root, ledger, lambda name: tools.find(name, version), version)
+            documents = renderer.read([Helm(project.chart)] if project.chart else project.manifests)
         except HarnessError as error:
             cure = "If the chart needs values, give them with Helm(values=)." if project.chart else ""
             project.notes.append(f"The first test will fail until this is fixed. {cure}\n{error}")

@@ -21,6 +21,7 @@ _FATAL_MEMORY_LIMIT = "16M"
 
 
 class RealNodes:
+    runs_images = True
     stand_in_image = IMAGE
 
     def __init__(self, recorder: Recorder, machines: Machines, way: WayHome) -> None:

@@ -21,6 +21,7 @@ _WRITES_AT_ONCE = 16
 
 
 class SimulatedNodes:
+    runs_images = False
     stand_in_image = "kube-harness/stand-in:simulated"
 
     def __init__(self, recorder: Recorder, count: int, version: str) -> None:
