@@ -1,12 +1,17 @@
 """A release is a value: tests that name equal releases share one installation."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from types import MappingProxyType
 
+from harness.arguments import require, whole_number
 from harness.clusters.helm import Helm
 from harness.errors import HarnessError
+
+Words = Sequence[str | os.PathLike[str]]
+_WORDS = list[str | os.PathLike[str]]  # the same, as `require` takes it
 
 
 @dataclass(frozen=True)
@@ -14,38 +19,76 @@ class Release:
     """One version of a controller. Relative paths start at pytest's rootdir.
 
     manifests: files, folders, kustomizations and Helm charts, with its CRDs, RBAC and Deployment.
-    command: runs it on the host, where the Deployment is held at zero.
-    image: runs it in the Deployment, on clusters with real nodes.
+    command: runs it on the host, where the Deployment is held at zero. A dict has a command for each Deployment.
+    image: runs it in the Deployment, on clusters with real nodes. A dict has an image for each Deployment.
     env: more environment. Here and in `command`, {kubeconfig} and {port:NAME} are filled in.
-    deployment: the Deployment's name, if there are several.
+    deployment: the Deployment's name, if there are several and only one is to run.
     service_account: "namespace/name"; by default the Deployment's.
+    replicas: how many copies of each process run.
+    as_pod: gives a host process its Deployment's args and volumes, in-cluster configuration and a Pod.
     """
 
     manifests: Sequence[str | os.PathLike[str] | Helm]
     _: KW_ONLY
-    command: Sequence[str | os.PathLike[str]] | None = None
-    image: str | None = None
+    command: Words | Mapping[str, Words] | None = field(default=None, hash=False)
+    image: str | Mapping[str, str] | None = field(default=None, hash=False)
     env: Mapping[str, str] = field(default_factory=dict, hash=False, repr=False)
     deployment: str | None = None
     service_account: str | None = None
+    replicas: int = 1
+    as_pod: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.manifests, list | tuple) or not self.manifests:
             raise HarnessError(
                 f'Release takes a list of manifests, such as ["config/default"], not {self.manifests!r}.'
             )
+        object.__setattr__(self, "manifests", tuple(self.manifests))
+        self._check_types()
+        object.__setattr__(self, "command", _frozen_command(self.command))
+        if isinstance(self.image, Mapping):
+            object.__setattr__(self, "image", MappingProxyType(dict(self.image)) or None)
+        object.__setattr__(self, "env", MappingProxyType(dict(self.env or {})))
+        self._check_processes()
+
+    def _check_types(self) -> None:
+        require("Release(command=)", self.command, _WORDS | dict[str, _WORDS] | None, '["go", "run", "."]')
+        require("Release(image=)", self.image, str | dict[str, str] | None, '"shop/manager:dev"')
+        require("Release(env=)", self.env, dict[str, str] | None, '{"LOG_LEVEL": "debug"}')
+        require("Release(deployment=)", self.deployment, str | None, '"manager"; to run several, give command= a dict')
+        require("Release(service_account=)", self.service_account, str | None, '"namespace/name"')
+        require("Release(as_pod=)", self.as_pod, bool)
+        whole_number("replicas", self.replicas, least=1)
+
+    def _check_processes(self) -> None:
         if not self.command and not self.image:
             raise HarnessError("Release needs command= to run on the host, image= to run in the cluster, or both.")
-        if self.command is not None and not (
-            isinstance(self.command, list | tuple) and all(isinstance(w, str | os.PathLike) for w in self.command)
-        ):
-            raise HarnessError(f'Release(command={self.command!r}) must be a list of strings, like ["go", "run", "."].')
-        env = dict(self.env or {})
-        for name, value in env.items():
-            if not isinstance(value, str):
-                raise HarnessError(f"Release(env=): {name} must be a string, not a {type(value).__name__}.")
-        if self.service_account is not None and len([*filter(None, self.service_account.split("/"))]) != 2:
+        if self.service_account is not None and not re.fullmatch("[^/]+/[^/]+", self.service_account):
             raise HarnessError(f'Release(service_account={self.service_account!r}) must be "namespace/name".')
-        object.__setattr__(self, "manifests", tuple(self.manifests))
-        object.__setattr__(self, "command", tuple(map(os.fspath, self.command)) if self.command else None)
-        object.__setattr__(self, "env", MappingProxyType(env))
+        for name in self.env:
+            if not name or "=" in name:
+                raise HarnessError("Release(env=): each key must be a variable's name, with no = in it.")
+        if isinstance(self.image, Mapping) and isinstance(self.command, tuple):
+            raise HarnessError("Release(image=) names Deployments, so command= must too: command={name: [...]}.")
+        for argument, value in [("command", self.command), ("image", self.image)]:
+            if isinstance(value, Mapping):
+                self._check_by_deployment(argument, value)
+
+    def _check_by_deployment(self, argument: str, values: Mapping[str, object]) -> None:
+        for name, value in values.items():
+            if not value:
+                raise HarnessError(f"Release({argument}=) has nothing for {name}. Fill it in, or leave it out.")
+        for other in ("deployment", "service_account"):
+            if getattr(self, other):
+                raise HarnessError(
+                    f"Release({other}=) is for a single {argument}. With a dict, each key names a Deployment, "
+                    f"which runs as its own ServiceAccount. Leave {other}= out."
+                )
+
+
+def _frozen_command(command: Words | Mapping[str, Words] | None) -> Words | Mapping[str, Words] | None:
+    if not command:
+        return None
+    if isinstance(command, Mapping):
+        return MappingProxyType({name: tuple(map(os.fspath, words)) for name, words in command.items()})
+    return tuple(map(os.fspath, command))

@@ -1,5 +1,6 @@
-"""A release once its manifests are read: which Deployment is the controller's, and whom it runs as."""
+"""A release once its manifests are read: which Deployments are the controller's, and whom each runs as."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from harness.api.client import Object
@@ -10,42 +11,106 @@ from harness.errors import HarnessError
 DEFAULT_NAMESPACE = "default"  # for manifests that name none, as with kubectl
 
 
-@dataclass(frozen=True)
-class RenderedRelease:
-    release: Release
-    documents: list[Document]
+@dataclass(frozen=True, eq=False)
+class Program:
+    """One thing that a release runs: a command or an image, in place of one Deployment's main container."""
+
+    name: str  # as the Release names it; otherwise the Deployment's, or empty if there is none
     deployment: Document | None
     namespace: str  # the ServiceAccount's
     account: str
-
-    @classmethod
-    def of(cls, release: Release, documents: list[Document]) -> "RenderedRelease":
-        deployment = _find_deployment(release, documents)
-        return cls(release, documents, deployment, *_find_account(release, documents, deployment))
+    command: tuple[str, ...]
+    image: str | None
 
     @property
     def user(self) -> str:
         return f"system:serviceaccount:{self.namespace}:{self.account}"
+
+    def is_called(self, name: str) -> bool:
+        return bool(self.deployment and name in _names(self.deployment))
+
+
+@dataclass(frozen=True)
+class RenderedRelease:
+    release: Release
+    documents: list[Document]
+    programs: list[Program]
+
+    @classmethod
+    def of(cls, release: Release, documents: list[Document]) -> "RenderedRelease":
+        return cls(release, documents, _find_programs(release, documents))
+
+    @property
+    def deployment(self) -> Document | None:
+        return self.programs[0].deployment
+
+    @property
+    def namespace(self) -> str:
+        return self.programs[0].namespace
+
+    @property
+    def account(self) -> str:
+        return self.programs[0].account
+
+    @property
+    def user(self) -> str:
+        return self.programs[0].user
 
 
 def namespace_of(content: Object) -> str:
     return str(content["metadata"].get("namespace") or DEFAULT_NAMESPACE)
 
 
-def _find_deployment(release: Release, documents: list[Document]) -> Document | None:
-    def names(document: Document) -> tuple[str, str]:
-        name = document.object["metadata"].get("name", "")
-        return name, f"{namespace_of(document.object)}/{name}"
-
+def _find_programs(release: Release, documents: list[Document]) -> list[Program]:
     deployments = [each for each in documents if each.object["kind"] == "Deployment"]
-    listed = ", ".join(names(each)[0] for each in deployments) or "none"
+    named: dict[str, Document] = {}
+    for argument, value in [("command", release.command), ("image", release.image)]:
+        for name in value if isinstance(value, Mapping) else ():
+            deployment = _deployment_called(name, deployments, f"Release({argument}={{{name!r}: ...}})")
+            if name not in named and any(deployment is each for each in named.values()):
+                raise HarnessError(f"Release({argument}=) names the Deployment {name} in two ways. Keep to one.")
+            named[name] = deployment
+    if named:
+        return [_program(release, name, deployment, documents) for name, deployment in named.items()]
     if release.deployment:
-        deployments = [each for each in deployments if release.deployment in names(each)]
-        if not deployments:
-            raise HarnessError(f"Release(deployment={release.deployment!r}) is not among its Deployments: {listed}.")
+        argument = f"Release(deployment={release.deployment!r})"
+        deployments = [_deployment_called(release.deployment, deployments, argument)]
     if len(deployments) > 1:
-        raise HarnessError(f"The release has several Deployments: {listed}. Name the controller's with deployment=.")
-    return deployments[0] if deployments else None
+        raise HarnessError(
+            f"The release has several Deployments: {_listed(deployments)}. Name the controller's with deployment=, "
+            "or run several with command={name: [...]}."
+        )
+    if deployments:
+        return [_program(release, _names(deployments[0])[0], deployments[0], documents)]
+    if release.as_pod:
+        raise HarnessError("Release(as_pod=True) copies a Deployment's pod, and the manifests have no Deployment.")
+    return [_program(release, "", None, documents)]
+
+
+def _program(release: Release, name: str, deployment: Document | None, documents: list[Document]) -> Program:
+    command = release.command.get(name) if isinstance(release.command, Mapping) else release.command
+    image = release.image.get(name) if isinstance(release.image, Mapping) else release.image
+    namespace, account = _find_account(release, documents, deployment)
+    return Program(name, deployment, namespace, account, tuple(str(word) for word in command or ()), image)
+
+
+def _deployment_called(name: str, deployments: list[Document], argument: str) -> Document:
+    found = [each for each in deployments if name in _names(each)]
+    if not found:
+        raise HarnessError(f"{argument} is not among its Deployments: {_listed(deployments)}.")
+    if len(found) > 1:
+        in_full = ", ".join(_names(each)[1] for each in found)
+        raise HarnessError(f"{argument} fits several Deployments. Name one of them in full: {in_full}.")
+    return found[0]
+
+
+def _names(deployment: Document) -> tuple[str, str]:
+    name = deployment.object["metadata"].get("name", "")
+    return name, f"{namespace_of(deployment.object)}/{name}"
+
+
+def _listed(deployments: list[Document]) -> str:
+    return ", ".join(_names(each)[0] for each in deployments) or "none"
 
 
 def _find_account(release: Release, documents: list[Document], deployment: Document | None) -> tuple[str, str]:
