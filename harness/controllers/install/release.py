@@ -90,5 +90,9 @@ def _frozen_command(command: Words | Mapping[str, Words] | None) -> Words | Mapp
     if not command:
         return None
     if isinstance(command, Mapping):
-        return MappingProxyType({name: tuple(map(os.fspath, words)) for name, words in command.items()})
-    return tuple(map(os.fspath, command))
+        return MappingProxyType({name: _as_text(words) for name, words in command.items()})
+    return _as_text(command)
+
+
+def _as_text(words: Words) -> tuple[str, ...]:
+    return tuple(os.fspath(word) for word in words)

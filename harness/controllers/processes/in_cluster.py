@@ -30,7 +30,7 @@ class ClusterRunner:
     def __init__(self, cluster: RunningCluster, backend: KindBackend, proxy: Proxy, rendered: RenderedRelease) -> None:
         self._cluster, self._backend, self._rendered = cluster, backend, rendered
         assert rendered.deployment
-        self._original, image = rendered.deployment, rendered.release.image or ""
+        self._original, image = rendered.deployment, rendered.programs[0].image or ""
         self._namespace = namespace_of(self._original.object)
         self._path = DEPLOYMENTS.path(self._namespace, self._original.object["metadata"]["name"])
         self._container = main_container(self._original.object)["name"]
