@@ -1,71 +1,118 @@
-"""`kube-harness sweep`: its options, and its exit code."""
+"""`kube-harness sweep`: its options, what it writes at the end, and its exit code."""
 
 import argparse
 import re
+import sys
+import time
 from pathlib import Path
 
 from rich.console import Console
 
 from harness.errors import HarnessError
 from harness.faults.catalogue import KINDS
-from harness.sweep import results
+from harness.sweep import page, results
+from harness.sweep.agenda import Agenda
 from harness.sweep.driver import Sweep
-from harness.sweep.summary import summary
+from harness.sweep.progress import duration
+from harness.sweep.summary import Summary
 
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
+_GROUPS = {"api": tuple(KINDS), "all": tuple(KINDS)}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(passed_on=[])
     parser.usage = "%(prog)s [options] [pytest arguments]"
     parser.epilog = (
-        "All else goes to pytest: paths, -k, -m, -n, --alluredir, and --harness-recovery=SECONDS for a controller that "
-        "is slow to retry. Exits 1 on an alarm or an unstable test, and 2 if a test fails with no fault."
+        "All else goes to pytest: paths, -k, -m, --alluredir, and --harness-recovery=SECONDS for a controller that is "
+        "slow to retry. -n N runs so many cases at once; without it, the number follows the load and the memory. "
+        "Exits 1 on an alarm or an unstable test, and 2 if a test fails with no fault, the harness fails in a case, "
+        "or no fault fires."
     )
     add = parser.add_argument
-    add("--faults", type=_faults, default=tuple(KINDS), metavar="A,B", help=f"only these, of {', '.join(KINDS)}")
+    kinds = f"{', '.join(_GROUPS)}, or any of {', '.join(KINDS)} (default: api)"
+    add("--faults", type=_faults, default=_GROUPS["api"], metavar="A,B", help=kinds)
     add("--budget", type=_seconds, metavar="TIME", help="start no more cases after this long: 90, 90s, 5m or 1h")
-    add("-x", "--exitfirst", action="store_true", help="start no more cases after the first alarm")
+    add("--exitfirst", action="store_true", help="or -x: start no more cases after the first alarm")
     add("--shard", type=_shard, default=(1, 1), metavar="I/N", help="run the Ith of N shares of the cases")
     add("--json", type=Path, metavar="FILE", help="write the results here, as they come")
+    add("--markdown", type=Path, metavar="FILE", help="write the summary here, for a CI job's page")
     add("--resume", action="store_true", help="keep the cases that are in the --json file, and run the rest")
     add("--merge", type=Path, nargs="+", metavar="FILE", help="run nothing, and sum up these results files")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.markdown:
+        results.require_writable(arguments.markdown)
     if arguments.merge:
         return _merge(arguments)
     if arguments.resume and not arguments.json:
         raise HarnessError("--resume needs --json FILE, the results to go on from.")
     earlier = results.load(arguments.json) if arguments.resume and arguments.json.exists() else []
-    sweep = Sweep(arguments.passed_on, arguments.faults, arguments.budget, arguments.shard, arguments.json)
-    sweep.exit_first = arguments.exitfirst
-    sweep.results = {each.case: each for each in earlier}
+    agenda = Agenda(arguments.faults, arguments.shard, earlier)
+    words = _apart(arguments.passed_on)
+    exit_first = arguments.exitfirst or "-x" in words
+    sweep = Sweep(words, agenda, budget=arguments.budget, file=arguments.json, exit_first=exit_first)
+    began = time.monotonic()
     try:
         sweep.run(Console(stderr=True))
     finally:
-        if sweep.results or any(sweep.left_out.values()):
-            print(summary(list(sweep.results.values()), sweep.left_out, sweep.passed_over), flush=True)
-    return results.exit_code(sweep.results.values())
+        if sweep.root and (agenda.results or agenda.runs):
+            print(
+                f"It took {duration(time.monotonic() - began)}, with up to {sweep.most_at_once} at once.",
+                file=sys.stderr,
+            )
+            found = list(agenda.results.values())
+            summary = Summary(found, agenda.left_out(sweep.why_unfinished), agenda.passed_over, agenda.remarks)
+            _publish(summary, sweep.root, arguments.markdown)
+    return results.exit_code(agenda.results.values())
 
 
 def _merge(arguments: argparse.Namespace) -> int:
     if arguments.passed_on or arguments.resume or arguments.budget:
-        raise HarnessError("--merge runs nothing, so it takes only results files and --json.")
+        raise HarnessError("--merge runs nothing, so it takes only results files, --json and --markdown.")
     merged = results.merge(result for path in arguments.merge for result in results.load(path))
     if not merged:
         raise HarnessError("These files hold no case, so they show nothing. Run the sweeps again.")
     if arguments.json:
         results.save(arguments.json, merged)
-    print(summary(merged, {}, {}))
+    _publish(Summary(merged), Path.cwd(), arguments.markdown)
     return results.exit_code(merged)
 
 
+def _publish(summary: Summary, root: Path, markdown: Path | None) -> None:
+    file = root / "artifacts" / page.NAME
+    try:
+        results.write_whole(file, page.render(summary, file.parent))
+        print(f"The page of this sweep: {file}", file=sys.stderr)
+    except HarnessError as error:  # nobody asked for the page, so it must not cost them the verdict
+        print(error, file=sys.stderr)
+    try:
+        if markdown:
+            results.write_whole(markdown, summary.markdown())
+    finally:
+        print(summary.text(), flush=True)
+
+
+def _apart(words: list[str]) -> list[str]:
+    """pytest's short switches may be run together, as in -xvs or -vk NAME. This gives each its own word."""
+    apart = []
+    for word in words:
+        found = re.fullmatch(r"-([xvqsl]+)([kmnprco].*)?", word, re.DOTALL)
+        if found:
+            apart += [f"-{switch}" for switch in [*found[1], found[2]] if switch]
+        else:
+            apart.append(word)
+    return apart
+
+
 def _faults(text: str) -> tuple[str, ...]:
-    names = tuple(name.strip() for name in text.split(","))
-    if unknown := [name for name in names if name not in KINDS]:
-        raise argparse.ArgumentTypeError(f"there is no fault {unknown[0]!r}. Use {', '.join(KINDS)}")
-    return names
+    kinds: list[str] = []
+    for name in map(str.strip, text.split(",")):
+        if name not in KINDS and name not in _GROUPS:
+            raise argparse.ArgumentTypeError(f"there is no fault {name!r}. Use {', '.join([*_GROUPS, *KINDS])}")
+        kinds += _GROUPS.get(name, [name])
+    return tuple(kinds)
 
 
 def _seconds(text: str) -> float:

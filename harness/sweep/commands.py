@@ -10,7 +10,7 @@ _WITH_A_VALUE = re.compile(
     r"-[kmnr]|--(numprocesses|maxprocesses|dist|tx|deselect|ignore|ignore-glob|maxfail|alluredir|junit-?xml"
     r"|durations|tb|color|basetemp|harness-sweep-folder)"
 )
-_SWITCH = re.compile(r"-[qvx]+|--(clean-alluredir|lf|last-failed|ff|failed-first|sw|stepwise|quiet|verbose|exitfirst)")
+_SWITCH = re.compile(r"-[qvxs]+|--(clean-alluredir|lf|last-failed|ff|failed-first|sw|stepwise|quiet|verbose|exitfirst)")
 
 
 def replay_command(test: str, fault: str, paths: Sequence[str], arguments: Sequence[str]) -> str:

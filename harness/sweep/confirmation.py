@@ -1,11 +1,29 @@
-"""From a case's first run to its verdict. An alarm stands only if it comes twice."""
+"""From a case's first run to its verdict. An alarm stands only if it comes again with the load eased."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
 
-from harness.report.artifacts import PAGE
-from harness.sweep.baseline import Baseline
-from harness.sweep.results import ALARM, PASS, UNSTABLE, WAIVED
+from harness.sweep.baseline import Baseline, Observation
+from harness.sweep.results import ALARM, ERROR, NOT_REACHED, PASS, SLOW, UNSTABLE
 from harness.sweep.trial import Outcome
+
+
+class Reruns(Protocol):
+    """How a test is run again."""
+
+    def run(self, outcome: Outcome) -> Outcome:
+        """Fills the outcome in, and returns it."""
+
+    def ease_the_load(self, *, only_if_crowded: bool = False) -> bool:
+        """Waits for a quieter machine. Returns whether the runs so far shared a busy one with other cases."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: str
+    reason: str
+    outcome: Outcome  # the run that shows it
+    waiver: str = ""
 
 
 class Confirmation:
@@ -13,28 +31,56 @@ class Confirmation:
 
     def __init__(self, baseline: Baseline) -> None:
         self.baseline = baseline
+        self.controls: list[Observation] = []  # clean runs that showed this worker something new
         self._has_control = False
 
-    def judge(self, first: Outcome, waiver: str | None, run: Callable[[Outcome], Outcome]) -> tuple[str, str]:
-        """The verdict and its reason."""
+    def excuse(self, control: Observation) -> bool:
+        """Lets pass what is different in a further clean run. Returns whether anything was."""
+        if not self.baseline.differences(control) and not self.baseline.surplus(control):
+            return False
+        self.baseline = self.baseline.excusing(control)
+        return True
+
+    def judge(self, first: Outcome, waiver: str | None, reruns: Reruns) -> Judgement:
+        verdict, reason = first.verdict()
+        if verdict == ERROR:
+            reruns.ease_the_load()
+            return self._afresh(first, waiver, reruns, f"The harness failed in a first run: {reason}")
+        if verdict in (SLOW, UNSTABLE) and reruns.ease_the_load(only_if_crowded=True):
+            return self._afresh(first, waiver, reruns, f"A first run, on a crowded machine, was {verdict}: {reason}")
+        return self._confirm(first, waiver, reruns)
+
+    def _afresh(self, first: Outcome, waiver: str | None, reruns: Reruns, remark: str) -> Judgement:
+        """The first run says nothing about the fault. It is set aside, but not hidden."""
+        judgement = self._confirm(reruns.run(Outcome(first.fault, self.baseline)), waiver, reruns)
+        if judgement.verdict == PASS and not judgement.waiver:
+            return Judgement(PASS, remark, judgement.outcome)
+        return judgement
+
+    def _confirm(self, first: Outcome, waiver: str | None, reruns: Reruns) -> Judgement:
         verdict, reason = first.verdict()
         if verdict == ALARM and waiver:
-            return PASS, f"{WAIVED} ({waiver}): {reason}"
-        if verdict not in (ALARM, UNSTABLE):
-            return verdict, reason
-        if first.observation and self._learns_more(run):
-            return self.judge(run(Outcome(first.fault, self.baseline)), waiver, run)
-        if verdict == ALARM and run(Outcome(first.fault, self.baseline, is_rerun=True)).verdict()[0] != ALARM:
-            verdict, reason = UNSTABLE, f"Once, and not in a rerun: {reason}"
-        return verdict, f"{reason}\n  timeline: {first.artifacts}/{PAGE}" if first.artifacts else reason
+            return Judgement(PASS, f"Waived ({waiver}): {reason}", first, waiver)
+        if verdict in (PASS, SLOW, NOT_REACHED, ERROR):
+            return Judgement(verdict, reason, first)
+        reruns.ease_the_load()
+        if first.observation and self._learns_more(reruns):
+            return self._confirm(reruns.run(Outcome(first.fault, self.baseline)), waiver, reruns)
+        if verdict == ALARM:
+            again = reruns.run(Outcome(first.fault, self.baseline, is_rerun=True))
+            if again.verdict()[0] == ERROR:
+                return Judgement(ERROR, f"{again.failure}\nThat was in the rerun of an alarm: {reason}", again)
+            if again.verdict()[0] != ALARM:
+                return Judgement(UNSTABLE, f"Once, and not in a rerun: {reason}", first)
+        return Judgement(verdict, reason, first)
 
-    def _learns_more(self, run: Callable[[Outcome], Outcome]) -> bool:
-        """The clean runs were made on another cluster, whose own ports and certificates may be in the objects."""
+    def _learns_more(self, reruns: Reruns) -> bool:
+        """The clean runs may have been on another cluster, whose own ports and certificates are in the objects."""
         if self._has_control:
             return False
         self._has_control = True
-        control = run(Outcome()).observation
-        if not control or not (self.baseline.differences(control) or self.baseline.surplus(control)):
+        control = reruns.run(Outcome()).observation
+        if not control or not self.excuse(control):
             return False
-        self.baseline = self.baseline.excusing(control)
+        self.controls.append(control)
         return True

@@ -1,145 +1,218 @@
-"""Runs a sweep: a pytest session that learns, a plan, and a session for all the cases, since clusters are costly."""
+"""Runs a sweep: hands the agenda's jobs to workers, as many at once as the machine has room for.
+
+It knows a test only by its node ID. So whatever pytest can collect goes through it alike: a test that the user
+wrote, one of a Chainsaw suite, a whole command, or a generated one.
+"""
 
 import contextlib
-import os
-import signal
-import sys
 import time
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from harness.errors import HarnessError
-from harness.faults.catalogue import KINDS
 from harness.host.ledger import Ledger
-from harness.host.processes import Process
-from harness.sweep import results, store
-from harness.sweep.baseline import Observation
-from harness.sweep.commands import PLUGIN
-from harness.sweep.exchange import Chosen, Exchange, Learnt, Note, Order
-from harness.sweep.plan import Case, plan
-from harness.sweep.results import Result
+from harness.host.redaction import redact
+from harness.sweep import load, results, workers
+from harness.sweep.agenda import Agenda
+from harness.sweep.exchange import POLL, Collected, Done, Eased, EaseTheLoad, Message, WarmedUp
+from harness.sweep.progress import Display
+from harness.sweep.results import ALARM, ERROR, Result
+from harness.sweep.workers import Worker
 
-_GRACE = 30  # for pytest to remove its clusters after Ctrl-C
-_LAST_LINES = 40
-_FAILED = "since pytest failed"
+_SAVE_EVERY = 1
+_MOST_DEATHS = 3  # in a row
 
 
-@dataclass
 class Sweep:
-    arguments: Sequence[str]  # for pytest
-    faults: Collection[str] = tuple(KINDS)
-    budget: float | None = None
-    shard: tuple[int, int] = (1, 1)
-    file: Path | None = None
-    exit_first: bool = False
-    results: dict[Case, Result] = field(default_factory=dict)  # given, they are not run again
-    runs: dict[str, list[Observation]] = field(default_factory=dict)
-    left_out: dict[str, list[Case]] = field(default_factory=dict)  # by the reason
-    passed_over: dict[str, int] = field(default_factory=dict)  # numbers of tests, by the reason
+    def __init__(
+        self,
+        arguments: Sequence[str],
+        agenda: Agenda,
+        *,
+        budget: float | None = None,
+        file: Path | None = None,
+        exit_first: bool = False,
+    ) -> None:
+        """The `arguments` are pytest's."""
+        self.agenda = agenda
+        self.root: Path | None = None  # pytest's rootdir
+        self.why_unfinished = "by the interruption"
+        self.most_at_once = 0
+        self._arguments, self._file, self._exit_first = arguments, file, exit_first
+        self._deadline = time.monotonic() + budget if budget else None
+        self._machine = load.Machine()
+        self._governor = load.Governor(self._machine)
+        self._workers: list[Worker] = []
+        self._started = 0
+        self._deaths = 0
+        self._warm_up_seconds: float | None = None  # of the quickest worker so far
+        self._memory_of_one = 0
+        self._has_begun_a_case = False
+        self._is_called_off = False
+        self._save_at: float | None = None
 
     def run(self, console: Console) -> None:
-        """If it is interrupted, what it has found so far is still here, and in the file."""
-        deadline = self.budget and time.time() + self.budget
-        self.results = {case: result for case, result in self.results.items() if case.fault}
-        if self.file:
-            store.require_writable(self.file)
-        columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-        with contextlib.closing(Ledger()) as self._ledger, Progress(*columns, console=console) as self._progress:
-            self._exchange = Exchange(self._ledger.folder)
-            self._learn()
-            self._save()
-            if cases := self._plan():
-                self._try(cases, deadline)
-
-    def _learn(self) -> None:
-        task, chosen, heard = self._progress.add_task("clean runs", total=None), set[str](), set[str]()
-
-        def hear(note: Note) -> None:
-            if isinstance(note, Chosen):
-                chosen.update(note.tests)
-                self.passed_over["without the `controller` fixture"] = note.without_controller
-            elif isinstance(note, Learnt):
-                heard.add(note.test)
-                self.runs |= {note.test: note.runs} if note.runs else {}
-                if note.result:
-                    self._keep(note.result)
-                elif not note.runs:
-                    self.passed_over["skipped"] = self.passed_over.get("skipped", 0) + 1
-            self._progress.update(task, total=len(chosen), completed=len(heard))
-
-        code, output = self._pytest(Order(), self.arguments, hear)
-        if code not in (0, 1, 5) or (chosen - heard and not self.results):
-            raise HarnessError(f"pytest could not make the clean runs. It said:\n{output}")
-        self.passed_over["not run, since pytest stopped early"] = len(chosen - heard)
-        if not self.runs and results.exit_code(self.results.values()) != 2:
+        """If it is interrupted, what it has found so far is still in the agenda, and in the file."""
+        if self._file:
+            results.require_writable(self._file)
+        with contextlib.closing(Ledger()) as self._ledger, Display(console) as self._display:
+            try:
+                self._start_worker()
+                while self._step():
+                    time.sleep(POLL)
+                self.why_unfinished = "by -x" if self._is_called_off else "by --budget"
+            except HarnessError:
+                self.why_unfinished = "since pytest failed"
+                raise
+            finally:
+                try:
+                    self._save()
+                finally:
+                    workers.dismiss(self._workers)
+                workers.join_junit_reports(self._ledger.folder)
+        if not self.agenda.runs and not any(not case.fault for case in self.agenda.results):
             raise HarnessError("No test that uses the `controller` fixture was run, so there is nothing to sweep.")
-        self.runs = dict(sorted(self.runs.items()))
 
-    def _plan(self) -> list[Case]:
-        cases = plan(self.runs)
-        if self.runs and not cases:
-            raise HarnessError("The controller wrote nothing and heard of nothing in these tests, so no fault applies.")
-        wanted = set(plan(self.runs, self.faults))
-        self.left_out["by --faults"] = [case for case in cases if case not in wanted]
-        cases = [case for case in cases if case in wanted]
-        self.left_out["for other shards"] = [case for case in cases if not case.is_in_shard(*self.shard)]
-        return [case for case in cases if case.is_in_shard(*self.shard) and case not in self.results]
+    def _step(self) -> bool:
+        """Whether there is more to do."""
+        self._machine.sample()
+        for worker in list(self._workers):
+            has_ended = worker.process.exit_code is not None
+            for message in worker.news():
+                self._hear(worker, message)
+            if has_ended:
+                self._bury(worker)
+        self._hand_out()
+        self._govern()
+        if self._save_at and time.monotonic() > self._save_at:
+            self._save()
+        self._display.show(self.agenda, self._governor.width, self._deadline)
+        return not self.root or bool(self._waiting()) or any(worker.case for worker in self._workers)
 
-    def _try(self, cases: list[Case], deadline: float | None) -> None:
-        task = self._progress.add_task("cases", total=len(cases))
+    def _waiting(self) -> int:
+        """The clean runs and the first case are made whatever the budget."""
+        is_late = self._has_begun_a_case and self._deadline is not None and time.monotonic() > self._deadline
+        return self.agenda.waiting(with_cases=not is_late and not self._is_called_off)
 
-        def hear(note: Note) -> None:
-            assert isinstance(note, Result)
-            self._keep(note)
-            self._progress.advance(task, bool(note.fault))
-            if self.exit_first and note.verdict == results.ALARM:
-                self._exchange.call_off()
+    def _running(self) -> list[Worker]:
+        return [worker for worker in self._workers if worker.is_running_a_case]
 
-        arguments = [word for word in self.arguments if word != "--clean-alluredir"]
-        reason = "by the interruption"
-        try:
-            code, output = self._pytest(Order(cases, self.runs, deadline), arguments, hear)
-            is_spent = bool(deadline and time.time() > deadline and any(case in self.results for case in cases))
-            reason = "by -x" if self._exchange.is_called_off else "by --budget" if is_spent else _FAILED
-            reason = reason if code in (0, 1) else _FAILED
-        finally:
-            self.left_out[reason] = [case for case in cases if case not in self.results]
-        if reason == _FAILED and self.left_out[reason]:
-            raise HarnessError(f"pytest did not run every case. It said:\n{output}")
+    def _hear(self, worker: Worker, message: Message) -> None:
+        match message:
+            case Collected():
+                worker.has_collected = True
+                if not self.root:
+                    self._begin(message)
+            case WarmedUp():
+                worker.is_warm = True
+                took = time.monotonic() - worker.began
+                self._warm_up_seconds = min(took, self._warm_up_seconds or took)
+                self._memory_of_one = max(self._memory_of_one, load.memory_of(worker.process.pid))
+                worker.began = time.monotonic()
+                if message.has_fixed_ports:
+                    self._governor.limit(1)
+            case EaseTheLoad(only_if_crowded=True) if not worker.was_crowded:
+                worker.tell(Eased(was_crowded=False))
+            case EaseTheLoad():
+                worker.awaits_ease = worker.is_confirming = True
+            case Done():
+                self._deaths = 0
+                self._finish(worker, message)
 
-    def _keep(self, result: Result) -> None:
-        self.results[result.case] = result
-        self._save()
-        if result.verdict not in (results.PASS, results.NOT_REACHED):
-            line = f"{result.verdict}: {result.test} {result.fault}"
-            self._progress.console.print(line.rstrip(), markup=False, highlight=False, soft_wrap=True)
+    def _begin(self, collected: Collected) -> None:
+        self.root = collected.root
+        self.agenda.add_tests(collected.tests)
+        self.agenda.passed_over["without the `controller` fixture"] = collected.without_controller
+        if collected.at_once:
+            self._governor.fix(collected.at_once)
+        elif not collected.is_cluster_light:
+            self._governor.limit(1)
+
+    def _finish(self, worker: Worker, done: Done) -> None:
+        assert worker.case
+        self.agenda.finish(worker.case, done, time.monotonic() - worker.began)
+        worker.case = None
+        worker.is_confirming = worker.was_crowded = False
+        self._save_at = self._save_at or time.monotonic() + _SAVE_EVERY
+        for result in done.results:
+            self._display.announce(result)
+            if self._exit_first and result.fault and result.verdict == ALARM:
+                self._is_called_off = True
+
+    def _bury(self, worker: Worker) -> None:
+        """A worker ends by itself if pytest refuses its arguments, its cluster can't start, or it crashes."""
+        self._workers.remove(worker)
+        self._deaths += 1
+        said = redact(worker.last_lines())
+        if not self.root or (not worker.is_warm and self._warm_up_seconds is None):
+            raise HarnessError(f"pytest could not make the clean runs. It said:\n{said}")
+        if worker.case and worker.is_warm:
+            reason = f"Its pytest process {redact(worker.process.obituary())}"
+            result = Result(worker.case.test, worker.case.fault, ERROR, reason, "", 0, cause="a worker ended")
+            self._finish(worker, Done([result]))
+        elif worker.case:
+            self.agenda.put_back(worker.case)
+        if not worker.is_warm and self._workers:
+            self._governor.fix(min(self._governor.width, len(self._workers)))
+            self.agenda.remarks.append(f"A further worker could not start, so the sweep went on without it:\n{said}")
+        elif self._deaths >= _MOST_DEATHS:
+            raise HarnessError(f"{_MOST_DEATHS} pytest processes in a row ended early. The last one said:\n{said}")
+
+    def _hand_out(self) -> None:
+        """Those that wait to confirm something go first, and until they are done the load is kept low."""
+        is_easing = any(worker.is_confirming for worker in self._workers)
+        for worker in self._workers:
+            if worker.awaits_ease:
+                if not self._governor.has_room(len(self._running()), is_easing=True):
+                    return
+                worker.awaits_ease = False
+                worker.tell(Eased(worker.was_crowded))
+        for worker in self._workers:
+            is_idle = worker.has_collected and not worker.case
+            if is_idle and self._waiting() and self._governor.has_room(len(self._running()), is_easing=is_easing):
+                job = self.agenda.take()
+                worker.case = job.case
+                if worker.is_warm:
+                    worker.began = time.monotonic()
+                worker.tell(job)
+                self._has_begun_a_case |= bool(job.case.fault)
+
+    def _govern(self) -> None:
+        running = self._running()
+        self.most_at_once = max(self.most_at_once, len(running))
+        if len(running) > 1 and self._governor.is_crowded:
+            for worker in running:
+                worker.was_crowded = True
+        if any(worker.is_confirming for worker in self._workers):
+            self._governor.disregard()
+            return
+        waiting = self._waiting()
+        if waiting and len(running) == self._governor.width and all(worker.is_warm for worker in running):
+            self._governor.adjust(len(self._workers), self._memory_of_one)
+        else:
+            self._governor.disregard()
+        idle = sum(not worker.case for worker in self._workers)
+        if len(self._workers) < self._governor.width and waiting > idle and self._is_worth_a_worker(waiting):
+            self._start_worker()
+
+    def _is_worth_a_worker(self, waiting: int) -> bool:
+        """Not if the others would be through before its cluster was up."""
+        seconds = self.agenda.seconds_of_a_job()
+        if not self._workers or self.agenda.tests_to_learn or seconds is None or self._warm_up_seconds is None:
+            return True
+        work_left = waiting * seconds / len(self._workers)
+        if self._deadline:
+            work_left = min(work_left, self._deadline - time.monotonic())
+        return work_left > self._warm_up_seconds
+
+    def _start_worker(self) -> None:
+        self._workers.append(Worker(self._ledger, self._started, self._arguments))
+        self._started += 1
 
     def _save(self) -> None:
-        if self.file:
-            results.save(self.file, self.results.values())
-
-    def _pytest(self, order: Order, arguments: Sequence[str], hear: Callable[[Note], None]) -> tuple[int, str]:
-        """Its exit code and its last lines."""
-        exchange, log = self._exchange, self._ledger.write_private("pytest.log", "")
-        exchange.place(order)
-        ours = [f"-p{PLUGIN}", f"--harness-sweep-folder={exchange.folder}"]
-        pytest = [sys.executable, "-P", "-m", "pytest"]  # -P gives the import path that a replay with `pytest` has
-        process = Process(self._ledger, [*pytest, *ours, *arguments], output=log)
-        try:
-            while not process.wait(0.1):
-                for note in exchange.take():
-                    hear(note)
-        finally:
-            if process.exit_code is None:
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGINT)
-                process.wait(_GRACE)
-            process.kill()
-            for note in exchange.take():
-                hear(note)
-        lines = log.read_text(errors="replace").strip().splitlines()
-        return process.exit_code or 0, "\n".join(lines[-_LAST_LINES:])
+        """A sweep that found nothing out leaves an earlier file as it is."""
+        if self._file and self._save_at:
+            self._save_at = None
+            results.save(self._file, self.agenda.results.values())

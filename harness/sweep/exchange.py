@@ -1,86 +1,115 @@
-"""The folder through which a sweep talks to its pytest sessions: one order in, and a file for each finding out.
+"""What a sweep and its workers say to each other, and the folders through which they say it.
 
-Files need no connection to keep alive, and work alike with and without xdist.
+A message is a file that appears whole, so a worker that is killed leaves no half of one. The folders are private
+to the user and both sides run the same code, so messages are pickled.
 """
 
-import dataclasses
 import os
+import pickle
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from harness.sweep import store
 from harness.sweep.baseline import Observation
 from harness.sweep.plan import Case
 from harness.sweep.results import Result
 
-
-@dataclass(frozen=True)
-class Order:
-    """With no cases, it asks for the clean runs."""
-
-    cases: list[Case] = field(default_factory=list)
-    runs: dict[str, list[Observation]] = field(default_factory=dict)
-    deadline: float | None = None  # by the wall clock, which processes share
+POLL = 0.02
 
 
 @dataclass(frozen=True)
-class Chosen:
+class Job:
+    """Run this case. With no fault, make the test's clean runs."""
+
+    case: Case
+    runs: list[Observation] = field(default_factory=list)
+    controls: list[Observation] = field(default_factory=list)  # further clean runs, on other clusters, that differed
+
+
+@dataclass(frozen=True)
+class Eased:
+    """The answer to `EaseTheLoad`: go on."""
+
+    was_crowded: bool  # whether the job so far shared a busy machine with other jobs
+
+
+@dataclass(frozen=True)
+class Dismissed:
+    """There is no more to do."""
+
+
+@dataclass(frozen=True)
+class Collected:
+    """A worker's first word: what pytest made of the arguments."""
+
     tests: list[str]
     without_controller: int
+    at_once: int | None  # what -n asks for, if it gives a number
+    is_cluster_light: bool  # whether the sweep may start more such clusters unasked
+    root: Path
 
 
 @dataclass(frozen=True)
-class Learnt:
-    """A test that failed has a result and no runs, an unstable one has both, and one that was skipped has neither."""
+class WarmedUp:
+    """The worker's cluster and controller have started."""
 
-    test: str
-    runs: list[Observation]
-    result: Result | None
+    has_fixed_ports: bool  # if so, other workers could only wait for them
 
 
-Note = Chosen | Learnt | Result
+@dataclass(frozen=True)
+class EaseTheLoad:
+    """Something went wrong, and the worker waits for a quieter machine before it tries that again."""
+
+    only_if_crowded: bool = False
+
+
+@dataclass(frozen=True)
+class Done:
+    """The end of a job. A test that failed with no fault has a result and no runs, and a skipped one has neither."""
+
+    results: list[Result]
+    runs: list[Observation] = field(default_factory=list)
+    controls: list[Observation] = field(default_factory=list)
+    remark: str = ""
+
+
+Message = Job | Eased | Dismissed | Collected | WarmedUp | EaseTheLoad | Done
+
+
+class Mailbox:
+    """Messages in one direction, in the order in which they were posted."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._folder = folder
+        self._count = 0
+
+    def post(self, message: Message) -> None:
+        self._count += 1
+        draft = self._folder / f"draft-{os.getpid()}"
+        draft.write_bytes(pickle.dumps(message))
+        draft.replace(self._folder / str(self._count))
+
+    def take(self) -> Message | None:
+        path = self._folder / str(self._count + 1)
+        if not path.exists():
+            return None
+        self._count += 1
+        message: Message = pickle.loads(path.read_bytes())
+        path.unlink()
+        return message
+
+    def wait(self) -> Message:
+        while True:
+            message = self.take()
+            if message:
+                return message
+            time.sleep(POLL)
 
 
 class Exchange:
+    """The two mailboxes of one worker."""
+
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-
-    def place(self, order: Order) -> None:
-        store.write(self.folder / "order.json", **dataclasses.asdict(order))
-
-    def order(self) -> Order:
-        content = store.read(self.folder / "order.json")
-        runs = {test: _observations(rows) for test, rows in content["runs"].items()}
-        return Order([Case(**row) for row in content["cases"]], runs, content["deadline"])
-
-    def call_off(self) -> None:
-        """Cases that have begun may finish."""
-        store.write(self.folder / "called-off.json")
-
-    @property
-    def is_called_off(self) -> bool:
-        return (self.folder / "called-off.json").exists()
-
-    def post(self, note: Note) -> None:
-        path = self.folder / f"note-{time.time_ns()}-{os.getpid()}.json"
-        store.write(path, kind=type(note).__name__, note=dataclasses.asdict(note))
-
-    def take(self) -> Iterator[Note]:
-        for path in sorted(self.folder.glob("note-*.json")):
-            content = store.read(path)
-            note = content["note"]
-            match content["kind"]:
-                case "Chosen":
-                    yield Chosen(**note)
-                case "Learnt":
-                    yield Learnt(note["test"], _observations(note["runs"]), note["result"] and Result(**note["result"]))
-                case _:
-                    yield Result(**note)
-            path.unlink()
-
-
-def _observations(rows: list[dict[str, Any]]) -> list[Observation]:
-    return [Observation(**row) for row in rows]
+        self.to_worker = Mailbox(folder / "to-worker")
+        self.to_sweep = Mailbox(folder / "to-sweep")

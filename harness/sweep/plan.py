@@ -10,25 +10,42 @@ from harness.sweep.baseline import Observation
 
 @dataclass(frozen=True)
 class Case:
+    """A test and one fault. With no fault, it stands for the test's clean runs."""
+
     test: str
     fault: str
+
+    @property
+    def kind(self) -> str:
+        return self.fault.partition(" ")[0]
 
     def is_in_shard(self, index: int, count: int) -> bool:
         """By its own name alone, since each shard learns for itself and their plans may differ a little."""
         return zlib.crc32(f"{self.test} {self.fault}".encode()) % count == index - 1
 
 
-def plan(tests: Mapping[str, Sequence[Observation]], kinds: Collection[str] = KINDS) -> list[Case]:
-    ranked = [
-        (rank, place, Case(test, str(spec)))
-        for place, (test, runs) in enumerate(tests.items())
-        for rank, spec in _faults(runs)
-        if spec.kind in kinds
-    ]
-    return [case for *_, case in sorted(ranked, key=lambda each: each[:2])]
+def plan(
+    tests: Mapping[str, Sequence[Observation]], kinds: Collection[str] = KINDS, shard: tuple[int, int] = (1, 1)
+) -> list[Case]:
+    """The kinds of fault take turns, so that any budget tries them all. Within a kind, so do the tests."""
+    ranked: dict[str, list[tuple[tuple[int, ...], Case]]] = {kind: [] for kind in KINDS if kind in kinds}
+    for test, runs in tests.items():
+        for rank, spec in _faults(runs):
+            case = Case(test, str(spec))
+            if spec.kind in ranked and case.is_in_shard(*shard):
+                ranked[spec.kind].append((rank, case))
+
+    places: dict[Case, tuple[bool, int]] = {}
+    for of_one_kind in ranked.values():
+        of_one_kind.sort(key=lambda each: each[0])
+        for turn, (rank, case) in enumerate(of_one_kind):
+            can_wait = bool(rank[0]) and turn > 0
+            places.setdefault(case, (can_wait, turn))
+    return sorted(places, key=lambda case: places[case])
 
 
 def _faults(runs: Sequence[Observation]) -> Iterator[tuple[tuple[int, ...], FaultSpec]]:
+    """The faults of one test, each with a rank: the lower, the sooner. It begins with 1 if it may not be reached."""
     for name in sorted({name for run in runs for name in run.actions}):
         action, resource = name.split()
         counts = [run.actions.get(name, 0) for run in runs]

@@ -59,8 +59,17 @@ def test_the_most_promising_come_first_and_what_may_not_be_reached_last():
 
 
 def test_a_budget_is_shared_among_the_tests():
-    learnt = [Observation({}, {}, {"create pods": 1})]
-    assert [case.test for case in plan({"a": learnt, "b": learnt})] == list("ababab")
+    learnt = [Observation({}, {}, {"create pods": 2})]
+    assert [case.test for case in plan({"a": learnt, "b": learnt}, ["fail"])] == list("abab")
+
+
+@quick
+@given(st.dictionaries(st.sampled_from("abcdefgh"), runs), st.integers(1, 3))
+def test_every_kind_has_a_turn_before_any_has_two(tests, shards):
+    cases = plan(tests, shard=(1, shards))
+    kinds = {case.kind for case in cases}
+    assert {case.kind for case in cases[: len(kinds)]} == kinds
+    assert set(cases) == {case for case in plan(tests) if case.is_in_shard(1, shards)}
 
 
 @pytest.mark.parametrize(

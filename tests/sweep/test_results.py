@@ -10,7 +10,8 @@ from harness.faults.catalogue import FaultSpec
 from harness.sweep import results
 from harness.sweep.baseline import Baseline, Observation
 from harness.sweep.confirmation import Confirmation
-from harness.sweep.results import Result
+from harness.sweep.results import Difference, Moment, Result
+from harness.sweep.summary import Summary
 from harness.sweep.trial import Outcome
 
 FAULT = FaultSpec.parse("fail create pods")
@@ -19,6 +20,7 @@ RUNS = {
     "passes": {"has_fired": True, "observation": RIGHT},
     "fails": {"has_fired": True, "failure": "wrong"},
     "differs": {"has_fired": True, "failure": "wrong", "observation": OTHER},
+    "is late": {"has_fired": True, "observation": RIGHT, "lateness": "late"},
     "misses": {"observation": RIGHT},
     "fails unfired": {"failure": "wrong"},
     "skips": {"has_fired": True},
@@ -27,50 +29,75 @@ RUNS = {
 }
 
 
-@pytest.mark.parametrize(
-    ("story", "verdict"),
-    [
-        (["passes"], "pass"),
-        (["misses"], "not-reached"),
-        (["skips"], "not-reached"),
-        (["fails unfired"], "unstable"),
-        (["fails", "fails"], "alarm"),
-        (["fails", "passes"], "unstable"),
-        (["fails", "misses"], "unstable"),
-        (["differs", "clean", "differs"], "alarm"),
-        (["differs", "clean but other", "passes"], "pass"),
-        (["differs", "clean but other", "differs", "differs"], "alarm"),
-    ],
-)
-def test_an_alarm_needs_two_runs_and_a_pass_needs_a_fault_that_fired(story, verdict):
-    first, *later = story
+class Story:
+    """Plays the runs that follow the first."""
 
-    def run(asked):
-        name = later.pop(0)
+    def __init__(self, later, is_crowded):
+        self.later, self._is_crowded, self._is_eased = later, is_crowded, False
+
+    def run(self, asked):
+        name = self.later.pop(0)
+        assert self._is_eased
         assert (asked.fault is None) == name.startswith("clean")
         return Outcome(asked.fault, **RUNS[name])
 
-    assert Confirmation(Baseline([RIGHT] * 3)).judge(Outcome(FAULT, **RUNS[first]), None, run)[0] == verdict
-    assert not later
-
-
-def result(verdict, fault="fail create pods #1", reason=""):
-    return Result("t.py::t", fault, verdict, reason, "pytest t.py::t", 1.5)
+    def ease_the_load(self, *, only_if_crowded=False):
+        self._is_eased |= self._is_crowded or not only_if_crowded
+        return self._is_crowded
 
 
 @pytest.mark.parametrize(
-    ("verdict", "fault", "code"),
+    ("runs", "is_crowded", "verdict"),
     [
-        ("pass", "f", 0),
-        ("slow", "f", 0),
-        ("not-reached", "f", 0),
-        ("alarm", "f", 1),
-        ("unstable", "", 1),
-        ("alarm", "", 2),
+        (["passes"], True, "pass"),
+        (["misses"], True, "not-reached"),
+        (["skips"], False, "not-reached"),
+        (["fails unfired"], False, "unstable"),
+        (["fails unfired", "passes"], True, "pass"),
+        (["fails unfired", "fails unfired"], True, "unstable"),
+        (["is late"], False, "slow"),
+        (["is late", "passes"], True, "pass"),
+        (["is late", "is late"], True, "slow"),
+        (["is late", "fails", "fails"], True, "alarm"),
+        (["fails", "fails"], True, "alarm"),
+        (["fails", "passes"], True, "unstable"),
+        (["fails", "misses"], False, "unstable"),
+        (["differs", "clean", "differs"], False, "alarm"),
+        (["differs", "clean but other", "passes"], False, "pass"),
+        (["differs", "clean but other", "differs", "differs"], False, "alarm"),
     ],
 )
-def test_exit_code(verdict, fault, code):
-    assert results.exit_code([result("pass"), result(verdict, fault)]) == code
+def test_an_alarm_needs_a_second_run_at_ease_and_a_pass_needs_a_fault_that_fired(runs, is_crowded, verdict):
+    story = Story(runs[1:], is_crowded)
+
+    judgement = Confirmation(Baseline([RIGHT] * 3)).judge(Outcome(FAULT, **RUNS[runs[0]]), None, story)
+
+    assert judgement.verdict == verdict
+    assert not story.later
+
+
+def result(verdict, fault="fail create pods #1", reason="", **more):
+    return Result("t.py::t", fault, verdict, reason, "pytest t.py::t", 1.5, **more)
+
+
+@pytest.mark.parametrize(
+    ("of_cases", "of_clean_runs", "code"),
+    [
+        ("pass slow not-reached", "", 0),
+        ("slow", "", 0),
+        ("pass alarm", "", 1),
+        ("alarm error", "", 1),
+        ("pass", "unstable", 1),
+        ("pass", "alarm", 2),
+        ("pass", "error", 2),
+        ("pass error", "", 2),
+        ("not-reached", "", 2),
+        ("", "", 2),
+    ],
+)
+def test_exit_code(of_cases, of_clean_runs, code):
+    found = [*map(result, of_cases.split()), *(result(verdict, "") for verdict in of_clean_runs.split())]
+    assert results.exit_code(found) == code
 
 
 def test_the_graver_of_two_results_stands_in_any_order():
@@ -78,23 +105,49 @@ def test_the_graver_of_two_results_stands_in_any_order():
         assert results.merge(order) == [result("alarm")]
 
 
-def test_shards_merge_into_one_summary_grouped_by_cause(tmp_path, capsys):
-    surplus = "It did not end as the clean runs did\n  Pod/a-*: {} created, against 2 in the clean runs"
+def test_shards_merge_into_one_summary_grouped_by_cause_and_not_by_wording(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shown = {"differences": (Difference("Pod/a-*", "2", "3"),), "moments": (Moment("0.1", "fault", "cut"),)}
     shards = [
-        [result("alarm", "lose_reply create pods #1", surplus.format(3)), result("not-reached", "fail delete a #1")],
-        [result("alarm", "lose_reply create pods #2", surplus.format(4)), result("alarm", reason="Job/a did not go")],
+        [result("alarm", "lose_reply create pods #1", "One too many", cause="Pod/a-*", **shown)],
+        [result("alarm", "lose_reply create pods #2", "In other words", cause="Pod/a-*")],
+        [result("alarm", reason="One too many", cause="Job/b"), result("not-reached", "fail delete a #1")],
+        [result("pass", "fail delete b #1", "Waived (or so it reads): no"), result("pass", "conflict x", waiver="w")],
     ]
-    files = [str(tmp_path / name) for name in ("1.json", "2.json")]
-    for name, shard in zip(("1.json", "2.json"), shards, strict=True):
-        results.save(tmp_path / name, shard)
+    for number, shard in enumerate(shards):
+        results.save(tmp_path / str(number), shard)
 
-    assert main(["sweep", "--merge", *files, "--json", str(tmp_path / "all.json")]) == 1
+    assert main(["sweep", "--merge", *"0123", "--json", "all.json", "--markdown", "all.md"]) == 1
 
-    said = capsys.readouterr().out
-    assert results.load(tmp_path / "all.json") == shards[0] + shards[1]
-    assert said.count("ALARM") == 2
+    said, markdown = capsys.readouterr().out, (tmp_path / "all.md").read_text()
+    assert results.load(tmp_path / "all.json") == [each for shard in shards for each in shard]
+    assert said.count("ALARM") == markdown.count("### Alarm") == 2
     assert "1 more case of the same cause:\n    lose_reply create pods #2" in said
-    assert said.endswith("4 cases in 1 test: 0 pass, 3 alarm, 0 slow, 0 unstable, 1 not-reached\n")
+    assert said.endswith("6 cases in 1 test: 1 pass, 3 alarm, 0 slow, 0 unstable, 1 not-reached, 1 waived\n")
+    assert "| Fault | pass | alarm | not-reached | waived |" in markdown and "| `fail` | 1 | 1 | 1 |  |" in markdown
+    assert "Pod/a-*" in (tmp_path / "artifacts/sweep.html").read_text()
+
+
+def test_version_1_keeps_its_waivers_causes_and_timelines(tmp_path):
+    surplus = "It did not end as the clean runs did\n  Pod/a-*: {} created, against 2\n  timeline: artifacts/{}.html"
+    rows = [("alarm", surplus.format(3, "a")), ("alarm", surplus.format(4, "b")), ("alarm", "Job/a did not go")]
+    rows.append(("pass", "Waived (known (for now)): Job/a did not go"))
+    cases = [
+        {"test": "t", "fault": f"fail create pods #{n}", "verdict": verdict, "reason": why, "replay": "", "seconds": 1}
+        for n, (verdict, why) in enumerate(rows, 1)
+    ]
+    (tmp_path / "old.json").write_text(json.dumps({"version": 1, "cases": cases}))
+
+    loaded = results.load(tmp_path / "old.json")
+
+    assert [{name: vars(each)[name] for name in cases[0]} for each in loaded] == cases
+    assert results.by_cause(loaded, "alarm") == [loaded[:2], loaded[2:3]]
+    assert [each.waiver for each in loaded] == ["", "", "", "known (for now)"]
+    assert [each.timeline for each in loaded] == ["artifacts/a.html", "artifacts/b.html", "", ""]
+
+
+def test_a_reason_cannot_break_out_of_its_block_in_markdown():
+    assert "````text\n```\n# not a heading\n" in Summary([result("alarm", reason="```\n# not a heading")]).markdown()
 
 
 @pytest.mark.parametrize(
@@ -102,7 +155,8 @@ def test_shards_merge_into_one_summary_grouped_by_cause(tmp_path, capsys):
     [
         ("", "is not JSON"),
         ("[]", "format version None"),
-        ('{"version": 2, "cases": []}', "format version 2"),
+        ('{"version": 3, "cases": []}', "format version 3"),
+        (json.dumps({"version": 2, "cases": [vars(result("pass", moments=[[1]]))]}), '"moments" must be'),
         ('{"version": 1}', 'no list of "cases"'),
         ('{"version": 1, "cases": [{"test": "t"}]}', "case 1 must have"),
         (json.dumps({"version": 1, "cases": [vars(result("fine"))]}), "the verdict 'fine'"),

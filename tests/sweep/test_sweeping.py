@@ -44,8 +44,7 @@ def project(folder, config):
 
 def cases_in(file):
     content = json.loads(file.read_text())
-    assert content["version"] == 1
-    assert all(list(case) == ["test", "fault", "verdict", "reason", "replay", "seconds"] for case in content["cases"])
+    assert content["version"] == 2
     return {(case["test"].partition("::test_")[2], case["fault"].partition(" ")[0]): case for case in content["cases"]}
 
 
@@ -53,8 +52,8 @@ def test_a_sweep_gives_each_verdict_and_its_replay_fails(tmp_path, pytestconfig)
     run = project(tmp_path, pytestconfig)
 
     code, said = run(
-        "kube-harness sweep --maxfail=1 -k 'not idle' --faults crash_after,lose_reply,fail "
-        "--json out.json --alluredir allure"
+        "kube-harness sweep -n 0 --maxfail=1 -k 'not idle' --faults crash_after,lose_reply,fail "
+        "--json out.json --alluredir allure --junitxml junit.xml"
     )
 
     cases = cases_in(tmp_path / "out.json")
@@ -77,7 +76,10 @@ def test_a_sweep_gives_each_verdict_and_its_replay_fails(tmp_path, pytestconfig)
     assert 'ConfigMap/copy data.size: "0", then "1", then "0"' in cases["unstable_and_sluggish", ""]["reason"]
     alarm = cases["hasty", "lose_reply"]
     assert alarm["replay"] == "pytest test_inner.py::test_hasty --harness-fault='lose_reply create configmaps #1'"
-    assert (tmp_path / alarm["reason"].rpartition("timeline: ")[2]).is_file()
+    assert (tmp_path / alarm["timeline"]).is_file() and alarm["reason"].endswith(alarm["timeline"])
+    assert "fault" in [lane for _, lane, _ in alarm["moments"]]
+    assert "copy-*" in (tmp_path / "artifacts/sweep.html").read_text()
+    assert 'name="test_hasty"' in (tmp_path / "junit.xml").read_text()
     assert DUPLICATE in said and alarm["replay"] in said
     assert "Left out: 6 cases by --faults" in said and "1 test without the `controller` fixture" in said
     reported = [json.loads(each.read_text()) for each in (tmp_path / "allure").glob("*-result.json")]
@@ -92,19 +94,19 @@ def test_a_sweep_gives_each_verdict_and_its_replay_fails(tmp_path, pytestconfig)
     assert DUPLICATE in said and "The fault never fired" in said and "uses the `controller` fixture" in said
 
 
-def test_a_sweep_cut_short_by_its_budget_resumes_under_xdist(tmp_path, pytestconfig):
+def test_a_sweep_cut_short_by_its_budget_resumes_from_version_1(tmp_path, pytestconfig):
     run = project(tmp_path, pytestconfig)
     earlier = {"test": "test_inner.py::test_correct[fragile]", "fault": "fail create configmaps #1"}
     earlier |= {"verdict": "alarm", "reason": "from before", "replay": "pytest", "seconds": 1.0}
     (tmp_path / "out.json").write_text(json.dumps({"version": 1, "cases": [earlier]}))
 
     code, said = run(
-        "kube-harness sweep 'test_inner.py::test_correct[fragile]' -n 1 --faults fail,miss_events,delay_watch "
+        "kube-harness sweep 'test_inner.py::test_correct[fragile]' -xvs -n 1 --faults fail,miss_events,delay_watch "
         "--budget 0.1 --json out.json --resume"
     )
 
     kept, new = cases_in(tmp_path / "out.json").values()
-    assert (code, kept) == (1, earlier)
+    assert code == 1 and earlier.items() <= kept.items()
     assert new["verdict"] == "pass"
     assert (
         new["replay"] == "pytest 'test_inner.py::test_correct[fragile]' --harness-fault='miss_events added widgets #1'"
@@ -115,7 +117,7 @@ def test_a_sweep_cut_short_by_its_budget_resumes_under_xdist(tmp_path, pytestcon
 def test_an_interrupted_sweep_keeps_its_cases_and_recovery_bounds_lateness(tmp_path, pytestconfig):
     project(tmp_path, pytestconfig)
     test, results = "test_inner.py::test_unstable_and_sluggish", tmp_path / "out.json"
-    words = ["sweep", test, "--faults=fail,delay_watch", "--harness-recovery=0.1", "--json", results]
+    words = ["sweep", test, "-n1", "--faults=fail,delay_watch", "--harness-recovery=0.1", "--json", results]
     sweep = Run([sys.executable, "-m", "harness.cli", *words], tmp_path, os.environ)
 
     def verdict():
