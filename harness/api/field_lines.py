@@ -20,11 +20,12 @@ _SELECTOR = re.compile(r'(\w+)=("[^"]*"|\d+)')
 def place(document: Document, message: str) -> str:
     """The document's source, with the line of the first field that the message names, if it names one."""
     for mention in _MENTION.finditer(message):
-        path = _follow(document.object, mention["created"] or mention["other"])
-        while path and path not in document.lines:  # a merged field has no line of its own
-            path = path[:-1]
-        if path:
-            return f"{document.source}, line {document.lines[path]}"
+        lines, line = document.lines, 0
+        for key in _follow(document.object, mention["created"] or mention["other"]):
+            lines = lines.of(key)
+            line = lines.line or line  # a merged field has no line of its own
+        if line:
+            return f"{document.source}, line {line}"
     return document.source
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from harness.api.yaml_loader import MAX_DEPTH, TEMPLATE_CURE, FieldPath, read_documents
+from harness.api.yaml_loader import MAX_DEPTH, TEMPLATE_CURE, Lines, read_documents
 from harness.api.yaml_scalars import whole_if_possible
 from harness.errors import HarnessError
 from harness.host.redaction import learn_secret
@@ -26,7 +26,7 @@ _PLACEHOLDER = re.compile(r"\{\{|\$[{(A-Z]")
 class Document:
     object: dict[str, Any]
     source: str
-    lines: Mapping[FieldPath, int] = field(default_factory=dict, compare=False, repr=False)
+    lines: Lines = field(default_factory=Lines, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.object.get("kind") == "Secret":
@@ -53,7 +53,7 @@ def parse(text: str, origin: str) -> list[Document]:
 
 
 def from_dict(obj: dict[str, Any], origin: str) -> list[Document]:
-    return _at_least_one(list(_objects(_copy(obj, origin, ()), origin, {})), origin)
+    return _at_least_one(list(_objects(_copy(obj, origin, []), origin, Lines())), origin)
 
 
 def _read(file: Path) -> str:
@@ -83,11 +83,11 @@ def _at_least_one(documents: list[Document], origin: str) -> list[Document]:
 def _documents(text: str, origin: str) -> Iterator[Document]:
     for number, parsed in enumerate(read_documents(text, origin), start=1):
         if parsed.value is not None:
-            source = f"{origin}, document {number} (line {parsed.line})"
-            yield from _objects(_copy(parsed.value, source, ()), source, parsed.lines)
+            source = f"{origin}, document {number} (line {parsed.lines.line})"
+            yield from _objects(_copy(parsed.value, source, []), source, parsed.lines)
 
 
-def _objects(value: Any, source: str, lines: Mapping[FieldPath, int]) -> Iterator[Document]:
+def _objects(value: Any, source: str, lines: Lines) -> Iterator[Document]:
     if not isinstance(value, dict):
         found = "a list" if isinstance(value, list) else repr(value)[:60]
         raise HarnessError(f"{source}: expected an object, found {found}. Give each its own `---` document.")
@@ -106,20 +106,16 @@ def _objects(value: Any, source: str, lines: Mapping[FieldPath, int]) -> Iterato
     yield Document(value, source, lines)
 
 
-def _items(listing: dict[str, Any], source: str, lines: Mapping[FieldPath, int]) -> Iterator[Document]:
+def _items(listing: dict[str, Any], source: str, lines: Lines) -> Iterator[Document]:
     items = listing["items"] or []
     if not isinstance(items, list):
         raise HarnessError(f"{source}: `items` is not a list. Start each item with `- `.")
-    item_lines: dict[str | int, dict[FieldPath, int]] = {}
-    for path, line in lines.items():
-        if len(path) > 1 and path[0] == "items":
-            item_lines.setdefault(path[1], {})[path[2:]] = line
     for index, item in enumerate(items):
         # The server leaves the type off the items of a typed list, such as a PodList.
         if isinstance(item, dict) and not item.get("kind") and not item.get("apiVersion"):
             item.update(apiVersion=listing["apiVersion"], kind=listing["kind"].removesuffix("List"))
-        own = item_lines.get(index, {})
-        yield from _objects(item, f"{source}, item {index + 1}" + (f" (line {own[()]})" if own else ""), own)
+        own = lines.of("items").of(index)
+        yield from _objects(item, f"{source}, item {index + 1}" + (f" (line {own.line})" if own.line else ""), own)
 
 
 def _check_name(value: Any, name: str, source: str) -> None:
@@ -131,8 +127,8 @@ def _check_name(value: Any, name: str, source: str) -> None:
         raise HarnessError(f"{source}: `{name}: {value}` is an unrendered template. {TEMPLATE_CURE}.")
 
 
-def _copy(value: Any, source: str, path: FieldPath) -> Any:
-    """A copy that shares nothing and holds only what JSON can carry."""
+def _copy(value: Any, source: str, path: list[str | int]) -> Any:
+    """A copy that shares nothing and holds only what JSON can carry. `path` grows and shrinks on the way."""
     if len(path) > MAX_DEPTH:
         raise HarnessError(f"{source}: values are nested more than {MAX_DEPTH} deep. Flatten them.")
     if value is None or isinstance(value, str | int):
@@ -140,9 +136,16 @@ def _copy(value: Any, source: str, path: FieldPath) -> Any:
     if isinstance(value, float) and math.isfinite(value):
         return whole_if_possible(value)
     if isinstance(value, list | tuple):
-        return [_copy(item, source, (*path, index)) for index, item in enumerate(value)]
+        return [_copy_part(item, source, path, index) for index, item in enumerate(value)]
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
-        return {key: _copy(item, source, (*path, key)) for key, item in value.items()}
+        return {key: _copy_part(item, source, path, key) for key, item in value.items()}
     what = "a key that is not text" if isinstance(value, Mapping) else f"a {type(value).__name__} value"
     where = ".".join(map(str, path)) or "the object"
     raise HarnessError(f"{source}: {where} has {what}, which JSON cannot carry. Write it as a string.")
+
+
+def _copy_part(value: Any, source: str, path: list[str | int], key: str | int) -> Any:
+    path.append(key)
+    copy = _copy(value, source, path)
+    path.pop()
+    return copy

@@ -7,7 +7,7 @@ reused anchors, and lets a nesting or alias bomb be refused before it has cost a
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import yaml
@@ -30,7 +30,17 @@ _SLIPS = {
 }
 _SPACE = re.compile(r"\s*")
 
-FieldPath = tuple[str | int, ...]
+
+@dataclass(slots=True)
+class Lines:
+    """The line on which a value begins, and the same for its parts. A tree costs no more when it is deep."""
+
+    line: int = 0
+    parts: "dict[str | int, Lines] | None" = None
+
+    def of(self, key: str | int) -> "Lines":
+        """A part that has no line of its own, such as a merged field, gets line 0."""
+        return (self.parts or {}).get(key) or Lines()
 
 
 @dataclass(frozen=True)
@@ -38,8 +48,7 @@ class Parsed:
     """One document. An alias shares its anchor's value, so copy `value` before changing it."""
 
     value: Any
-    line: int
-    lines: dict[FieldPath, int] = field(default_factory=dict)
+    lines: Lines
 
 
 def read_documents(text: str, origin: str) -> list[Parsed]:
@@ -71,7 +80,7 @@ def _json_documents(text: str) -> Iterator[Parsed]:
     while (space := _SPACE.match(text, end)) and (start := space.end()) < len(text):
         value, end = decoder.raw_decode(text, start)
         line, counted = line + text.count("\n", counted, start), start
-        yield Parsed(value, line)
+        yield Parsed(value, Lines(line))
 
 
 def _error(text: str, origin: str, suspects: list[int], problem: str) -> HarnessError:
@@ -89,27 +98,26 @@ class _Builder:
         self.line = 1
         self._events = yaml.parse(text, Loader=_PARSER)
         self._anchors: dict[str, tuple[Any, int]] = {}
-        self._lines: dict[FieldPath, int] = {}
         self._bytes = 0
         self._alias_bytes = 0
 
     def documents(self) -> Iterator[Parsed]:
         for event in self._events:
             if isinstance(event, yaml.DocumentStartEvent):
-                self._anchors, self._lines = {}, {}
+                self._anchors = {}
                 first = self._next()
-                line = self.line
-                yield Parsed(self._value(first, ()), line, self._lines)
+                lines = Lines(self.line)
+                yield Parsed(self._value(first, lines, depth=0), lines)
 
     def _next(self) -> Any:
         event: Any = next(self._events)
         self.line = event.start_mark.line + 1
         return event
 
-    def _value(self, event: Any, path: FieldPath) -> Any:
+    def _value(self, event: Any, lines: Lines, depth: int) -> Any:
         if isinstance(event, yaml.AliasEvent):
             return self._alias(str(event.anchor))
-        if len(path) > MAX_DEPTH:
+        if depth > MAX_DEPTH:
             raise ValueError(f"values are nested more than {MAX_DEPTH} deep. Flatten them")
         before = self._bytes
         self._bytes += _VALUE_BYTES
@@ -118,9 +126,9 @@ class _Builder:
             self._bytes += len(event.value)
             value = resolve(event.value, tag=event.tag, quoted=bool(event.style))
         elif isinstance(event, yaml.SequenceStartEvent):
-            value = self._sequence(path)
+            value = self._sequence(lines, depth + 1)
         else:
-            value = self._mapping(path)
+            value = self._mapping(lines, depth + 1)
         if event.anchor:
             self._anchors[event.anchor] = (value, self._bytes - before)
         return value
@@ -135,28 +143,39 @@ class _Builder:
             raise ValueError(f"aliases expand to more than {MAX_ALIAS_BYTES >> 20} MiB. Use fewer of them")
         return value
 
-    def _sequence(self, path: FieldPath) -> list[Any]:
+    def _sequence(self, lines: Lines, depth: int) -> list[Any]:
         items: list[Any] = []
-        while not isinstance(event := self._next(), yaml.SequenceEndEvent):
-            self._lines[*path, len(items)] = self.line
-            items.append(self._value(event, (*path, len(items))))
+        lines.parts = {}
+        for event in self._until(yaml.SequenceEndEvent):
+            own = lines.parts[len(items)] = Lines(self.line)
+            items.append(self._value(event, own, depth))
         return items
 
-    def _mapping(self, path: FieldPath) -> dict[str, Any]:
+    def _mapping(self, lines: Lines, depth: int) -> dict[str, Any]:
         fields: dict[str, Any] = {}
-        while not isinstance(event := self._next(), yaml.MappingEndEvent):
-            if isinstance(event, yaml.CollectionStartEvent) or isinstance(
-                word := self._value(event, path), dict | list
-            ):
-                raise ValueError("a key is a list or a mapping. Put it in quotes")
-            key = as_key(word)
-            self._lines[*path, key] = self.line
-            value = self._value(self._next(), (*path, key))
+        lines.parts = {}
+        for event in self._until(yaml.MappingEndEvent):
+            key = self._key(event)
+            own = lines.parts[key] = Lines(self.line)
+            value = self._value(self._next(), own, depth)
             if key == "<<" and not getattr(event, "style", None):
                 _merge(fields, value)
             else:
                 fields[key] = value
         return fields
+
+    def _key(self, event: Any) -> str:
+        if not isinstance(event, yaml.CollectionStartEvent):
+            word = self._value(event, Lines(), depth=0)
+            if not isinstance(word, dict | list):
+                return as_key(word)
+        raise ValueError("a key is a list or a mapping. Put it in quotes")
+
+    def _until(self, end: type) -> Iterator[Any]:
+        event = self._next()
+        while not isinstance(event, end):
+            yield event
+            event = self._next()
 
 
 def _merge(fields: dict[str, Any], sources: Any) -> None:

@@ -6,6 +6,7 @@ import os
 import random
 import re
 import subprocess
+import tracemalloc
 
 import pytest
 
@@ -151,3 +152,15 @@ def test_objects_share_nothing_with_their_input_or_their_aliases():
 def test_a_dict_that_json_cannot_carry_names_the_field():
     with pytest.raises(HarnessError, match=r"spec\.0\.at has a date value"):
         manifests.from_dict(THING | {"spec": [{"at": datetime.date(2020, 1, 1)}]}, "dict")
+
+
+def test_depth_costs_no_memory():
+    def peak(depth):
+        text = HEAD + "x: " + "[" * depth + "a," * 5000 + "]" * depth
+        tracemalloc.start()
+        manifests.parse(text, "text")
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return most
+
+    assert peak(190) < 2 * peak(1)
