@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks import latency, plugin_startup, scale, sweep_cost, whole_runs
+from benchmarks import latency, plugin_startup, reports, scale, sweep_cost, whole_runs
 from benchmarks.common import Pair
 from benchmarks.plugin_startup import DEPENDENCIES
 from harness import HarnessError
@@ -43,6 +43,10 @@ ROWS = [
     ),
     Row("time of tests 901 to 1,000", "tests 101 to 200", FLAT, scale.time_of_last_tests),
     Row("memory after 1,000 tests", "after 200", FLAT, scale.memory_after_last_test),
+    Row("memory to write artifacts", "the record", 3, reports.artifacts_against_record),
+    Row("redaction with 500 secrets", "with 5", 2, reports.search_with_many_secrets),
+    Row("redaction of 10 times the text", "the usual size", 12, reports.search_of_ten_times_the_text),
+    Row("a 2 MB manifest, 190 deep", "the same, flat", 2, reports.deep_against_flat),
     Row("an unrelated suite's start", "without the plugin", 1.1, plugin_startup.measure),
     Row("the same, with dependencies", "without all four plugins", 1.1, partial(plugin_startup.measure, *DEPENDENCIES)),
     Row("a sweep's median case", "the clean test", 3, sweep_cost.measure),

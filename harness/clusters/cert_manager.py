@@ -12,6 +12,7 @@ import ssl
 from harness.api.client import Object
 from harness.api.discovery import SECRETS
 from harness.api.manifests import Document
+from harness.api.yaml_loader import Lines
 from harness.clusters.running import RunningCluster
 from harness.clusters.webhook_configs import client_configs
 from harness.errors import HarnessError
@@ -39,7 +40,9 @@ def stand_in(cluster: RunningCluster, documents: list[Document]) -> list[Documen
         if is_served or not is_its_own:
             issued.append(document)
         if is_its_own and content["kind"] == "Certificate":
-            issued.append(dataclasses.replace(document, object=_secret(content, cluster.backend.authority), lines={}))
+            issued.append(
+                dataclasses.replace(document, object=_secret(content, cluster.backend.authority), lines=Lines())
+            )
     return [_injected(cluster, document, issued) for document in issued]
 
 

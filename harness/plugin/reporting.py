@@ -1,4 +1,4 @@
-"""The hooks that explain a failure, and that redact each report before pytest, xdist or Allure sees it."""
+"""The hooks that explain a failure: its artifacts, its likely causes, and what Allure is told."""
 
 import contextlib
 import math
@@ -6,7 +6,6 @@ import platform
 import textwrap
 from collections.abc import Generator, Iterator
 from importlib import metadata
-from typing import Any
 
 import allure
 import pytest
@@ -15,6 +14,7 @@ from harness.checks import grants
 from harness.errors import CheckFailed, ExpectationFailed, HarnessError
 from harness.host.redaction import redact
 from harness.plugin import options, summary, tracebacks
+from harness.plugin.redacting import Redacting, redact_report
 from harness.report import allure_bridge, artifacts
 from harness.report.hints import likely_causes
 from harness.run.testrun import TestRun
@@ -31,6 +31,7 @@ class Reporting:
         self._config = config
         self._bridge = allure_bridge.Bridge(summary.allure_results(config))
         config.add_cleanup(self._bridge.close)
+        config.pluginmanager.register(Redacting())
         self._versions = {name: metadata.version(name) for name in ("kube-harness", "pytest")}
         self._facts: dict[str, str] = {}
         self._test_run: TestRun | None = None
@@ -47,6 +48,7 @@ class Reporting:
         self._test_run, self._bridge.timeline, self._was_explained = test_run, test_run.recording.timeline, False
         self._facts["Kubernetes"] = test_run.cluster.version
         allure.dynamic.parameter("Kubernetes", ".".join(test_run.cluster.version.split(".")[:2]))
+        artifacts.learn_secrets(test_run.recording.timeline)  # those that outlive tests must not be forgotten
         artifacts.discard(test_run.recording.artifacts)
 
     @pytest.hookimpl(wrapper=True, trylast=True)  # innermost, so that the other wrappers get the finished report
@@ -66,8 +68,7 @@ class Reporting:
         if call.when == "teardown":
             vars(report).update(self._for_the_summary())
             self._test_run = self._bridge.timeline = None
-        report.longrepr, report.sections = _redacted(report.longrepr), _redacted(report.sections)
-        report.user_properties = _redacted(report.user_properties)
+        redact_report(report)
         return report
 
     def _for_the_summary(self) -> dict[str, object]:
@@ -100,17 +101,3 @@ def _context(recording: Recording, error: BaseException) -> Iterator[str]:
     was_told = isinstance(error, CheckFailed) and error.check == "permitted"
     if hints := [hint for hint in likely_causes(recording) if not was_told and hint not in str(error)]:
         yield "likely cause:\n" + textwrap.indent("\n".join(hints), "  ")
-
-
-def _redacted(value: Any) -> Any:
-    """pytest's reports are trees of small objects, whose form must stay for the terminal and for xdist."""
-    if isinstance(value, str):
-        return redact(value)
-    if isinstance(value, list) and value and all(isinstance(line, str) and "\n" not in line for line in value):
-        return redact("\n".join(value)).split("\n")  # a key spans lines
-    if type(value) in (list, tuple):
-        return type(value)(map(_redacted, value))
-    if type(value).__module__.startswith("_pytest._code"):
-        for name in vars(value).keys() - {"style", "path"}:
-            vars(value)[name] = _redacted(vars(value)[name])
-    return value

@@ -1,6 +1,7 @@
 """Between Allure and the timeline: steps go both ways, and all that Allure stores is redacted first."""
 
 import contextlib
+import os
 import re
 from pathlib import Path
 
@@ -16,10 +17,10 @@ from harness.timeline.timeline import Timeline
 _hook = pluggy.HookimplMarker("allure")
 
 _LONGEST_TEXT = 2 * 1024 * 1024  # a single-file report holds every attachment
-_TEXT_FIELDS = ("name", "value", "message", "trace", "description", "descriptionHtml")
+_TEXT_FIELDS = ("name", "value", "message", "trace", "description", "descriptionHtml", "url")
 # Allure shows a message in a narrow pane, once for each step that failed. The trace keeps all of it.
 _CLUTTER = re.compile(r"\Aharness\.errors\.(?:Expectation|Check)Failed: |\n(?:\n +\+\d+\.\d\d  .*)+")
-_NESTED_FIELDS = ("steps", "parameters", "statusDetails", "attachments", "befores", "afters")
+_NESTED_FIELDS = ("steps", "parameters", "statusDetails", "attachments", "befores", "afters", "labels", "links")
 
 
 class _OwnTitle(str):
@@ -27,7 +28,11 @@ class _OwnTitle(str):
 
 
 class _Redacted(bytes):
-    """Markup, which a second pass could break."""
+    """An attachment that needs no second pass."""
+
+
+class _RedactedFile(str):
+    """The path of one. A second pass could break its markup."""
 
 
 def step(text: str) -> contextlib.AbstractContextManager[object]:
@@ -37,11 +42,17 @@ def step(text: str) -> contextlib.AbstractContextManager[object]:
 
 def attach(folder: Path) -> None:
     """Call it on the test's own thread: Allure loses attachments that are made on others."""
-    allure.attach(_Redacted((folder / artifacts.PAGE).read_bytes()), artifacts.PAGE, allure.attachment_type.HTML)
+    allure.attach.file(_RedactedFile(folder / artifacts.PAGE), artifacts.PAGE, allure.attachment_type.HTML)
     for name in artifacts.TEXTS:
-        text = (folder / name).read_text(encoding="utf-8")
-        cut = f"(the start is left out; see {folder / name})\n" if len(text) > _LONGEST_TEXT else ""
-        allure.attach(_Redacted(f"{cut}{text[-_LONGEST_TEXT:]}".encode()), name, allure.attachment_type.TEXT)
+        allure.attach(_Redacted(_end_of(folder / name)), name, allure.attachment_type.TEXT)
+
+
+def _end_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        if path.stat().st_size <= _LONGEST_TEXT:
+            return file.read()
+        file.seek(-_LONGEST_TEXT, os.SEEK_END)
+        return f"(the start is left out; see {path})\n{file.read().decode(errors='ignore')}".encode()
 
 
 class Bridge:
@@ -82,8 +93,9 @@ class Bridge:
             self._redact_file(file_name)
 
     @_hook(trylast=True)
-    def report_attached_file(self, file_name: str) -> None:
-        self._redact_file(file_name)
+    def report_attached_file(self, source: object, file_name: str) -> None:
+        if not isinstance(source, _RedactedFile):
+            self._redact_file(file_name)
 
     def _redact_file(self, name: str) -> None:
         """A hook cannot change what the next one is given, so an attachment is put right once it is written."""

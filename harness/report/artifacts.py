@@ -1,16 +1,20 @@
-"""A failed test's files, in a folder of its own."""
+"""A failed test's files, in a folder of its own. Each is written line by line, since a record may be large."""
 
 import contextlib
+import itertools
 import json
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from harness.api.discovery import EVENTS, SECRETS
 from harness.errors import HarnessError
-from harness.host.redaction import learn_secret, redact
+from harness.host.redaction import learn_name, learn_secret, redact, redact_lines
 from harness.report import page, records
+from harness.timeline.entries import LogLine
 from harness.timeline.excerpt import describe, relevant, render
 from harness.timeline.recording import Recording
+from harness.timeline.timeline import Timeline
 
 PAGE, LINES = "timeline.html", "timeline.jsonl"
 TEXTS = ("timeline.txt", "events.txt", "controller.log")
@@ -20,28 +24,38 @@ _MOST_ROWS = 10_000
 def write(recording: Recording, failure: BaseException, title: str) -> Path:
     """Write a recording's files, and return the path of the page."""
     folder, timeline = recording.artifacts, recording.timeline
-    _learn_secrets(recording)
-    header, entries = records.header(recording, title, failure), list(records.entries(recording))
-    events = [event for event in timeline.live(EVENTS) if event.namespace == recording.namespace]
-    files = {
-        LINES: "\n".join(json.dumps(record) for record in [header, *entries]),
-        PAGE: page.render(header, entries),
-        "timeline.txt": render(relevant(timeline, recording.namespace)[-_MOST_ROWS:]),
-        "events.txt": redact("\n".join("{:+.2f} {}: {}".format(each.at, *describe(each, None)) for each in events)),
-        "controller.log": "\n".join(entry["text"] for entry in entries if entry["lane"] == "log"),
-    }
+    if not timeline.breakdown:  # a Secret of a moment ago may be in the log already, and not yet in the record
+        with contextlib.suppress(HarnessError):
+            recording.recorder.catch_up(SECRETS)
+    learn_secrets(timeline)
+    for version in timeline.latest():
+        learn_name(version.name)
     folder.mkdir(parents=True, exist_ok=True)
-    for name, text in files.items():
-        (folder / name).write_text(f"{text}\n", encoding="utf-8", errors="replace")
+    header = records.header(recording, title, failure)
+    _write_lines(folder / LINES, map(json.dumps, itertools.chain([header], records.entries(recording))))
+    page.write(folder / LINES, folder / PAGE)
+    events = [event for event in timeline.live(EVENTS) if event.namespace == recording.namespace]
+    _write_lines(folder / "timeline.txt", [render(relevant(timeline, recording.namespace)[-_MOST_ROWS:])])
+    _write_lines(folder / "events.txt", (redact("{:+.2f} {}: {}".format(e.at, *describe(e, None))) for e in events))
+    _write_lines(folder / "controller.log", redact_lines(line.text for line in timeline.of(LogLine)))
     return folder / PAGE
+
+
+def _write_lines(path: Path, lines: Iterable[str]) -> None:
+    with path.open("w", encoding="utf-8", errors="replace") as file:
+        for line in lines:
+            print(line, file=file)
 
 
 def redact_files(folder: Path) -> None:
     """For what another program wrote, such as kind's logs, which hold the controller's."""
-    for path in (each for each in folder.rglob("*") if each.is_file() and not each.is_symlink()):
-        text = path.read_bytes().decode(errors="surrogateescape")
-        if (redacted := redact(text)) != text:
-            path.write_bytes(redacted.encode(errors="surrogateescape"))
+    for path in [each for each in folder.rglob("*") if each.is_file() and not each.is_symlink()]:
+        draft = path.with_name(f"{path.name}.redacting")
+        with path.open("rb") as source, draft.open("wb") as target:
+            lines = (line.removesuffix(b"\n").decode(errors="surrogateescape") for line in source)
+            for line in redact_lines(lines):
+                target.write(line.encode(errors="surrogateescape") + b"\n")
+        draft.replace(path)
 
 
 def discard(folder: Path) -> None:
@@ -50,10 +64,6 @@ def discard(folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _learn_secrets(recording: Recording) -> None:
-    """One that was made a moment ago may be in the log already, and not yet in the record."""
-    if not recording.timeline.breakdown:
-        with contextlib.suppress(HarnessError):
-            recording.recorder.catch_up(SECRETS)
-    for secret in recording.timeline.latest(SECRETS):
+def learn_secrets(timeline: Timeline) -> None:
+    for secret in timeline.latest(SECRETS):
         learn_secret(secret.object)

@@ -1,14 +1,17 @@
 """What changed between two versions of an object, field by field."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from harness.host.redaction import conceal
+from harness.timeline.contrast import contrast
 from harness.timeline.entries import Entry, Version
 from harness.timeline.patterns import show
 from harness.timeline.timeline import Timeline
 
+_WIDTH = 60  # of each side of a change
 _BOOKKEEPING = {"metadata.resourceVersion", "metadata.managedFields"}
 
 
@@ -19,8 +22,14 @@ class Change:
     after: Any
 
     def __str__(self) -> str:
-        before, after = (each if isinstance(each, str) else show(each) for each in (self.before, self.after))
+        before, after = contrast(_text(self.before), _text(self.after), _WIDTH)
         return f"{self.path} {before} → {after}"
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str):
+        return value or '""'
+    return show(value, sys.maxsize)
 
 
 def changes(before: Any, after: Any, path: str = "") -> list[Change]:

@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import sys
+import warnings
 from pathlib import Path
 
 import allure
@@ -88,6 +89,30 @@ def test_refused_secret(kube):
 
 def test_failed_kubectl(cluster):
     cluster.kubectl("create", "secret", "generic", "No_Good", f"--from-literal=password={secret_value()}")
+
+
+def test_other_ways_out(kube, subtests, record_property):
+    file, key = "url: http://hooks/0\n" * 1000 + f"password: {secret_value()}\n", secret_value().replace(" ", "-")
+    wrapped = f"correct horse {secret_value()} {'and some more words ' * 6}"
+    for number, value in enumerate([file, key, wrapped]):
+        kube.apply(secret(value, f"s{number}"))
+    kube.apply(config_map() | {"data": {key: "bob"}})
+    warnings.warn(key, stacklevel=1)
+    record_property("login", {"key": key})
+    with subtests.test(key, key=key):
+        print(json.dumps(file))
+        assert {"k": wrapped} == {"k": "x"}
+
+
+def test_expected_to_fail(kube):
+    value = secret_value()
+    kube.apply(secret(value))
+    pytest.xfail(value)
+
+
+def test_an_ordinary_word(kube):
+    kube.apply(secret("pigeon" + "post"))
+    expect(kube.apply(config_map("pigeon" + "post-settings"))).to_match({"data": {"x": "y"}}, timeout=0)
 
 
 def test_plain_assert(kube, puppet):

@@ -24,7 +24,14 @@ def folder(tmp_path_factory, pytestconfig, run_once):
         stale = folder / "artifacts/test_inner.test_not_asked"
         stale.mkdir(parents=True)
         (stale / "timeline.jsonl").touch()
-        options = ["-n2", "-rA", "--junitxml=out.xml", "--alluredir=allure", "--harness-checks=permitted,unused-grants"]
+        options = [
+            "-n2",
+            "-vv",
+            "-rA",
+            "--junitxml=out.xml",
+            "--alluredir=allure",
+            "--harness-checks=permitted,unused-grants",
+        ]
         (folder / "private").mkdir()
         with (folder / "terminal.txt").open("w") as terminal:
             subprocess.run(
@@ -64,6 +71,7 @@ def records(folder, test):
         ("test_no_controller", "must use the `controller` fixture"),
         ("test_controller_exit", "likely cause:\n  The controller was killed by signal 9"),
         ("test_secret_mismatch", 'data.password: expected "[redacted]", got "[redacted]"'),
+        ("test_an_ordinary_word", "ConfigMap/pigeonpost-settings did not match"),
         ("test_refused_secret", "the server refused Secret/db"),
         ("test_failed_kubectl", "--from-literal=password=[redacted]"),
     ],
@@ -110,7 +118,7 @@ def test_no_secret_appears_anywhere(folder, problems):
     outputs = [folder / "terminal.txt", folder / "out.xml", *folder.glob("artifacts/*/*"), *folder.glob("allure/*")]
     texts = {path: path.read_text() for path in outputs}
 
-    assert len(leaks) == 11
+    assert len(leaks) == 15
     assert "AssertionError: assert {'password'" in problems["test_careless"]
     assert (
         "using [redacted] b'[redacted]' [redacted]"

@@ -1,46 +1,87 @@
-"""timeline.html: one file that needs no network. The data is JSON, and the script puts it in as text only."""
+"""timeline.html: one file that needs no network. The data is JSON, and the script puts it in as text only.
+
+The page is made from timeline.jsonl, whose lines are copied one at a time, so the record is never in memory twice.
+"""
 
 import base64
 import bisect
 import hashlib
 import json
 from importlib import resources
+from pathlib import Path
 from string import Template
-
-from harness.api.client import Object
+from typing import BinaryIO, NamedTuple
 
 MOST_ENTRIES = 50_000
-_MOST_CHARACTERS = 24_000_000
+_MOST_BYTES = 24_000_000
+_NEAR = 1000  # so many entries on each side of the failure count as its context, whatever their lane
 
 
-def render(header: Object, entries: list[Object]) -> str:
+class _Line(NamedTuple):
+    """What is needed of an entry in order to choose it, and where it is in the file."""
+
+    at: float
+    offset: int
+    size: int
+    is_story: bool
+    is_bulk: bool
+
+
+def write(jsonl: Path, page: Path) -> None:
+    with jsonl.open("rb") as source, page.open("wb") as target:
+        header = json.loads(source.readline())
+        lines = _survey(source)
+        shown = _nearest(lines, header["failure"]["at"])
+        if len(shown) < len(lines):
+            note = f"This page has {len(shown):,} of {len(lines):,} entries. All are in timeline.jsonl."
+            header["omissions"].append(note)
+        opening, closing = _frame()
+        target.write(opening + b"[" + _inert(json.dumps(header).encode()))
+        for line in shown:
+            source.seek(line.offset)
+            target.write(b"," + _inert(source.read(line.size)))
+        target.write(b"]" + closing)
+
+
+def _frame() -> list[bytes]:
+    """The page before its data, and after."""
     files = resources.files(__name__)
     script = (files / "script.js").read_text(encoding="utf-8")
-    shown = _nearest(sorted(entries, key=lambda entry: entry["at"]), header["failure"])
-    if len(shown) < len(entries):
-        note = f"This page has {len(shown):,} of {len(entries):,} entries. All are in timeline.jsonl."
-        header = header | {"omissions": [*header["omissions"], note]}
-    return Template((files / "page.html").read_text(encoding="utf-8")).substitute(
+    page = Template((files / "page.html").read_text(encoding="utf-8")).substitute(
         style=(files / "style.css").read_text(encoding="utf-8"),
         script=script,
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        data=json.dumps({"header": header, "entries": shown}, separators=(",", ":")).replace("<", "\\u003c"),
+        data="\0",
     )
+    return page.encode().split(b"\0")
 
 
-def _nearest(entries: list[Object], failure: Object) -> list[Object]:
+def _inert(data: bytes) -> bytes:
+    return data.replace(b"<", b"\\u003c")
+
+
+def _survey(source: BinaryIO) -> list[_Line]:
+    lines = []
+    offset = source.tell()
+    for text in source:
+        entry = json.loads(text)
+        is_bulk = entry["lane"] == "log" or "routine" in entry
+        lines.append(_Line(entry["at"], offset, len(text), entry["lane"] in ("test", "fault"), is_bulk))
+        offset += len(text)
+    return sorted(lines)
+
+
+def _nearest(lines: list[_Line], failed_at: float) -> list[_Line]:
     """As many as a browser can take: steps and faults first, a flood of log lines last, and the nearer the sooner."""
-    moment = bisect.bisect(entries, failure["at"], key=lambda entry: entry["at"])
+    moment = bisect.bisect(lines, failed_at, key=lambda line: line.at)
 
     def rank(index: int) -> tuple[bool, bool, int]:
-        entry = entries[index]
-        is_bulk = entry["lane"] == "log" or "routine" in entry
-        return entry["lane"] not in ("test", "fault"), is_bulk and abs(index - moment) > 1000, abs(index - moment)
+        distance = abs(index - moment)
+        return not lines[index].is_story, lines[index].is_bulk and distance > _NEAR, distance
 
-    kept, room = [], _MOST_CHARACTERS
-    for index in sorted(range(len(entries)), key=rank)[:MOST_ENTRIES]:
-        room -= len(str(entries[index]))
-        if room < 0:
-            break
-        kept.append(index)
-    return [entries[index] for index in sorted(kept)]
+    kept, room = [], _MOST_BYTES
+    for index in sorted(range(len(lines)), key=rank)[:MOST_ENTRIES]:
+        if lines[index].size <= room:
+            room -= lines[index].size
+            kept.append(lines[index])
+    return sorted(kept)

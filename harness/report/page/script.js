@@ -1,6 +1,6 @@
 "use strict";
 // Names, messages and log lines are untrusted, so they only ever become text nodes.
-const { header, entries } = JSON.parse(document.getElementById("data").textContent);
+const [header, ...entries] = JSON.parse(document.getElementById("data").textContent);
 const LANES = { test: "test", fault: "faults", request: "requests", object: "objects", log: "logs" };
 const PAGE = 300; // rows drawn at a time, so that a large timeline stays quick
 const CLOCK = /(Time|Timestamp|[gG]eneration|At|ID)$/;

@@ -1,5 +1,6 @@
 """The timeline page and the Allure report, as a reviewer opens them."""
 
+import json
 import subprocess
 import sys
 
@@ -36,7 +37,8 @@ def defect(run, page):
 def show(page, tmp_path):
     def show(entries, at, text="it failed"):
         header = {"test": text, "failure": {"at": at, "message": f"{text}\n{text}"}, "hints": [text], "omissions": []}
-        (tmp_path / "timeline.html").write_text(timeline_page.render(header, entries), encoding="utf-8")
+        (tmp_path / "timeline.jsonl").write_text("\n".join(map(json.dumps, [header, *entries])))
+        timeline_page.write(tmp_path / "timeline.jsonl", tmp_path / "timeline.html")
         page.goto((tmp_path / "timeline.html").as_uri())
 
     return show

@@ -1,0 +1,34 @@
+"""Shortens two long texts to the part in which they differ, since their first lines are often the same."""
+
+from harness.host.redaction import redact
+
+_CONTEXT = 20  # characters that are kept on each side of the difference
+_STEP = 4096
+
+
+def contrast(one: str, other: str, width: int) -> tuple[str, str]:
+    """Each is redacted first, because a secret is hard to know once both of its ends are cut off."""
+    one, other = redact(one), redact(other)
+    if max(len(one), len(other)) <= width:
+        return one, other
+    same_start = _shared(one, other)
+    same_end = _shared(one[same_start:][::-1], other[same_start:][::-1])
+    start = same_start - _CONTEXT if same_start > width // 2 else 0
+    left_off = max(0, same_end - _CONTEXT)
+    return _window(one, start, left_off, width), _window(other, start, left_off, width)
+
+
+def _window(text: str, start: int, left_off: int, width: int) -> str:
+    start = max(0, start)
+    end = min(len(text) - left_off, start + width)
+    return ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")
+
+
+def _shared(one: str, other: str) -> int:
+    """The length of what both begin with."""
+    size, limit = 0, min(len(one), len(other))
+    while size + _STEP <= limit and one[size : size + _STEP] == other[size : size + _STEP]:
+        size += _STEP
+    while size < limit and one[size] == other[size]:
+        size += 1
+    return size
