@@ -7,8 +7,9 @@ from dataclasses import KW_ONLY, dataclass, field
 from types import MappingProxyType
 
 from harness.arguments import require, whole_number
-from harness.clusters.helm import Helm
 from harness.errors import HarnessError
+from harness.rendering import omitting
+from harness.rendering.sources import Source, check_namespace, frozen_sources
 
 Words = Sequence[str | os.PathLike[str]]
 _WORDS = list[str | os.PathLike[str]]  # the same, as `require` takes it
@@ -18,7 +19,9 @@ _WORDS = list[str | os.PathLike[str]]  # the same, as `require` takes it
 class Release:
     """One version of a controller. Relative paths start at pytest's rootdir.
 
-    manifests: files, folders, kustomizations and Helm charts, with its CRDs, RBAC and Deployment.
+    manifests: files, folders, kustomizations, Helm charts and dicts, with its CRDs, RBAC and Deployment.
+    namespace: for the objects and charts that name none. By default it is `default`.
+    omit: objects to leave out, as in ["ServiceMonitor", "Deployment/scheduler"].
     command: runs it on the host, where the Deployment is held at zero. A dict has a command for each Deployment.
     image: runs it in the Deployment, on clusters with real nodes. A dict has an image for each Deployment.
     env: more environment. Here and in `command`, {kubeconfig} and {port:NAME} are filled in.
@@ -28,8 +31,10 @@ class Release:
     as_pod: gives a host process its Deployment's args and volumes, in-cluster configuration and a Pod.
     """
 
-    manifests: Sequence[str | os.PathLike[str] | Helm]
+    manifests: Sequence[Source]
     _: KW_ONLY
+    namespace: str | None = None
+    omit: Sequence[str] = ()
     command: Words | Mapping[str, Words] | None = field(default=None, hash=False)
     image: str | Mapping[str, str] | None = field(default=None, hash=False)
     env: Mapping[str, str] = field(default_factory=dict, hash=False, repr=False)
@@ -43,7 +48,9 @@ class Release:
             raise HarnessError(
                 f'Release takes a list of manifests, such as ["config/default"], not {self.manifests!r}.'
             )
-        object.__setattr__(self, "manifests", tuple(self.manifests))
+        object.__setattr__(self, "manifests", frozen_sources("Release's manifests", self.manifests))
+        object.__setattr__(self, "omit", omitting.frozen_entries("Release(omit=)", self.omit))
+        check_namespace("Release(namespace=)", self.namespace)
         self._check_types()
         object.__setattr__(self, "command", _frozen_command(self.command))
         if isinstance(self.image, Mapping):

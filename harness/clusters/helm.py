@@ -1,3 +1,0 @@
-from harness.rendering.sources import Helm
-
-__all__ = ["Helm"]
