@@ -15,9 +15,10 @@ from tests.support.runs import Project
 @pytest.fixture(scope="session")
 def cluster_config(pytestconfig):
     """One cluster serves nearly all of these tests. Its ReplicationControllers are left to `support.client_go`."""
+    both = {"nodes": 2, "load_balancers": True}
     if option(pytestconfig, "cluster") == "kind":
-        return ClusterConfig(nodes=2, disable_controllers=["cronjob"], feature_gates={"PodLogsQuerySplitStreams": True})
-    return ClusterConfig(nodes=2, manifests=[WIDGET_CRD], disable_controllers=["replicationcontroller"])
+        return ClusterConfig(**both, disable_controllers=["cronjob"], feature_gates={"PodLogsQuerySplitStreams": True})
+    return ClusterConfig(**both, manifests=[WIDGET_CRD], disable_controllers=["replicationcontroller"])
 
 
 @pytest.fixture(scope="session")

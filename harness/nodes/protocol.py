@@ -18,11 +18,15 @@ OOM_CODE = 137
 class PodRule:
     """A standing order for pods, present and to come. Once it has taken a pod, it keeps it."""
 
-    effect: Literal["exit", "stay unready", "exit when stopped"]
+    effect: Literal["exit", "stay unready", "exit when stopped", "answer"]
     selects: Callable[[Version], bool]  # may block on the API server, so never call it on the loop
     code: int = 0
     after: float = 0  # at 0, a container that starts under the rule is never ready
     container: str | None = None  # an init container is affected only if it is named
+    match: str = ""  # an answer is for the commands that contain this
+    stdout: bytes = b""
+    stderr: bytes = b""
+    insists: bool = True  # on real nodes, it is an error to take a pod that runs another image than the stand-in
     taken: set[str] = field(default_factory=set)  # UIDs of pods
     fired: int = 0
 

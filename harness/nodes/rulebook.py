@@ -27,6 +27,15 @@ class Rulebook:
         applying = (rule for rule in reversed(self.since) if rule.applies_to(container.name, is_init=container.is_init))
         return next((rule for rule in applying if rule.effect == effect), None)
 
+    def answering(self, command: str) -> PodRule | None:
+        """The newest rule that matches a command. Asking counts as its firing."""
+        matching = [rule for rule in self.since if rule.effect == "answer" and rule.match in command]
+        for rule in matching:
+            # An overridden success has cost the test nothing. An overridden failure has not been tested.
+            if rule is matching[-1] or not rule.code:
+                rule.fired += 1
+        return matching[-1] if matching else None
+
     def is_doomed(self, container: Named) -> bool:
         rule = self.find("exit", container)
         return rule is not None and not rule.after

@@ -16,7 +16,21 @@ class Pod(Handle):
         """Make a container exit; by default the first. It restarts or not as the pod's policy says."""
         check_exit_code(code)
         with self._recording.timeline.step(f"exit {self} with {code}"):
-            self._end(container, code, lambda pod, name: self._context.cluster.nodes.exit(pod, name, code))
+            self._exit(container, code)
+
+    def finish(self, code: int = 0) -> None:
+        """End the first container with this code and then the others with 0, as when sidecars follow the first out."""
+        check_exit_code(code)
+        with self._recording.timeline.step(f"finish {self} with {code}"):
+            spec = self.read()["spec"]
+            first, *others = [each["name"] for each in spec["containers"]]
+            self._exit(first, code)
+            for name in others:
+                state = _status_of(self.read(), name).get("state", {})
+                if "terminated" not in state and state.get("waiting", {}).get("reason") != "CrashLoopBackOff":
+                    self._exit(name, 0)
+            if spec["restartPolicy"] == "Never" or (spec["restartPolicy"] == "OnFailure" and code == 0):
+                self._await(has_ended, "did not end")  # the kubelet has yet to stop any init container that lasts
 
     def oom_kill(self, container: str | None = None) -> None:
         """Have a container killed for using too much memory."""
@@ -57,6 +71,9 @@ class Pod(Handle):
                 return False
             raise ApiError(error.code, f"{self} was not evicted: {error} {error.details}") from None
         return True
+
+    def _exit(self, container: str | None, code: int) -> None:
+        self._end(container, code, lambda pod, name: self._context.cluster.nodes.exit(pod, name, code))
 
     def _end(self, container: str | None, code: int, order: Callable[[Object, str], None]) -> None:
         name = self._container(container)

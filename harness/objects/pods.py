@@ -1,5 +1,6 @@
 """A collection of pods, and the standing rules that reach pods before a test could."""
 
+from harness.arguments import require
 from harness.errors import HarnessError
 from harness.nodes.protocol import PodRule
 from harness.objects.collection import Collection
@@ -44,13 +45,28 @@ class Pods(Collection[Pod]):
         check_exit_code(code)
         return self._stand(PodRule("exit when stopped", self._selects, code), f"will exit with {code} when stopped")
 
-    def _stand(self, rule: PodRule, promise: str) -> StandingRule:
+    def will_answer(
+        self, match: str, stdout: str | bytes = "", stderr: str | bytes = "", exit: int = 0
+    ) -> StandingRule:
+        """They answer each `exec` whose words, joined by spaces, contain `match`. The last rule that matches wins.
+
+        `will_answer("")` lets any command succeed. It promises nothing, so it alone may go unused.
+        """
+        require("match", match, str, example='will_answer("pg_isready", stdout="accepting connections")')
+        check_exit_code(exit)
+        rule = PodRule("answer", self._selects, exit, match=match)
+        rule.stdout, rule.stderr = _output("stdout", stdout), _output("stderr", stderr)
+        promise = f"will answer {repr(match) if match else 'any command'}" + (f" with {exit}" if exit else "")
+        return self._stand(rule, promise, must_act=bool(match or exit))
+
+    def _stand(self, rule: PodRule, promise: str, *, must_act: bool = True) -> StandingRule:
         title, timeline = f"{self} {promise}", self._recording.timeline
         with timeline.step(title):
             self._catch_up()
             self._context.cluster.nodes.add_rule(rule)
             self._catch_up()
-        timeline.owe(lambda: None if rule.fired else f'The standing rule "{title}" never acted on a pod.')
+        if must_act:
+            timeline.owe(lambda: None if rule.fired else f'The standing rule "{title}" never acted on a pod.')
         return StandingRule(self._context, rule, title)
 
     def _selects(self, version: Version) -> bool:
@@ -61,3 +77,8 @@ class Pods(Collection[Pod]):
             cause = str(error) if isinstance(error, HarnessError) else repr(error)
             self._recording.timeline.owe(lambda: f"A standing rule could not tell whether {self} has a pod: {cause}")
             return False
+
+
+def _output(name: str, value: str | bytes) -> bytes:
+    require(name, value, str | bytes)
+    return value.encode(errors="replace") if isinstance(value, str) else value

@@ -20,6 +20,7 @@ from harness.host.ledger import Ledger
 from harness.host.ports import LOOPBACK, reserve_port
 from harness.host.processes import Process, direct_environment
 from harness.host.survivor import Survivor
+from harness.nodes.addons import AddOns
 from harness.nodes.protocol import Nodes
 from harness.nodes.simulated.nodes import SimulatedNodes
 from harness.timeline.recorder import PATIENCE, Recorder
@@ -43,6 +44,7 @@ class EmbeddedBackend:
         self.authority, token = self._read_credentials() if self._kept else self._write_credentials(url)
         self.api = Api(Endpoint.with_token(url, self.authority.certificate, token))
         self.egress = Egress(self.api, ledger)
+        self.add_ons = AddOns(storage=config.storage, load_balancers=config.load_balancers)
 
     def start(self, on_breakdown: Callable[[str], None]) -> None:
         self._on_breakdown = on_breakdown
@@ -56,7 +58,10 @@ class EmbeddedBackend:
 
     def start_nodes(self, recorder: Recorder) -> Nodes:
         version = self.api.call("GET", "/version")["gitVersion"].removeprefix("v")
-        return SimulatedNodes(recorder, self._config.nodes, version)
+        nodes = SimulatedNodes(recorder, self._config.nodes, version, self.authority.server_context(LOOPBACK))
+        self.egress.kubelet = nodes.kubelet.serve
+        self.add_ons.start(recorder)
+        return nodes
 
     def learn_kinds(self, *, admission_is_stale: bool) -> bool:
         # Both read discovery when they start, and then only every 30 s.

@@ -5,10 +5,10 @@ import contextlib
 import datetime
 import time
 
-from harness.api.client import APPLY, MANAGER, STRATEGIC, Api, ApiError, Object
+from harness.api.client import APPLY, STRATEGIC, Api, ApiError, Object
 from harness.api.discovery import LEASES, NODES
 from harness.nodes.simulated.containers import timestamp
-from harness.nodes.simulated.pod_status import HOST_IP
+from harness.nodes.simulated.pod_status import HOST_IP, KUBELET
 
 HEARTBEAT_SECONDS = 2
 # Nothing listens on this port. With the usual one, a client that dials nodes would reach this machine's own kubelet.
@@ -40,7 +40,7 @@ class NodeAgent:
         }
         node = {"metadata": {"name": self.name, "labels": labels}, "status": self._status()}
         try:
-            stored = await self._api.request("POST", NODES.path(), node)
+            stored = await self._api.request("POST", NODES.path(), node, fieldManager=KUBELET)
         except ApiError as error:
             if error.code != 409:
                 raise
@@ -63,7 +63,8 @@ class NodeAgent:
 
     async def _report_ready(self) -> Object:
         path = NODES.path(name=self.name, subresource="status")
-        return await self._api.request("PATCH", path, {"status": {"conditions": _conditions()}}, STRATEGIC)
+        patch = {"status": {"conditions": _conditions()}}
+        return await self._api.request("PATCH", path, patch, STRATEGIC, fieldManager=KUBELET)
 
     async def _renew_lease(self) -> None:
         lease = {
@@ -80,7 +81,7 @@ class NodeAgent:
             },
         }
         path = LEASES.path("kube-node-lease", self.name)
-        await self._api.exchange("PATCH", path, lease, APPLY, fieldManager=MANAGER, force="true")
+        await self._api.exchange("PATCH", path, lease, APPLY, fieldManager=KUBELET, force="true")
 
     def _status(self) -> Object:
         return {

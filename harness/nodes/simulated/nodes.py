@@ -3,12 +3,15 @@
 import asyncio
 import ipaddress
 import itertools
+import ssl
 
 from harness.api.client import Object
 from harness.api.discovery import NODES, PODS
 from harness.errors import Unsupported
 from harness.host import loop
+from harness.nodes.commands import Commands
 from harness.nodes.protocol import OOM_CODE, PodRule
+from harness.nodes.simulated.kubelet import STAND_IN_IMAGE, Kubelet, why_no_log
 from harness.nodes.simulated.node_agent import NodeAgent
 from harness.nodes.simulated.pod_run import PodRun
 from harness.nodes.simulated.pod_worker import Order, PodWorker
@@ -22,10 +25,11 @@ _WRITES_AT_ONCE = 16
 
 class SimulatedNodes:
     runs_images = False
-    stand_in_image = "kube-harness/stand-in:simulated"
+    stand_in_image = STAND_IN_IMAGE
 
-    def __init__(self, recorder: Recorder, count: int, version: str) -> None:
+    def __init__(self, recorder: Recorder, count: int, version: str, tls: ssl.SSLContext) -> None:
         self._recorder = recorder
+        self.kubelet = Kubelet(tls, Commands(recorder), self._worker_of)
         names = (f"worker-{number}" for number in range(1, count + 1))
         self._agents = {name: NodeAgent(recorder.api, name, version) for name in names}
         self._workers: dict[str, PodWorker] = {}
@@ -49,11 +53,10 @@ class SimulatedNodes:
         self._order(pod, lambda run, _: setattr(run.rules, "told_ready", ready))
 
     def logs(self, pod: Object, container: str) -> str:
-        specs = pod["spec"]["containers"] + pod["spec"].get("initContainers", [])
-        image = next(spec["image"] for spec in specs if spec["name"] == container)
-        if image != self.stand_in_image:
-            raise Unsupported(f"Simulated nodes don't run {image}, so it has no log. Use --harness-cluster=kind.")
-        return ""  # the stand-in prints nothing on a real node either
+        why = why_no_log(pod, container)
+        if why:
+            raise Unsupported(why)
+        return ""
 
     def add_rule(self, rule: PodRule) -> None:
         loop.run(self._set_rules([*self._rules, rule]))
@@ -102,6 +105,12 @@ class SimulatedNodes:
             worker = PodWorker(self._recorder.api, version, address, agent.is_up, self._rules, self._writes)
             self._workers[version.uid] = worker
             self._recorder.tasks.spawn(worker.work())
+
+    def _worker_of(self, namespace: str, name: str) -> PodWorker | None:
+        for worker in self._workers.values():
+            if (worker.version.namespace, worker.version.name) == (namespace, name):
+                return worker
+        return None
 
     async def _set_rules(self, rules: list[PodRule]) -> None:
         self._rules[:] = rules  # the workers share this list

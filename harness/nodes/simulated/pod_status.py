@@ -5,6 +5,7 @@ from harness.nodes.simulated.containers import timestamp
 from harness.nodes.simulated.pod_run import PodRun
 
 HOST_IP = "127.0.0.1"
+KUBELET = "kubelet"  # the field manager, which tells a node's writes from a test's
 _DEADLINE = {
     "reason": "DeadlineExceeded",
     "message": "Pod was active on the node longer than the specified deadline",

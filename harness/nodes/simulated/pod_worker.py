@@ -10,8 +10,9 @@ from collections.abc import Callable
 from harness.api.client import Api, ApiError, Object
 from harness.api.pods import has_ended
 from harness.nodes.protocol import PodRule
+from harness.nodes.rulebook import Rulebook
 from harness.nodes.simulated.pod_run import PodRun
-from harness.nodes.simulated.pod_status import pod_status
+from harness.nodes.simulated.pod_status import KUBELET, pod_status
 from harness.timeline.entries import Version
 
 Order = Callable[[PodRun, float], None]
@@ -36,6 +37,27 @@ class PodWorker:
         self._idle = asyncio.Event()
         self._gone = False
         self._reported: tuple[Object, Object] | None = None  # what we sent, and what the server made of it
+
+    @property
+    def version(self) -> Version:
+        return self._version
+
+    @property
+    def is_reachable(self) -> bool:
+        return self._node_is_up.is_set()
+
+    def runs(self, container: str) -> bool:
+        return any(each.name == container and each.is_running for each in self._run.containers)
+
+    async def rulebook(self) -> Rulebook:
+        """The rules that have taken the pod, as of now."""
+        uid = self._version.uid
+        for rule in [rule for rule in self._rules if uid not in rule.taken]:
+            if await asyncio.to_thread(rule.selects, self._version):
+                rule.taken.add(uid)
+        taken = [rule for rule in self._rules if uid in rule.taken]
+        self._run.rules.adopt(taken, time.time(), has_ended=self._run.stopped)
+        return self._run.rules
 
     def see(self, version: Version) -> None:
         self._gone = self._gone or version.deleted
@@ -82,12 +104,7 @@ class PodWorker:
             await self._news.wait()
 
     async def _sync(self) -> None:
-        uid = self._version.uid
-        for rule in [rule for rule in self._rules if uid not in rule.taken]:
-            if await asyncio.to_thread(rule.selects, self._version):
-                rule.taken.add(uid)
-        taken = [rule for rule in self._rules if uid in rule.taken]
-        self._run.rules.adopt(taken, time.time(), has_ended=self._run.stopped)
+        await self.rulebook()
         while self._orders:
             self._orders.popleft()(self._run, time.time())
             self._run.settle()
@@ -120,7 +137,7 @@ class PodWorker:
         """One attempt. After a conflict or an outage the pod has been read afresh, for the next."""
         try:
             async with self._writes:
-                return await self._api.request(method, self._version.path + suffix, body)
+                return await self._api.request(method, self._version.path + suffix, body, fieldManager=KUBELET)
         except ApiError as error:
             if error.code not in (404, 409):
                 await asyncio.sleep(0.2)  # the server is restarting, or a webhook refused

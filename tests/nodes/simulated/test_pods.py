@@ -175,3 +175,17 @@ def test_a_real_image_has_no_log_here_and_the_error_names_kind(cluster, kube):
     one = kube.apply(pod(cluster, containers=[{"name": "main", "image": "example/web:1"}]))
     with pytest.raises(Unsupported, match="--harness-cluster=kind"):
         one.logs()
+
+
+@pytest.mark.parametrize(("code", "outcome"), [(0, "Succeeded"), (4, "Failed")])
+def test_finish_ends_every_container(cluster, kube, code, outcome):
+    containers = [{"name": name, "image": cluster.stand_in_image} for name in ("work", "early", "aid")]
+    sidecar = {"name": "sidecar", "image": cluster.stand_in_image, "restartPolicy": "Always"}
+    one = kube.apply(pod(cluster, restartPolicy="Never", containers=containers, initContainers=[sidecar]))
+    one.exit(0, container="early")
+    one.finish(code)
+
+    status = one.read()["status"]
+    assert status["phase"] == outcome
+    codes = {each["name"]: each["state"]["terminated"]["exitCode"] for each in status["containerStatuses"]}
+    assert codes == {"work": code, "early": 0, "aid": 0}

@@ -1,0 +1,29 @@
+"""What a cloud adds to a cluster: volumes for claims and addresses for load balancers, on simulated and real nodes."""
+
+import contextlib
+
+from harness.api.client import Object
+from harness.nodes.addons.default_class import DefaultClass
+from harness.nodes.addons.load_balancers import LoadBalancers
+from harness.nodes.addons.provisioner import Disks, Provisioner
+from harness.timeline.recorder import Recorder
+
+
+class AddOns:
+    """Those that a cluster was asked to have. They end with the recorder."""
+
+    def __init__(self, *, storage: bool, load_balancers: bool) -> None:
+        self._has_storage, self._has_load_balancers = storage, load_balancers
+        self._default_class: DefaultClass | None = None
+
+    def start(self, recorder: Recorder, disks: Disks | None = None) -> None:
+        if self._has_storage:
+            self._default_class = DefaultClass(recorder)
+            self._default_class.start()
+            Provisioner(recorder, disks).start()
+        if self._has_load_balancers:
+            LoadBalancers(recorder).start()
+
+    def making_way_for(self, manifest: Object) -> contextlib.AbstractContextManager[None]:
+        """Apply each object within this, since it may be the user's own version of something of ours."""
+        return self._default_class.making_way_for(manifest) if self._default_class else contextlib.nullcontext()

@@ -1,0 +1,83 @@
+"""The default StorageClass, `standard`. It exists only while nobody else has a default class or one of that name."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator
+
+from harness.api.client import ApiError, Object
+from harness.api.discovery import Resource
+from harness.host import loop
+from harness.nodes.addons.add_on import AddOn
+from harness.timeline.entries import Version
+from harness.timeline.recorder import Recorder
+
+CLASSES = Resource("storage.k8s.io", "v1", "storageclasses", "StorageClass", namespaced=False)
+NAME = "standard"
+PROVISIONER = "kube-harness.invalid/volumes"
+
+_IS_DEFAULT = ("storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
+_OURS = "kube-harness.invalid/built-in"
+_STANDARD = {
+    "metadata": {"name": NAME, "labels": {_OURS: "true"}, "annotations": {_IS_DEFAULT[0]: "true"}},
+    "provisioner": PROVISIONER,
+    "allowVolumeExpansion": True,
+    "volumeBindingMode": "Immediate",
+}
+
+
+class DefaultClass(AddOn):
+    def __init__(self, recorder: Recorder) -> None:
+        super().__init__(recorder, CLASSES)
+        self._rivals: set[str] = set()  # the UIDs of the classes that we have stood back for
+        self._turn = asyncio.Lock()
+
+    def start(self) -> None:
+        loop.run(self._settle())
+        self._recorder.catch_up(CLASSES)
+        super().start()
+
+    @contextlib.contextmanager
+    def making_way_for(self, manifest: Object) -> Iterator[None]:
+        """A class's provisioner can't be changed, so ours has to be gone while a namesake is applied."""
+        if manifest["kind"] != CLASSES.kind or not _is_rival(manifest):
+            yield
+            return
+        loop.run(self._turn.acquire())
+        try:
+            loop.run(self._withdraw())
+            yield
+        finally:
+            loop.call(self._turn.release)
+            loop.run(self._settle())  # the other may have been refused
+
+    async def _reconcile(self, version: Version) -> None:
+        if _is_rival(version.object):
+            self._rivals.add(version.uid)
+        if version.uid in self._rivals:
+            await self._settle()
+
+    async def _settle(self) -> None:
+        async with self._turn:
+            classes = (await self._recorder.api.request("GET", CLASSES.path()))["items"]
+            if any(map(_is_rival, classes)):
+                await self._withdraw()
+            else:
+                await self._offer()
+
+    async def _offer(self) -> None:
+        try:
+            await self._write("POST", CLASSES.path(), _STANDARD)
+        except ApiError as error:
+            if error.code != 409:
+                raise
+
+    async def _withdraw(self) -> None:
+        await self._recorder.api.request("DELETE", CLASSES.path(), labelSelector=_OURS)
+
+
+def _is_rival(storage_class: Object) -> bool:
+    meta = storage_class.get("metadata") or {}
+    if _OURS in (meta.get("labels") or {}):
+        return False
+    annotations = meta.get("annotations") or {}
+    return meta.get("name") == NAME or any(annotations.get(key) == "true" for key in _IS_DEFAULT)

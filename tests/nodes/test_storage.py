@@ -1,0 +1,96 @@
+"""Claims on the default class. The same tests run on kind, where a real kubelet mounts the volumes."""
+
+from decimal import Decimal
+
+from harness import expect
+from harness.nodes.addons.default_class import PROVISIONER
+from harness.nodes.addons.provisioner import quantity
+from tests.support.objects import pod
+
+BOUND = {"status": {"phase": "Bound"}}
+DEFAULT = {"storageclass.kubernetes.io/is-default-class": "true"}
+
+
+def claim_spec(size="1Gi", **spec):
+    return {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}, **spec}
+
+
+def claim(name="data", **spec):
+    return {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": claim_spec(**spec)}
+
+
+def volume(name, size="5Gi", **labels):
+    spec = {"accessModes": ["ReadWriteOnce"], "capacity": {"storage": size}, "hostPath": {"path": "/tmp/unused"}}
+    return {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name, "labels": labels}, "spec": spec}
+
+
+def storage_class(name, provisioner=PROVISIONER, annotations=None, **more):
+    metadata = {"name": name, "annotations": annotations or {}}
+    kind = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass"}
+    return kind | {"metadata": metadata, "provisioner": provisioner, **more}
+
+
+def volume_of(kube, one):
+    expect(one).to_match(BOUND, timeout=10)  # Kubernetes' own second look, after 15 s, must not be needed
+    return kube.get("PersistentVolume", one.read()["spec"]["volumeName"])
+
+
+def test_a_claim_binds_grows_and_goes(kube):
+    data = kube.apply(claim())
+    disk = volume_of(kube, data)
+    expect(data).to_match({"spec": {"storageClassName": "standard"}, "status": {"capacity": {"storage": "1Gi"}}})
+
+    data.patch({"spec": {"resources": {"requests": {"storage": "1500Mi"}}}})
+    expect(data).to_match({"status": {"capacity": {"storage": "1500Mi"}}})
+    expect(disk).to_match({"spec": {"capacity": {"storage": "1500Mi"}}}, timeout=0)
+
+    data.delete()
+    expect(disk).to_be_gone()
+
+
+def test_a_pod_runs_with_every_kind_of_claim(cluster, kube):
+    modes = ["ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod"]
+    kube.apply(storage_class("late", volumeBindingMode="WaitForFirstConsumer"))
+    claims = [claim(mode.lower(), accessModes=[mode]) for mode in modes]
+    claims += [claim("late", storageClassName="late"), claim("block", volumeMode="Block")]
+    names = [kube.apply(each).name for each in claims]
+    volumes = [{"name": name, "persistentVolumeClaim": {"claimName": name}} for name in names]
+    volumes.append({"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": claim_spec()}}})
+    container = {
+        "name": "main",
+        "image": cluster.stand_in_image,
+        "volumeMounts": [{"name": name, "mountPath": f"/{name}"} for name in [*names[:-1], "scratch"]],
+        "volumeDevices": [{"name": "block", "devicePath": "/dev/block"}],
+    }
+    one = kube.apply(pod(cluster, containers=[container], volumes=volumes))
+    expect(one).to_have_condition("Ready")
+
+    scratch = volume_of(kube, kube.get("PersistentVolumeClaim", "one-scratch"))
+    one.delete()
+    expect(scratch).to_be_gone()
+
+
+def test_a_retained_volume_outlives_its_claim(kube):
+    kube.apply(storage_class("kept", reclaimPolicy="Retain"))
+    kept, other = kube.apply(claim("kept", storageClassName="kept")), kube.apply(claim("other"))
+    retained, deleted = volume_of(kube, kept), volume_of(kube, other)
+    kept.delete()
+    expect(retained).to_match({"status": {"phase": "Released"}})
+    other.delete()
+    expect(deleted).to_be_gone()  # so the provisioner has had its look at both
+    assert "deletionTimestamp" not in retained.read()["metadata"]
+
+
+def test_a_claim_with_no_class_still_gets_the_tests_own_volume(kube):
+    for each in (volume("small", "1Mi"), volume("plain"), volume("named", "9Gi"), volume("fast", "9Gi", tier="fast")):
+        kube.apply(each)
+    selector = {"matchExpressions": [{"key": "tier", "operator": "In", "values": ["fast", "faster"]}]}
+    assert volume_of(kube, kube.apply(claim("a", volumeName="named"))).name == "named"
+    assert volume_of(kube, kube.apply(claim("b", selector=selector))).name == "fast"
+    assert volume_of(kube, kube.apply(claim("c"))).name == "plain"
+    assert volume_of(kube, kube.apply(claim("d"))).name.startswith("pvc-")
+
+
+def test_quantities():
+    values = {"1Gi": 2**30, "1Ki": 1024, "500M": 5e8, "1k": 1000, "1500m": Decimal("1.5"), "12e6": 12e6, "1E": 10**18}
+    assert {text: quantity(text) for text in values} == values
