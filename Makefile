@@ -1,6 +1,8 @@
 PYTHON ?= python3
 K8S ?= 1.34
-WORKERS ?= $(if $(DEFECT),0,2)
+# On kind, two workers run eight nodes, for which Linux's default of 128 inotify instances is too few.
+FEW_INOTIFY := $(shell [ "$$(cat /proc/sys/fs/inotify/max_user_instances 2>/dev/null || echo 512)" -ge 160 ] || echo yes)
+WORKERS ?= $(if $(or $(DEFECT),$(and $(filter kind,$(CLUSTER)),$(FEW_INOTIFY))),0,2)
 REPEAT ?= $(if $(filter soak,$(MAKECMDGOALS)),20,1)
 RESULTS ?= allure-results
 
@@ -118,12 +120,12 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	"$$($(BIN)/python -m harness.host.tools $(K8S) actionlint)"
+	"$$($(BIN)/python -c 'from harness.host import tools; print(tools.find("actionlint", "$(K8S)"))')"
 
 setup: $(INSTALLED)
 
-tools: $(INSTALLED)  ## fills the tool cache, ahead of a run with no network
-	$(BIN)/python -m harness.host.tools $(K8S)
+tools: $(INSTALLED)  ## fills the tool cache, ahead of a run with no network; BUILD=1 builds what is missing with Go
+	$(BIN)/kube-harness tools --kubernetes=$(K8S) $(if $(BUILD),--build)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

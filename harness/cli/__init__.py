@@ -15,6 +15,7 @@ from harness.errors import HarnessError
 _COMMANDS = {
     "init": "write a conftest, a first test and a GitHub workflow for the project in a folder",
     "doctor": "check the tools, the container engine and the limits of this machine, and give cures",
+    "tools": "fetch the programs that a run needs, so that it needs no network, and list them",
     "clean": "remove kept clusters, and whatever dead runs have left",
     "sweep": "run passing tests again and again, each time with one fault, and report what breaks",
 }

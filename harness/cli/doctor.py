@@ -5,10 +5,8 @@ Only what stops the default cluster, or the one asked for, is a failure. The res
 
 import argparse
 import os
-import re
 import resource
 import shutil
-import subprocess
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,20 +15,15 @@ from pathlib import Path
 import psutil
 
 from harness.errors import HarnessError
-from harness.host import ledger, tools
+from harness.host import inotify, ledger, tools
 from harness.host.engine import find_engine
 from harness.host.ports import reserve_port
-from harness.versions import DEFAULT_KUBERNETES
+from harness.host.tools.table import Source
+from harness.versions import DEFAULT_KUBERNETES, from_option
 
 GIGABYTE = 1024**3
 
-_VERSION_FLAGS = {"kubectl": ["version", "--client"], "kustomize": ["version"], "helm": ["version"]}
-_TOOLS = {
-    "embedded": ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"),
-    "kind": ("kind", "kubectl"),
-}
 _MEMORY = {"embedded": GIGABYTE, "kind": 2 * GIGABYTE}
-_INOTIFY = {"max_user_instances": 512, "max_user_watches": 524288}  # kind's advice for several nodes
 _OPEN_FILES = 1024
 
 
@@ -43,16 +36,16 @@ class Diagnosis:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--cluster", choices=list(_TOOLS), default="embedded", help="the cluster that must work")
+    parser.add_argument(
+        "--cluster", choices=list(tools.FOR_CLUSTER), default="embedded", help="the cluster that must work"
+    )
     parser.add_argument(
         "--kubernetes", default=DEFAULT_KUBERNETES, metavar="VERSION", help="its version (default: %(default)s)"
     )
 
 
 def run(arguments: argparse.Namespace) -> int:
-    cluster, version = arguments.cluster, arguments.kubernetes.removeprefix("v")
-    if not re.fullmatch(r"\d+\.\d+(\.\d+)?", version):
-        raise HarnessError(f"--kubernetes={arguments.kubernetes} must be a version such as 1.34.")
+    cluster, version = arguments.cluster, from_option(arguments.kubernetes)
     failures = 0
     for finding in _findings(cluster, version):
         failures += finding.is_fatal
@@ -70,11 +63,11 @@ def _findings(cluster: str, version: str) -> Iterator[Diagnosis]:
     except HarnessError as error:
         yield Diagnosis("run folder", "is unusable", str(error), is_fatal=True)
         return
-    if not os.environ.get("KUBE_HARNESS_TOOLS"):
-        is_complete = all(tools.is_cached(name, version) for name in _TOOLS[cluster])
-        yield _room("tool cache", tools.cache(), 0 if is_complete else 2 * GIGABYTE, "XDG_CACHE_HOME")
-    for name in dict.fromkeys([*_TOOLS[cluster], "kubectl", "kustomize", "helm"]):
-        yield _tool(name, version, is_needed=name in _TOOLS[cluster])
+    needed = tools.FOR_CLUSTER[cluster]
+    is_complete = all(_is_settled(name, version) for name in needed)
+    yield _room("tool cache", tools.cache(), 0 if is_complete else 2 * GIGABYTE, "XDG_CACHE_HOME")
+    for name in dict.fromkeys([*needed, *tools.FOR_MANIFESTS]):
+        yield _tool(name, version, is_needed=name in needed)
     yield _engine(is_needed=cluster == "kind")
     yield _loopback()
     yield from _limits(cluster)
@@ -91,27 +84,31 @@ def _room(subject: str, folder: Path, needed: int, variable: str) -> Diagnosis:
     return Diagnosis(subject, f"{folder}, {free / GIGABYTE:.1f} GB free", cure, bool(cure))
 
 
+def _is_settled(name: str, version: str) -> bool:
+    """Whether no fetch is ahead, because the tool is here or because it is refused."""
+    try:
+        return tools.at_hand(name, version) is not None
+    except HarnessError:
+        return True
+
+
 def _tool(name: str, version: str, *, is_needed: bool) -> Diagnosis:
-    is_supplied = bool(os.environ.get("KUBE_HARNESS_TOOLS"))
-    if not is_supplied and not tools.is_cached(name, version):
-        cure = f"Its first use downloads it from {tools.CHANNEL}. With no network, set KUBE_HARNESS_TOOLS."
+    try:
+        tool = tools.at_hand(name, version)
+    except HarnessError as error:
+        return Diagnosis(name, "is unusable", str(error), is_needed)
+    if not tool:
+        source = tools.package_of(name, version).source
+        if source is Source.GO and not shutil.which("go"):
+            return Diagnosis(name, "must be built on this platform", "Install Go.", is_needed)
+        cure = f"Its first use fetches it ({source}), and so does `kube-harness tools --kubernetes={version}`."
         return Diagnosis(name, "is not in the cache", cure)
     try:
-        path = tools.find(name, version)
+        return Diagnosis(name, tools.version_of(tool.path) or "runs")
     except HarnessError as error:
-        return Diagnosis(name, "is missing", str(error), is_needed)
-    command = [str(path), *_VERSION_FLAGS.get(name, ["--version"])]
-    try:
-        env = os.environ | {"KUBECONFIG": os.devnull}
-        reply = subprocess.run(command, env=env, capture_output=True, text=True, errors="replace", timeout=30)
-        said = reply.stderr.strip()[-300:] or f"it exited with status {reply.returncode}"
-        if reply.returncode == 0:
-            found = re.search(r"\d+\.\d+\.\d+", reply.stdout)
-            return Diagnosis(name, found[0] if found else "runs")
-    except (OSError, subprocess.TimeoutExpired) as error:
-        said = str(error)
-    cure = f"Replace {path}." if is_supplied else f"Delete {tools.cache()}, and it is downloaded again."
-    return Diagnosis(name, f"does not run: {said}", cure, is_needed)
+        is_supplied = tool.origin == tools.SUPPLIED
+        cure = f"Replace {tool.path}." if is_supplied else f"Delete {tool.path}, and it is fetched again."
+        return Diagnosis(name, "does not run", f"{error}\n{cure}", is_needed)
 
 
 def _engine(*, is_needed: bool) -> Diagnosis:
@@ -136,8 +133,7 @@ def _limits(cluster: str) -> Iterator[Diagnosis]:
     files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     cure = f"Each watch is a connection. Run `ulimit -n {4 * _OPEN_FILES}`."
     yield Diagnosis("open files", str(files), cure if 0 <= files < _OPEN_FILES else "")
-    for name, least in _INOTIFY.items() if cluster == "kind" else ():
-        if (file := Path("/proc/sys/fs/inotify", name)).exists():
-            value = int(file.read_text())
-            cure = f"Several nodes may run out. Run `sudo sysctl fs.inotify.{name}={least}`."
-            yield Diagnosis(name, str(value), cure if value < least else "")
+    if cluster == "kind":
+        for name, value in inotify.limits().items():
+            is_low = value < inotify.ADVISED[name]
+            yield Diagnosis(name, str(value), f"Several nodes may run out. {inotify.cure(name)}" if is_low else "")

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import tarfile
@@ -75,10 +76,26 @@ class Engine:
 
     def save(self, image: str, archive: Path) -> str:
         """Write an image to a file, and return its name in there: Podman adds `localhost/` to its own."""
-        self.run("save", "--output", archive, image, timeout=600)
+        image = _with_tag(image)
+        self.run("save", *self._one_platform(image), "--output", archive, image, timeout=600)
         with tarfile.open(archive) as saved:
             manifest = saved.extractfile("manifest.json")
             names: list[str] = json.load(manifest)[0]["RepoTags"] if manifest else []
         if not names:
             raise HarnessError(f"{image} has no tag, so no node could find it. Name the image by a tag.")
         return names[0]
+
+    def _one_platform(self, image: str) -> list[str]:
+        """Docker's containerd store would list platforms that it never pulled, and a node would refuse the file."""
+        if self.program != "docker" or "containerd.snapshotter" not in self.run("info", "--format={{.DriverStatus}}"):
+            return []
+        if "--platform" not in self.run("save", "--help"):  # before Docker 28
+            return []
+        platform = self.run("image", "inspect", "--format={{.Os}}/{{.Architecture}}", image).strip()
+        return [f"--platform={platform}"]
+
+
+def _with_tag(image: str) -> str:
+    """To everything else a name with no tag means `latest`, but `docker save` takes it for all the tags."""
+    is_id = re.fullmatch(r"[0-9a-f]{12,64}", image)
+    return image if is_id or ":" in image.rpartition("/")[2] else f"{image}:latest"

@@ -44,10 +44,21 @@ def test_supplied_tools_must_be_there_and_run(doctor, monkeypatch, tmp_path):
     monkeypatch.setenv("KUBE_HARNESS_TOOLS", str(tmp_path))
     (tmp_path / "etcd").write_bytes(b"for another platform")
     (tmp_path / "etcd").chmod(0o755)
+    (tmp_path / "kube-apiserver").touch(0o644)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     code, said = doctor()
     assert code == 1
     assert "FAIL etcd does not run" in said and f"Replace {tmp_path / 'etcd'}" in said
-    assert "FAIL kube-apiserver is missing" in said and "note helm is missing" in said
+    assert "FAIL kube-apiserver is unusable" in said and "note helm is not in the cache" in said
+
+
+def test_a_platform_with_no_binaries_needs_go(doctor, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.delenv("KUBE_HARNESS_TOOLS", raising=False)
+    monkeypatch.setattr(tools.table, "this_platform", lambda: "darwin/amd64")
+    code, said = doctor()
+    assert code == 1
+    assert "FAIL kube-apiserver must be built on this platform Install Go." in said
 
 
 def test_a_run_folder_that_others_can_write_to(project):

@@ -14,21 +14,23 @@ from harness.api.client import Api, ApiError, Object
 from harness.api.discovery import CRDS, NODES
 from harness.api.endpoint import Endpoint
 from harness.clusters.config import ClusterConfig
-from harness.clusters.kind.config import kind_config, stock_image
+from harness.clusters.kind.config import kind_config, stock_image, version_in
 from harness.clusters.kind.creation import create
 from harness.clusters.protocol import Settings
 from harness.errors import HarnessError
-from harness.host import loop, processes, tools
+from harness.host import inotify, loop, processes, tools
 from harness.host.certificates import Authority
 from harness.host.engine import PROVIDER, Engine, find_engine
 from harness.host.ledger import Ledger
 from harness.host.relay import Relay
+from harness.host.tools.progress import say
 from harness.nodes.protocol import Nodes
 from harness.nodes.real import stand_in_image
 from harness.nodes.real.machines import Machines
 from harness.nodes.real.nodes import RealNodes
 from harness.timeline.recorder import PATIENCE, Recorder
 from harness.timeline.waiting import wait_until
+from harness.versions import require_kubernetes
 
 _API_SERVER, _MANAGER = "kube-apiserver", "kube-controller-manager"
 _NO_WORKLOADS = {"key": "node-role.kubernetes.io/control-plane", "effect": "NoSchedule"}
@@ -40,7 +42,9 @@ class KindBackend:
         image = settings.node_image or stock_image(settings.kubernetes)
         ledger.write_private("kind.yaml", yaml.safe_dump(kind_config(config, settings.kind_config)))
         self._engine = Engine(find_engine(), ledger)
-        self._kind, kubectl = (tools.find(name, settings.kubernetes) for name in ("kind", "kubectl"))
+        self._wanted, self._image = settings.kubernetes, image
+        self._kind = tools.find("kind", version_in(image) or settings.kubernetes)
+        kubectl = tools.find("kubectl", settings.kubernetes)
         self._kept: Object = ledger.inherited.get("backend", {})
         self._name: str = self._kept.get("name") or f"harness-{secrets.token_hex(4)}"
         self._env = {PROVIDER: self._engine.program}
@@ -53,12 +57,17 @@ class KindBackend:
         if self._kept:
             self._require_running()
         else:
+            shortage = inotify.shortage(nodes=settings.workers * (config.nodes + 1))
+            if shortage:
+                with tools.uncaptured():
+                    say(shortage)
             # kind chooses the address and the credentials, so there is no `api` before this.
             create(ledger, self._name, image, self._kind, kubectl, self._env)
         self.api = Api(Endpoint.from_kubeconfig(self.kubeconfig))
         self._to_close.callback(self.api.close)
 
     def start(self, on_breakdown: Callable[[str], None]) -> None:
+        require_kubernetes(self._wanted, self.api.call("GET", "/version")["gitVersion"], self._image)
         self.way_home = self.machines.way_home()
         # Signed by the cluster's own authority, the proxy is trusted by any pod as it stands.
         pem = (self._read(f"/etc/kubernetes/pki/ca.{part}") for part in ("crt", "key"))

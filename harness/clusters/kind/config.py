@@ -1,4 +1,8 @@
-"""kind's configuration file: a ClusterConfig in kind's words, merged with the user's own file."""
+"""kind's configuration file: a ClusterConfig in kind's words, merged with the user's own file.
+
+kubeadm takes flags as a mapping up to 1.35, and as a list from 1.36 (v1beta4). Our patches give a mapping and no
+apiVersion, which is the one form that kind converts to either.
+"""
 
 import re
 from pathlib import Path
@@ -10,26 +14,32 @@ from harness.api.client import Object
 from harness.clusters.config import ClusterConfig
 from harness.clusters.protocol import NODE_GRACE_SECONDS, TOLERATION_SECONDS
 from harness.errors import HarnessError
+from harness.host.tools import table
+from harness.versions import numbers
 
-# An image is built for one release of kind. These are 0.31's, the one in the tool cache.
-_NODE_IMAGES = {
-    "1.31": "kindest/node:v1.31.14@sha256:6f86cf509dbb42767b6e79debc3f2c32e4ee01386f0489b3b2be24b0a55aac2b",
-    "1.32": "kindest/node:v1.32.11@sha256:5fc52d52a7b9574015299724bd68f183702956aa4a2116ae75a63cb574b35af8",
-    "1.33": "kindest/node:v1.33.7@sha256:d26ef333bdb2cbe9862a0f7c3803ecc7b4303d8cea8e814b481b09949d353040",
-    "1.34": "kindest/node:v1.34.3@sha256:08497ee19eace7b4b5348db5c6a1591d7752b164530a36f855cb0f2bdcbadd48",
-    "1.35": "kindest/node:v1.35.0@sha256:452d707d4862f52530247495d180205e029056831160e22870e37e3f6c1ac31f",
-}
 _ADMIN = "/etc/kubernetes/super-admin.conf"
 _CLIENT = {"leader-elect": "false", "kube-api-qps": "500", "kube-api-burst": "1000"}
+_JOINED = ("enable-admission-plugins", "runtime-config", "feature-gates")  # lists, to which each party adds
 
 
 def stock_image(kubernetes: str) -> str:
-    if image := _NODE_IMAGES.get(".".join(kubernetes.split(".")[:2])):
-        return image
-    raise HarnessError(
-        f"There is no pinned kind image for Kubernetes {kubernetes}. Choose one of {', '.join(_NODE_IMAGES)} "
-        "with --harness-kubernetes, or name an image with --harness-node-image."
-    )
+    """By digest if the table has one. Any other is asked for by its tag, so an exact version is never swapped."""
+    pinned = table.pinned_node_version(kubernetes)
+    if pinned:
+        return f"kindest/node:v{pinned}@sha256:{table.NODE_IMAGES[pinned][1]}"
+    oldest = min(map(numbers, table.NODE_IMAGES))[:2]
+    if numbers(kubernetes) < oldest:
+        raise HarnessError(
+            f"There is no stock kind image for Kubernetes {kubernetes}. Choose {oldest[0]}.{oldest[1]} or later "
+            "with --harness-kubernetes, or name an image with --harness-node-image."
+        )
+    return f"kindest/node:v{kubernetes}" if len(numbers(kubernetes)) == 3 else f"kindest/node:v{kubernetes}.0"
+
+
+def version_in(image: str) -> str | None:
+    """The Kubernetes that a node image's tag names, if it names one."""
+    found = re.search(r":v?(1\.\d\d(\.\d+)?)(@|-|$)", image)
+    return found[1] if found else None
 
 
 def kind_config(config: ClusterConfig, file: Path | None) -> Object:
@@ -49,11 +59,10 @@ def kind_config(config: ClusterConfig, file: Path | None) -> Object:
     }
     merged: Object = _merge(ours, theirs)
     # What a test asks for holds whatever the file says.
-    required = {
-        "featureGates": dict(config.feature_gates),
-        "kubeadmConfigPatches": [yaml.safe_dump(_admission(config, merged["kubeadmConfigPatches"]))],
-    }
-    return dict(_merge(merged, required))
+    merged["featureGates"] = _merge(merged.get("featureGates"), dict(config.feature_gates))
+    last_patch = {"kind": "ClusterConfiguration", "apiServer": {"extraArgs": _api_server_flags(config, merged, file)}}
+    merged["kubeadmConfigPatches"].append(yaml.safe_dump(last_patch))
+    return merged
 
 
 def _control_plane(config: ClusterConfig) -> Object:
@@ -96,16 +105,44 @@ def _kubelet() -> Object:
     }
 
 
-def _admission(config: ClusterConfig, patches: list[str]) -> Object:
-    """A later patch replaces a flag's value, so this one repeats the plugins that the user's name."""
-    plugins = [
-        "NodeRestriction",
-        *re.findall(r"""enable-admission-plugins["']?:\s*["']?([\w,]+)""", "\n".join(patches)),
-    ]
+def _api_server_flags(config: ClusterConfig, merged: Object, file: Path | None) -> dict[str, str]:
+    """A later patch replaces a flag's value. So for a flag that is a list, this one repeats what came before."""
+    lists: dict[str, list[str]] = {name: [] for name in _JOINED}
+    lists["enable-admission-plugins"].append("NodeRestriction")
+    for name, key in ("feature-gates", "featureGates"), ("runtime-config", "runtimeConfig"):
+        for item, value in (merged.get(key) or {}).items():
+            lists[name].append(f"{item}={str(value).lower()}")
+    for patch in merged["kubeadmConfigPatches"]:
+        for name, value in _flags_in(patch, file).items():
+            if name in lists and value:
+                lists[name].append(str(value))
     if config.strict_owners:
-        plugins.append("OwnerReferencesPermissionEnforcement")
-    flags = {"enable-admission-plugins": ",".join(plugins)}
-    return {"kind": "ClusterConfiguration", "apiServer": {"extraArgs": flags}}
+        lists["enable-admission-plugins"].append("OwnerReferencesPermissionEnforcement")
+
+    flags = {"enable-admission-plugins": ",".join(lists["enable-admission-plugins"])}
+    for flag in config.api_server_flags:
+        name, has_value, value = flag.removeprefix("--").partition("=")
+        if name in lists:
+            lists[name].append(value)
+            value = ",".join(lists[name])
+        flags[name] = value if has_value else "true"
+    return flags
+
+
+def _flags_in(patch: str, file: Path | None) -> Object:
+    """The API server's flags in a kubeadm patch, in either form."""
+    flags: Object = {}
+    try:
+        for document in yaml.safe_load_all(patch):
+            given = ((document or {}).get("apiServer") or {}).get("extraArgs") or {}
+            if isinstance(given, list):
+                given = {each["name"]: each.get("value") for each in given}
+            flags |= given
+    except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError):
+        raise HarnessError(
+            f"--harness-kind-config: in {file}, this is not a patch of kubeadm's configuration:\n{patch}"
+        ) from None
+    return flags
 
 
 def _read(file: Path) -> Object:

@@ -7,6 +7,7 @@ from pathlib import Path
 from harness.errors import HarnessError
 from harness.host import processes
 from harness.host.ledger import Ledger
+from harness.host.tools import table
 
 _CREATE_SECONDS = 900  # the first run pulls a gigabyte
 _CHATTER = re.compile(r"[IW]\d{4} |\[[\w-]+\] (Generating|Using|Writing|Creating)")
@@ -37,10 +38,13 @@ def _explain(log: str, image: str) -> str:
     lines = [line[:300] for line in said.splitlines() if line.strip() and not _CHATTER.match(line)]
     words = "\n".join(f"  {line}" for line in (lines if len(lines) < 12 else [lines[0], "...", *lines[-10:]]))
     if "failed to pull image" in log:
-        cure = "Check the network, or name an image that the engine has with --harness-node-image."
+        cure = (
+            "Check the network. kind publishes images for only some patch releases: choose one of those with "
+            "--harness-kubernetes, or name an image that the engine has with --harness-node-image."
+        )
         return f"The node image {image} is not here and could not be pulled:\n{words}\n{cure}"
     return (
         f"kind could not create a cluster from {image}:\n{words}\n"
         "Check --harness-kind-config, the names in ClusterConfig, and the engine's memory and inotify limits "
-        "(`kube-harness doctor`)."
+        f"(`kube-harness doctor`). A Kubernetes after {table.NEWEST_KUBERNETES} may need a newer kind on PATH."
     )

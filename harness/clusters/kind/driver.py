@@ -7,6 +7,7 @@ the working folder and has no timeouts, so it gets a process of its own, in a fo
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 from pytest_kind import KindCluster
 
@@ -14,6 +15,8 @@ if __name__ == "__main__":
     name, image, kind, kubectl = sys.argv[1:]
     cluster = KindCluster(name, Path("kubeconfig").absolute(), image, Path(kind), Path(kubectl))
     try:
-        cluster.create("kind.yaml")
+        # It would first run `kind get clusters`, which fails with Podman 6 before kind 0.33. Our name is a new one.
+        with mock.patch("subprocess.check_output", return_value=""):
+            cluster.create("kind.yaml")
     except subprocess.CalledProcessError as error:  # kind has said why
         sys.exit(error.returncode)

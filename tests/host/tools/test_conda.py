@@ -17,11 +17,11 @@ from tests.support.runs import PATIENCE
 PROGRAM = random.Random(0).randbytes(400_000)
 RECORD = {"name": "etcd", "version": "3.0", "build": "0", "build_number": 0, "depends": []}
 FETCH = """
-    import sys
     from harness.host import ledger
     from harness.host import tools
 
-    tools.CHANNEL, run = sys.argv[1], ledger.Ledger()
+    tools.table.this_platform = lambda: "linux/amd64"
+    run = ledger.Ledger()
     print("found", tools.find("etcd", "1.34"))
     run.close()
 """
@@ -77,14 +77,14 @@ def channel():
 def test_a_killed_download_does_not_spoil_the_cache(project, channel):
     project.write("fetch.py", FETCH)
     project.env |= {"XDG_CACHE_HOME": str(project.folder / "cache"), "NO_PROXY": "127.0.0.1", "KUBE_HARNESS_TOOLS": ""}
-    url = f"http://127.0.0.1:{channel.server_port}/channel"
+    project.env["KUBE_HARNESS_CONDA_MIRROR"] = f"http://127.0.0.1:{channel.server_port}/channel"
 
-    run = project.start(url, module="fetch")
+    run = project.start(module="fetch")
     assert channel.has_stalled.wait(PATIENCE), run.output
     run.kill()
     project.assert_nothing_is_left(within=10)
 
-    outputs = [run.finish() for run in [project.start(url, module="fetch") for _ in range(2)]]
+    outputs = [run.finish() for run in [project.start(module="fetch") for _ in range(2)]]
     assert "".join(outputs).count("downloading") == 1
     for output in outputs:
         assert (project.folder / output.partition("found ")[2].strip()).read_bytes() == PROGRAM

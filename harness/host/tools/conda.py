@@ -1,0 +1,49 @@
+"""Packages from conda-forge, through rattler, which checks each against the channel's index."""
+
+import asyncio
+import contextlib
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+
+import rattler
+
+from harness.errors import HarnessError
+from harness.host.tools.mirrors import CONDA_FORGE, without_logins
+from harness.host.tools.table import Offer, Package
+from harness.versions import satisfies
+
+
+def locate(package: Package, cache: Path) -> Offer:
+    with _explained(package):
+        version, records = asyncio.run(_solve(package, cache))
+    return Offer(version, functools.partial(_install, package, records, cache))
+
+
+async def _solve(package: Package, cache: Path) -> tuple[str, list[rattler.RepoDataRecord]]:
+    name, channels = package.project.name, [CONDA_FORGE.url]
+    gateway = rattler.Gateway(cache_dir=cache / "index")
+    matching = []
+    for records in await gateway.query(channels, [rattler.Subdir.current()], [name], recursive=False):
+        matching += [each.version for each in records if satisfies(str(each.version), package.version)]
+    if not matching:
+        raise LookupError("the channel does not list it")
+    version = str(max(matching))
+    machine = rattler.VirtualPackage.detect()
+    return version, await rattler.solve(channels, [f"{name} =={version}"], gateway, virtual_packages=machine)
+
+
+def _install(package: Package, records: list[rattler.RepoDataRecord], cache: Path, folder: Path) -> None:
+    with _explained(package):
+        asyncio.run(rattler.install(records, folder, cache_dir=cache / "packages", show_progress=True))
+
+
+@contextlib.contextmanager
+def _explained(package: Package) -> Iterator[None]:
+    try:
+        yield
+    except (HarnessError, PermissionError):
+        raise
+    except Exception as error:  # rattler's errors share no base class
+        cause = without_logins(f"{CONDA_FORGE.url}: {str(error).strip()}")
+        raise HarnessError(f"Could not download {package} from {cause}\n{CONDA_FORGE.cure}") from None
