@@ -14,13 +14,17 @@ concurrency:
 
 jobs:
   test:
-    name: lint and tests, Python ${{ matrix.python }}
+    name: lint and tests, Python ${{ matrix.python }}, Kubernetes ${{ matrix.kubernetes }}
     runs-on: ubuntu-latest
     timeout-minutes: 30
     strategy:
       fail-fast: false
       matrix:
-        python: ["3.11", "3.13"]
+        include:
+          - { python: "3.11", kubernetes: "1.34" }
+          - { python: "3.13", kubernetes: "1.37" }
+    env:
+      K8S: ${{ matrix.kubernetes }}
     steps:
       - uses: actions/checkout@v5
         with:
@@ -28,7 +32,7 @@ jobs:
       - uses: ./.github/actions/prepare
         with:
           python: ${{ matrix.python }}
-          tools: test
+          tools: test-${{ matrix.kubernetes }}
       - uses: actions/setup-go@v6
         with:
           go-version-file: examples/go-operator/go.mod
@@ -49,10 +53,10 @@ jobs:
       fail-fast: false
       matrix:
         cluster: [kind, embedded]
-        kubernetes: ["1.32", "1.33", "1.34", "1.35"]
-        exclude:
-          - cluster: embedded # conda-forge has no binaries for it
-            kubernetes: "1.35"
+        kubernetes: ["1.34", "1.35", "1.36", "1.37"]
+        include: # the oldest of each
+          - { cluster: embedded, kubernetes: "1.29" }
+          - { cluster: kind, kubernetes: "1.31" }
     env:
       CLUSTER: ${{ matrix.cluster }}
       K8S: ${{ matrix.kubernetes }}
@@ -64,7 +68,7 @@ jobs:
         with:
           tools: ${{ matrix.cluster }}-${{ matrix.kubernetes }}
       - run: make e2e
-      - if: matrix.cluster == 'kind' && matrix.kubernetes != '1.35' # parity needs the embedded cluster too
+      - if: matrix.cluster == 'kind' && matrix.kubernetes != '1.31' # these tests use a feature gate of 1.32
         run: make test-kind
       - if: matrix.cluster == 'kind' && matrix.kubernetes == '1.34'
         uses: actions/setup-go@v6
@@ -87,6 +91,23 @@ jobs:
           name: failures-${{ matrix.cluster }}-${{ matrix.kubernetes }}
           path: artifacts
           if-no-files-found: ignore
+
+  platforms:
+    name: embedded on ${{ matrix.runner }}
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [ubuntu-24.04-arm, macos-latest]
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/prepare
+        with:
+          tools: platforms
+      - run: make e2e CLUSTER=embedded
 
   report:
     needs: scenarios

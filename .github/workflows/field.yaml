@@ -24,8 +24,6 @@ jobs:
         with:
           go-version: stable
           cache-dependency-path: field/programs.py
-      - name: Allow the user namespaces that ci/isolated and as_pod need
-        run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
       - run: make field
       - if: failure()
         uses: actions/upload-artifact@v6

@@ -1,12 +1,12 @@
 """Usage: build.py CACHE K8S ENGINE LINKS
 
-Builds what ci/kind-offline needs and CACHE lacks, from Debian's and conda-forge's packages: ENGINE, a
+Builds what ci/kind-offline needs and CACHE lacks, from Debian's packages and the harness's tools: ENGINE, a
 node image for Kubernetes K8S, and a base image for the reference controller. Links to them go in LINKS.
 """
 
-import asyncio
 import functools
 import hashlib
+import os
 import shutil
 import subprocess
 import sys
@@ -15,10 +15,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 import debian
-import rattler
 from archive import write_image
 from filelock import FileLock
-from rattler.exceptions import SolverError
+
+from harness import HarnessError
+from harness.host import tools
+from harness.host.tools import table
+from harness.versions import numbers
 
 HERE = Path(__file__).parent
 NODE_FILES = HERE / "node"
@@ -26,6 +29,9 @@ SOURCES = sorted(file for file in [*HERE.glob("*.py"), *NODE_FILES.rglob("*")] i
 CACHE = Path(sys.argv[1], hashlib.sha256(b"".join(map(Path.read_bytes, SOURCES))).hexdigest()[:12])
 K8S, ENGINE, LINKS = sys.argv[2], sys.argv[3], Path(sys.argv[4])
 REPOSITORY = "offline.invalid"  # as in kind.yaml
+# Debian's etcd serves for as long as kubeadm chooses etcd's flags by the image's tag.
+HAS_DEBIANS_ETCD = numbers(K8S) < (1, 35)
+ETCD_TAG = "3.5.16-0" if HAS_DEBIANS_ETCD else f"{table.ETCD.version}-0"
 
 
 def cached(name: str) -> Callable[[Callable[[Path], None]], Callable[[], Path]]:
@@ -81,17 +87,16 @@ def inner_system(root: Path) -> None:
     shutil.rmtree(next(root.glob("usr/lib/*/gconv")))
 
 
-def kubernetes_programs(prefix: Path) -> Path:
-    async def install() -> None:
-        specs = [f"kubernetes-{part} {K8S}.*" for part in ("server", "node", "client")]
-        try:
-            records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
-        except SolverError:
-            raise SystemExit(f"kind-offline: conda-forge has no Kubernetes {K8S}. Set K8S= to another.") from None
-        await rattler.install(records, prefix, show_progress=False)
-
-    asyncio.run(install())
-    return prefix / "bin"
+def kubernetes_programs() -> dict[str, Path]:
+    names = [*table.CONTROL_PLANE, *table.NODE.programs, "kubectl", "etcd"]
+    try:
+        found = tools.find_all(names, K8S, build=bool(os.environ.get("BUILD")))
+    except HarnessError as error:
+        raise SystemExit(f"kind-offline: {error}") from None
+    programs = {name: tool.path for name, tool in found.items()}
+    if HAS_DEBIANS_ETCD:
+        programs["etcd"] = newer_programs() / "usr/bin/etcd"
+    return programs
 
 
 def copy_programs(root: Path, folder: str, *programs: Path) -> Path:
@@ -105,10 +110,10 @@ def copy_programs(root: Path, folder: str, *programs: Path) -> Path:
 def node_image(result: Path) -> None:
     with tempfile.TemporaryDirectory(dir=result) as folder:
         work = Path(folder)
-        programs = kubernetes_programs(work / "conda")
-        version = subprocess.check_output([programs / "kubeadm", "version", "-o", "short"], text=True).strip()
+        programs = kubernetes_programs()
+        version = subprocess.check_output([programs["kubeadm"], "version", "-o", "short"], text=True).strip()
         top = shutil.copytree(NODE_FILES, work / "top")
-        copy_programs(top, "usr/bin", programs / "kubeadm", programs / "kubectl", programs / "kubelet")
+        copy_programs(top, "usr/bin", programs["kubeadm"], programs["kubectl"], programs["kubelet"])
         (top / "kind/version").write_text(version)
         wanted = top / "etc/systemd/system/multi-user.target.wants"
         wanted.mkdir()
@@ -120,10 +125,10 @@ def node_image(result: Path) -> None:
             archive = top / f"kind/images/{role}/{program.name}.tar"
             write_image(archive, f"{REPOSITORY}/{program.name}:{tag}", layers)
 
-        for name in ("kube-apiserver", "kube-controller-manager", "kube-scheduler"):
-            inner_image("control-plane", programs / name)
-        inner_image("control-plane", newer_programs() / "usr/bin/etcd", "3.5.16-0")
-        inner_image("every-node", programs / "kube-proxy")
+        for name in table.CONTROL_PLANE:
+            inner_image("control-plane", programs[name])
+        inner_image("control-plane", programs["etcd"], ETCD_TAG)
+        inner_image("every-node", programs["kube-proxy"])
         write_image(
             top / "kind/images/every-node/pause.tar",
             f"{REPOSITORY}/pause:local",
@@ -147,7 +152,7 @@ def python_image(result: Path) -> None:
         debian.bootstrap(root, "extract", ["coreutils", "dash", "python3", "python-is-python3"])
         shutil.rmtree(next(root.glob("usr/lib/*/gconv")))
         (root / "usr/lib/python3.11/EXTERNALLY-MANAGED").unlink()
-        cluster = root / "usr/local/lib/python3.11/dist-packages"
+        site = root / "usr/local/lib/python3.11/dist-packages"
         pip = [
             sys.executable,
             "-m",
@@ -158,7 +163,7 @@ def python_image(result: Path) -> None:
             "--no-compile",
         ]
         wheels = ["--python-version=3.11", "--only-binary=:all:", "--root-user-action=ignore"]
-        subprocess.run([*pip, *wheels, f"--target={cluster}", "aiohttp", "pip", "pyyaml"], check=True)
+        subprocess.run([*pip, *wheels, f"--target={site}", "aiohttp", "pip", "pyyaml"], check=True)
         (root / "usr/bin/pip").write_text('#!/bin/sh\nexec python3 -m pip --disable-pip-version-check "$@"\n')
         (root / "usr/bin/pip").chmod(0o755)
         (root / "tmp").mkdir(exist_ok=True)
@@ -179,5 +184,6 @@ def python_image(result: Path) -> None:
 
 CACHE.mkdir(parents=True, exist_ok=True)
 (LINKS / "engine").symlink_to(podman() if ENGINE == "podman" else newer_programs())
+(LINKS / "kind.yaml").write_text((HERE / "kind.yaml").read_text().replace("ETCD_TAG", ETCD_TAG))
 (LINKS / "node.tar").symlink_to(node_image() / "image.tar")
 (LINKS / "python.tar").symlink_to(python_image() / "image.tar")

@@ -10,8 +10,7 @@ kubeadmConfigPatches:
     imageRepository: offline.invalid
     etcd:
       local:
-        # kubeadm chooses etcd's flags by this tag.
-        imageTag: 3.5.16-0
+        imageTag: ETCD_TAG # build.py fills it in
   - |
     kind: InitConfiguration
     skipPhases: [preflight, addon/coredns]

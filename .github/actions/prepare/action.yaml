@@ -1,5 +1,5 @@
 name: Prepare
-description: Set up Python, and restore the packages and binaries of earlier runs.
+description: Set up Python and the kernel, and restore the packages and binaries of earlier runs.
 inputs:
   python:
     description: The Python version.
@@ -10,6 +10,12 @@ inputs:
 runs:
   using: composite
   steps:
+    # Ubuntu forbids the user namespaces that ci/isolated and a controller's pod files need. The limits are kind's advice.
+    - if: runner.os == 'Linux'
+      shell: bash
+      run: >-
+        sudo sysctl --ignore --write kernel.apparmor_restrict_unprivileged_userns=0
+        fs.inotify.max_user_instances=512 fs.inotify.max_user_watches=524288
     - uses: actions/setup-python@v6
       with:
         python-version: ${{ inputs.python }}
@@ -17,5 +23,7 @@ runs:
         cache-dependency-path: constraints.txt
     - uses: actions/cache@v5
       with:
-        path: ~/.cache/kube-harness/tools
-        key: tools-${{ runner.os }}-${{ runner.arch }}-${{ inputs.tools }}-${{ hashFiles('harness/host/tools.py') }}
+        path: |
+          ~/.cache/kube-harness/tools
+          ~/Library/Caches/kube-harness/tools
+        key: tools-${{ runner.os }}-${{ runner.arch }}-${{ inputs.tools }}-${{ hashFiles('harness/host/tools/table.py') }}

@@ -5,6 +5,8 @@ import json
 from urllib.parse import urlsplit
 
 from harness.cli.starter.project import Project
+from harness.host.tools.table import NEWEST_KUBERNETES
+from harness.versions import OLDEST_KUBERNETES, numbers
 
 VARIABLE = "KUBE_HARNESS_URL"
 
@@ -19,28 +21,30 @@ permissions:
 jobs:
   e2e:
     runs-on: ubuntu-latest
-    timeout-minutes: 20
+    timeout-minutes: 30
     strategy:
       fail-fast: false
       matrix:
-        kubernetes: ["1.33", "1.34"]
+        kubernetes: <versions>
     env:
       # As pip takes it, such as git+https://HOST/OWNER/kube-harness@COMMIT
       <variable>: <url>
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"<steps>
-      - uses: actions/cache@v4
+      - uses: actions/cache@v5
         with:
-          path: ~/.cache/kube-harness
+          path: ~/.cache/kube-harness/tools
           key: kube-harness-${{ runner.os }}-${{ runner.arch }}-${{ matrix.kubernetes }}
       - run: pip install "${<variable>:?Set the repository variable <variable>}"
-      - run: pytest e2e --harness-kubernetes=${{ matrix.kubernetes }}
-      - uses: actions/upload-artifact@v4
+      - name: Allow the user namespaces in which a controller finds its pod's files
+        run: sudo sysctl --ignore --write kernel.apparmor_restrict_unprivileged_userns=0
+      - run: pytest e2e --harness-kubernetes=${{ matrix.kubernetes }}<sweep>
+      - uses: actions/upload-artifact@v6
         if: failure()
         with:
           name: timelines-${{ matrix.kubernetes }}
@@ -48,9 +52,16 @@ jobs:
 """
 
 _GO_STEP = """
-      - uses: actions/setup-go@v5
+      - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod"""
+
+_SWEEP_STEP = f"""
+      - name: Run the tests again with one fault at a time
+        if: matrix.kubernetes == '{NEWEST_KUBERNETES}'
+        run: >-
+          kube-harness sweep e2e --harness-kubernetes=${{{{ matrix.kubernetes }}}}
+          --faults all --budget 10m --markdown "$GITHUB_STEP_SUMMARY\""""
 
 
 def text(project: Project) -> str:
@@ -59,7 +70,23 @@ def text(project: Project) -> str:
         has_list = (project.root / "requirements.txt").is_file()
         steps = f"\n      - run: pip install {'-r requirements.txt' if has_list else 'kopf'}"
     url = json.dumps(source) if (source := installed_from()) else f"${{{{ vars.{VARIABLE} }}}}"
-    return _WORKFLOW.replace("<steps>", steps).replace("<variable>", VARIABLE).replace("<url>", url)
+    parts = {
+        "<steps>": steps,
+        "<sweep>": _SWEEP_STEP if project.runs else "",  # with no controller, a sweep has no case and fails
+        "<versions>": json.dumps(_matrix()),
+        "<variable>": VARIABLE,
+        "<url>": url,
+    }
+    workflow = _WORKFLOW
+    for placeholder, part in parts.items():
+        workflow = workflow.replace(placeholder, part)
+    return workflow
+
+
+def _matrix() -> list[str]:
+    """The oldest Kubernetes that the harness runs, and the three that Kubernetes itself supports."""
+    newest = numbers(NEWEST_KUBERNETES)[1]
+    return [f"1.{minor}" for minor in (OLDEST_KUBERNETES[1], newest - 2, newest - 1, newest)]
 
 
 def installed_from() -> str | None:

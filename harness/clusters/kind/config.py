@@ -99,6 +99,7 @@ def _kubelet() -> Object:
     # A kubelet renews its Lease four times in each duration.
     return {
         "kind": "KubeletConfiguration",
+        "failCgroupV1": False,  # from 1.35 a kubelet would refuse to start on such a machine
         "nodeLeaseDurationSeconds": 4,
         "nodeStatusUpdateFrequency": "4s",
         "nodeStatusReportFrequency": "5m",
