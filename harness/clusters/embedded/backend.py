@@ -25,6 +25,7 @@ from harness.nodes.protocol import Nodes
 from harness.nodes.simulated.nodes import SimulatedNodes
 from harness.timeline.recorder import PATIENCE, Recorder
 from harness.timeline.waiting import wait_until
+from harness.versions import require_kubernetes
 
 _API_SERVER, _MANAGER, _SCHEDULER = "kube-apiserver", "kube-controller-manager", "kube-scheduler"
 _ANSWER_PATIENCE = 10
@@ -33,8 +34,8 @@ _ANSWER_PATIENCE = 10
 class EmbeddedBackend:
     def __init__(self, settings: Settings, config: ClusterConfig, ledger: Ledger) -> None:
         self._config, self._ledger = config, ledger
-        names = (_API_SERVER, _MANAGER, _SCHEDULER, "etcd")
-        self._binaries = {name: tools.find(name, settings.kubernetes) for name in names}
+        self._wanted = settings.kubernetes
+        self._tools = tools.find_all(tools.FOR_CLUSTER["embedded"], settings.kubernetes)
         self._running: dict[str, Process] = {}
         self._on_breakdown: Callable[[str], None] = lambda _: None
         self._survivors: dict[str, Survivor] = {}  # the parts that an earlier run started
@@ -58,6 +59,7 @@ class EmbeddedBackend:
 
     def start_nodes(self, recorder: Recorder) -> Nodes:
         version = self.api.call("GET", "/version")["gitVersion"].removeprefix("v")
+        require_kubernetes(self._wanted, version, str(self._tools[_API_SERVER].path))
         nodes = SimulatedNodes(recorder, self._config.nodes, version, self.authority.server_context(LOOPBACK))
         self.egress.kubelet = nodes.kubelet.serve
         self.add_ons.start(recorder)
@@ -125,7 +127,8 @@ class EmbeddedBackend:
         return authority, token
 
     def _start_api_server(self) -> None:
-        self._spawn(_API_SERVER, flags.api_server(self._config, self._port))
+        etcd_version = tools.version_of(self._tools["etcd"].path)
+        self._spawn(_API_SERVER, flags.api_server(self._config, self._port, etcd_version))
         if not wait_until(self._is_ready, PATIENCE):
             raise HarnessError(f"{_API_SERVER} was not ready in {PATIENCE} s. {self._running[_API_SERVER].tail()}")
 
@@ -142,7 +145,7 @@ class EmbeddedBackend:
     def _spawn(self, name: str, arguments: list[str]) -> None:
         self._running[name] = Process(
             self._ledger,
-            [self._binaries[name], *arguments],
+            [self._tools[name].path, *arguments],
             output=self._ledger.folder / f"{name}.log",
             env=_environment(),
             cwd=self._ledger.folder,

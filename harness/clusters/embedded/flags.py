@@ -4,6 +4,7 @@ from harness.clusters.config import ClusterConfig
 from harness.clusters.embedded import egress
 from harness.clusters.protocol import NODE_GRACE_SECONDS, TOLERATION_SECONDS
 from harness.host.ports import LOOPBACK
+from harness.versions import numbers
 
 # A socket file needs no port, and keeps other users of the machine out of an etcd that has no login.
 _ETCD = "unix://etcd:0"
@@ -31,7 +32,8 @@ def etcd() -> list[str]:
     ]
 
 
-def api_server(config: ClusterConfig, port: int) -> list[str]:
+def api_server(config: ClusterConfig, port: int, etcd_version: str) -> list[str]:
+    gates = {} if allows_watch_list(etcd_version) else {"WatchList": False}
     return [
         f"--etcd-servers={_ETCD}",
         f"--bind-address={LOOPBACK}",
@@ -53,10 +55,15 @@ def api_server(config: ClusterConfig, port: int) -> list[str]:
         f"--default-unreachable-toleration-seconds={TOLERATION_SECONDS}",
         "--disable-admission-plugins=TaintNodesByCondition",  # simulated nodes are born Ready
         *(["--enable-admission-plugins=OwnerReferencesPermissionEnforcement"] if config.strict_owners else []),
-        # With conda-forge's etcd 3.4, WatchList breaks every watch that gives no resourceVersion.
-        *_gates({"WatchList": False, **config.feature_gates}),
+        *_gates(gates | dict(config.feature_gates)),
         *config.api_server_flags,
     ]
+
+
+def allows_watch_list(etcd_version: str) -> bool:
+    """An older etcd can't report its progress, and then WatchList breaks every watch that gives no resourceVersion."""
+    version = numbers(etcd_version)
+    return version >= (3, 5, 13) or (3, 4, 31) <= version < (3, 5)
 
 
 def controller_manager(config: ClusterConfig) -> list[str]:

@@ -22,6 +22,13 @@ _START_COMPONENT = r"""
 sed -i -e '/^    start:/d' -e "s/^  labels:$/&\n    start: at-$2/" "/kind/$1.yaml"
 mv "/kind/$1.yaml" /etc/kubernetes/manifests/
 """
+# On cgroup v2 the kubelet has the kernel kill all of a container's processes at once. The runtime may then hear of the
+# exit first, and report `Error`. With this, only the process that took the memory is killed.
+_SPARE_THE_PARENT = f"""
+pid=$({_RUNC} state "${{1#*://}}" | sed -n 's/.*"pid": *\\([0-9]*\\).*/\\1/p')
+setting=/sys/fs/cgroup$(sed -n 's/^0:://p' "/proc/$pid/cgroup")/memory.oom.group
+[ ! -e "$setting" ] || echo 0 >"$setting"
+"""
 _HOST_NAMES = ("host.docker.internal", "host.containers.internal")
 
 
@@ -59,7 +66,7 @@ class Machines:
         # Swap is limited too, where the kernel counts it.
         update = f'{_RUNC} update --memory "$2"'
         script = f'{update} --memory-swap "$2" "${{1#*://}}" || {update} "${{1#*://}}"'
-        self.engine.shell(node, script, container_id, limit)
+        self.engine.shell(node, script + _SPARE_THE_PARENT, container_id, limit)
 
     def stop_component(self, name: str) -> None:
         """Kill a part of the control plane, and keep the kubelet from restarting it."""
