@@ -16,7 +16,7 @@ jobs:
   test:
     name: lint and tests, Python ${{ matrix.python }}, Kubernetes ${{ matrix.kubernetes }}
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 45
     strategy:
       fail-fast: false
       matrix:
@@ -29,6 +29,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0 # make compatibility takes the first release from git
       - uses: ./.github/actions/prepare
         with:
           python: ${{ matrix.python }}
@@ -43,6 +44,8 @@ jobs:
       - run: make sweep-short
       - run: make test-browser
       - run: make examples
+      - if: matrix.kubernetes == '1.34' # the first release runs nothing newer
+        run: make compatibility CLUSTER=embedded
       - run: make adoption
 
   scenarios:
