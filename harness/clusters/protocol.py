@@ -7,6 +7,7 @@ from typing import Protocol
 
 from harness.api.client import Api, Object
 from harness.host.certificates import Authority
+from harness.nodes.addons import AddOns
 from harness.nodes.protocol import Nodes
 from harness.timeline.recorder import Recorder
 from harness.versions import DEFAULT_KUBERNETES
@@ -43,6 +44,10 @@ class Backend(Protocol):
     @property
     def authority(self) -> Authority:
         """Signs the proxy's certificate."""
+
+    @property
+    def add_ons(self) -> AddOns:
+        """Storage and load balancers, which start with the nodes."""
 
     def start(self, on_breakdown: Callable[[str], None]) -> None:
         """Return once the API server is ready. `on_breakdown` hears if a part of the cluster dies later."""

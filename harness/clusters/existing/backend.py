@@ -14,6 +14,7 @@ from harness.clusters.protocol import Settings
 from harness.errors import HarnessError, Unsupported
 from harness.host.certificates import Authority
 from harness.host.ledger import Ledger
+from harness.nodes.addons import AddOns
 from harness.nodes.foreign import ForeignNodes
 from harness.nodes.protocol import Nodes
 from harness.timeline.recorder import Recorder
@@ -37,6 +38,7 @@ class ExistingBackend:
             cause = str(error).removeprefix(f"{self.kubeconfig} is not a usable kubeconfig: ")
             raise HarnessError(f"{self._option} is not usable: {cause}") from None
         self.authority = Authority()
+        self.add_ons = AddOns(storage=False, load_balancers=False)  # it has its own, or none
         self.api = GuardedApi(endpoint, Inventory(ledger, self.kubeconfig))
 
     def start(self, on_breakdown: Callable[[str], None]) -> None:

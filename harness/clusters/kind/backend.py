@@ -24,8 +24,10 @@ from harness.host.engine import PROVIDER, Engine, find_engine
 from harness.host.ledger import Ledger
 from harness.host.relay import Relay
 from harness.host.tools.progress import say
+from harness.nodes.addons import AddOns, default_class
 from harness.nodes.protocol import Nodes
 from harness.nodes.real import stand_in_image
+from harness.nodes.real.disks import NodeDisks
 from harness.nodes.real.machines import Machines
 from harness.nodes.real.nodes import RealNodes
 from harness.timeline.recorder import PATIENCE, Recorder
@@ -54,6 +56,7 @@ class KindBackend:
         self.kubeconfig = ledger.folder / "kubeconfig"
         workers = (f"{self._name}-worker{n if n > 1 else ''}" for n in range(1, config.nodes + 1))
         self.machines = Machines(self._engine, f"{self._name}-control-plane", tuple(workers))
+        self.add_ons = AddOns(storage=config.storage, load_balancers=config.load_balancers)
         if self._kept:
             self._require_running()
         else:
@@ -85,6 +88,7 @@ class KindBackend:
             self._prepare_nodes()
         nodes = RealNodes(recorder, self.machines, self.way_home)
         self._to_close.callback(nodes.close)
+        self.add_ons.start(recorder, NodeDisks(self.machines))
         self._await_nodes()
         return nodes
 
@@ -140,6 +144,8 @@ class KindBackend:
             raise HarnessError("one of its containers was not running")
 
     def _prepare_nodes(self) -> None:
+        # The claims of stock kind's own class can't grow or be shared. Its provisioner stays, for other classes.
+        self.api.call("DELETE", default_class.CLASSES.path(), fieldSelector=f"metadata.name={default_class.NAME}")
         path = NODES.path(name=self.machines.control_plane)
         if not self.machines.workers:  # kind opens a lone node to all pods
             self.api.call("PATCH", path, {"spec": {"taints": [_NO_WORKLOADS]}})

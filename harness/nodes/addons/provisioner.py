@@ -62,7 +62,7 @@ class Provisioner(AddOn):
         is_doomed = is_ours and volume["spec"]["persistentVolumeReclaimPolicy"] == "Delete"
         if version.deleted:
             if is_doomed and self._disks:
-                await asyncio.to_thread(self._disks.remove_folder, volume["spec"]["hostPath"]["path"])
+                await asyncio.to_thread(self._disks.remove_folder, f"{_FOLDER}/{version.name}")
         elif is_doomed and volume["status"].get("phase") == "Released":
             unchanged = {"uid": version.uid, "resourceVersion": str(version.revision)}
             await self._recorder.api.request("DELETE", version.path, {"preconditions": unchanged})

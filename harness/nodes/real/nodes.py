@@ -9,6 +9,7 @@ from harness.api.discovery import NODES, PODS
 from harness.api.pods import read_log
 from harness.errors import HarnessError, Unsupported
 from harness.host import loop
+from harness.nodes.commands import Commands
 from harness.nodes.protocol import PodRule
 from harness.nodes.real.machines import Machines, WayHome
 from harness.nodes.real.stand_in_image import IMAGE
@@ -31,7 +32,7 @@ class RealNodes:
         self._rules: list[PodRule] = []
         self._frozen: set[str] = set()
         loop.call(self._start)
-        self._server = StandInServer(recorder.api, way, self._find)
+        self._server = StandInServer(recorder.api, way, Commands(recorder), self._find)
 
     def exit(self, pod: Object, container: str, code: int) -> None:
         known, target = self._stand_in(pod, container)

@@ -18,10 +18,21 @@ follow_orders() {
     while :; do hoard+=$hoard; done
 }
 
-if [ "${1:-}" = --stand-in-probe ]; then
-    ask ready
-    exit
-fi
+# Stands in for a command sent by exec. Takes its ticket and, if it has input, the seconds of silence that end that.
+answer() {
+    local patience=$2 reply piece
+    reply=$(ask "answer/$1") || { echo 'kube-harness: no test is running that could answer.' >&2; exit 127; }
+    set -- $reply
+    printf %b "${2:1}"
+    printf %b "${3:1}" >&2
+    while [ "$patience" ] && { read -r -N 65536 -t "$patience" piece || [[ $? -gt 128 && $piece ]]; }; do :; done
+    exit "$1"
+}
+
+case $1 in
+    --stand-in-probe) ask ready; exit ;;
+    --stand-in-answer) answer "$2" "$3" ;;
+esac
 
 trap 'exit "$(ask stopped || echo 143)"' TERM
 follow_orders &

@@ -2,6 +2,9 @@
 
 A kubelet calls a container ready unless a probe says otherwise, and a pod's probes can't be changed later.
 So an admission webhook gives the container a probe that asks us, and the address where its orders are.
+
+The image has none of the programs that `exec` asks for. So a second webhook swaps each command for the stand-in's
+own program, which asks us for the answer.
 """
 
 import base64
@@ -9,12 +12,13 @@ import json
 import secrets
 
 from harness.api.client import Object
+from harness.nodes.commands import INPUT_PATIENCE
 from harness.nodes.real.stand_in_image import IMAGE, PROGRAM
 
 VARIABLE = "STAND_IN"
 _FIELDS = ("initContainers", "containers")
 # These are meant for the real program, and would fail against the stand-in. Simulated nodes ignore them too.
-_DROPPED = ("readinessProbe", "livenessProbe", "startupProbe", "lifecycle")
+_DROPPED = ("readinessProbe", "livenessProbe", "startupProbe", "lifecycle", "volumeDevices")
 
 
 def configuration(url: str, authority: bytes) -> Object:
@@ -22,21 +26,28 @@ def configuration(url: str, authority: bytes) -> Object:
         f"has(object.spec.{field}) && object.spec.{field}.exists(c, has(c.image) && c.image == '{IMAGE}')"
         for field in _FIELDS
     )
-    webhook = {
-        "name": "stand-in.kube-harness.invalid",
+    common = {
         "clientConfig": {"url": url, "caBundle": base64.b64encode(authority).decode()},
-        "rules": [{"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}],
-        "matchConditions": [{"name": "uses-the-stand-in", "expression": " || ".join(uses_it)}],
         "admissionReviewVersions": ["v1"],
         "sideEffects": "None",
-        "reinvocationPolicy": "IfNeeded",
         "timeoutSeconds": 30,
+    }
+    for_pods = {
+        "name": "stand-in.kube-harness.invalid",
+        "rules": [{"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}],
+        "matchConditions": [{"name": "uses-the-stand-in", "expression": " || ".join(uses_it)}],
+        "reinvocationPolicy": "IfNeeded",
+    }
+    for_commands = {
+        "name": "exec.stand-in.kube-harness.invalid",
+        "rules": [{"operations": ["CONNECT"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods/exec"]}],
+        "failurePolicy": "Ignore",  # between runs, a kept cluster's other pods must still take commands
     }
     return {
         "apiVersion": "admissionregistration.k8s.io/v1",
         "kind": "MutatingWebhookConfiguration",
         "metadata": {"name": "kube-harness-stand-in"},
-        "webhooks": [webhook],
+        "webhooks": [common | for_pods, common | for_commands],
     }
 
 
@@ -48,6 +59,17 @@ def review(request: Object, host: str, port: int, *, is_policed: bool) -> Object
         for index, each in enumerate(request["object"]["spec"].get(field) or [])
         if each.get("image") == IMAGE
     ]
+    return allow(request, patch)
+
+
+def review_command(request: Object, ticket: str) -> Object:
+    """The answer for an `exec` into a wired container. The program gives us the ticket back."""
+    patience = str(INPUT_PATIENCE) if request["object"].get("stdin") else ""
+    command = [PROGRAM, "--stand-in-answer", ticket, patience]
+    return allow(request, [{"op": "add", "path": "/command", "value": command}])
+
+
+def allow(request: Object, patch: list[Object]) -> Object:
     encoded = base64.b64encode(json.dumps(patch).encode()).decode()
     response = {"uid": request["uid"], "allowed": True, "patchType": "JSONPatch", "patch": encoded}
     return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}

@@ -92,8 +92,10 @@ class StandInPod:
 
     def out_of_reach(self, rule: PodRule) -> RealContainer | None:
         """A container that the rule would have to command, but that runs another image."""
+        if not rule.insists:
+            return None
         subjects = [each for each in self.containers if rule.applies_to(each.name, is_init=each.is_init)]
-        if rule.effect == "stay unready" and any(each.token for each in subjects):
+        if rule.effect in ("stay unready", "answer") and any(each.token for each in subjects):
             return None
         return next((each for each in subjects if not each.token), None)
 

@@ -2,16 +2,19 @@
 
 import asyncio
 import logging
+import re
 import secrets
 import ssl
 from collections.abc import Awaitable, Callable
 
 from aiohttp import web
 
-from harness.api.client import APPLY, MANAGER, Api, ApiError
+from harness.api.client import APPLY, MANAGER, Api, ApiError, Object
+from harness.api.discovery import PODS
 from harness.errors import HarnessError
 from harness.host import loop
 from harness.host.certificates import Authority
+from harness.nodes.commands import Answer, Commands
 from harness.nodes.real import stand_in_admission as admission
 from harness.nodes.real.machines import WayHome
 from harness.nodes.real.stand_in_image import IMAGE
@@ -26,9 +29,11 @@ _SILENT = logging.Logger("harness.stand-in", logging.CRITICAL)  # a container th
 
 
 class StandInServer:
-    def __init__(self, api: Api, way: WayHome, find: Finder) -> None:
+    def __init__(self, api: Api, way: WayHome, commands: Commands, find: Finder) -> None:
         """`find` gives the pod and the container that a token names."""
         self._api, self._way, self._find = api, way, find
+        self._commands = commands
+        self._tickets: dict[str, list[str]] = {}  # the commands that a stand-in is about to ask the answer to
         self._secret = f"/{secrets.token_hex(12)}"
         self._servers: list[tuple[web.Server, asyncio.Server]] = []
         authority = Authority()
@@ -76,12 +81,25 @@ class StandInServer:
         if request.path != self._secret:
             return web.Response(status=404)
         asked = (await request.clone(client_max_size=0).json())["request"]
+        if asked.get("subResource") == "exec":
+            return web.json_response(await self._admit_command(asked))
         namespace = await self._api.request("GET", f"/api/v1/namespaces/{asked['namespace']}")
         is_policed = "pod-security.kubernetes.io/enforce" in namespace["metadata"].get("labels", {})
         return web.json_response(admission.review(asked, self._way.dial, self._port, is_policed=is_policed))
 
+    async def _admit_command(self, asked: Object) -> Object:
+        spec = (await self._api.request("GET", PODS.path(asked["namespace"], asked["name"])))["spec"]
+        name = asked["object"].get("container") or spec["containers"][0]["name"]
+        for container in spec["containers"] + spec.get("initContainers", []):
+            if container["name"] == name and admission.token_of(container):
+                ticket = secrets.token_hex(8)
+                self._tickets[ticket] = asked["object"].get("command") or []
+                return admission.review_command(asked, ticket)
+        return admission.allow(asked, [])
+
     async def _answer(self, request: web.BaseRequest) -> web.Response:
-        token, _, question = request.path.strip("/").partition("/")
+        token, _, rest = request.path.strip("/").partition("/")
+        question, _, ticket = rest.partition("/")
         if found := await self._find(token):
             pod, container = found
             if question == "order":
@@ -90,4 +108,16 @@ class StandInServer:
                 return web.Response(text=f"={pod.rules.stop_code(container)}")
             if question == "ready" and pod.probe(container):
                 return web.Response(text="=ready")
+            if question == "answer" and ticket in self._tickets:
+                answer = self._commands.answer(pod.version, container.name, self._tickets.pop(ticket), pod.rules)
+                return web.Response(body=b"=" + _as_words(answer))
         return web.Response(status=503)
+
+
+def _as_words(answer: Answer) -> bytes:
+    """Three words for bash: the code, then each output after a colon, escaped for `printf %b`."""
+
+    def escaped(output: bytes) -> bytes:
+        return re.sub(rb"\W", lambda byte: rb"\x" + byte[0].hex().encode(), output)
+
+    return b"%d :%s :%s" % (answer.code, escaped(answer.stdout), escaped(answer.stderr))

@@ -64,6 +64,12 @@ def two_containers_end_in_turn(cluster, kube):
 
 
 @story
+def finish(cluster, kube):
+    containers = [stand_in(cluster, name) for name in ("main", "aid")]
+    ready(cluster, kube, restartPolicy="Never", containers=containers).finish(3)
+
+
+@story
 def unready_and_back(cluster, kube):
     one = ready(cluster, kube)
     one.set_ready(False)

@@ -4,6 +4,7 @@ import pytest
 
 from e2e.releases import NEW
 from harness import Unsupported, expect
+from tests.nodes.test_storage import claim, volume_of
 from tests.support.objects import deployment, pod
 
 pytestmark = pytest.mark.kind
@@ -71,6 +72,27 @@ def test_another_image_really_runs_and_takes_no_orders(cluster, kube):
     with pytest.raises(Unsupported, match="takes no orders"):
         kube.pods().will_exit(1)
     expect(one).to_match(lambda _: one.logs() == "hello\n")
+
+
+def test_a_real_program_runs_real_commands_and_finds_its_data_again(cluster, kube):
+    data = kube.apply(claim())
+    container = {
+        "name": "main",
+        "image": cluster._cluster.backend.load_image(NEW.image),
+        "command": ["python3", "-c", "import signal; signal.pause()"],
+        "securityContext": {"runAsUser": 1234},
+        "volumeMounts": [{"name": "data", "mountPath": "/data"}],
+    }
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+
+    def run(name, program):
+        one = kube.apply(pod(cluster, name, containers=[container], volumes=volumes))
+        expect(one).to_have_condition("Ready")
+        return cluster.kubectl("exec", "-n", kube.namespace, name, "--", "python3", "-c", program)
+
+    run("writer", "open('/data/note', 'w').write('kept')")
+    expect(volume_of(kube, data)).to_match(lambda now: "nodeAffinity" in now["spec"])
+    assert run("reader", "print(open('/data/note').read())") == "kept\n"
 
 
 def test_a_deleted_node_comes_back(kube):
