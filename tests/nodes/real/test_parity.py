@@ -39,7 +39,7 @@ def simulated(embedded, tmp_path):
 @pytest.mark.parametrize("name", STORIES)
 def test_simulated_nodes_write_what_a_kubelet_writes(name, cluster, kube, simulated):
     real_pod, real_node = record(STORIES[name], cluster, kube)
-    our_pod, our_node = record(STORIES[name], simulated.cluster, simulated.kube)
+    our_pod, our_node = record(STORIES[name], simulated.public_cluster, simulated.kube)
 
     assert our_pod[-1] == real_pod[-1]
     for aspect in (lambda state: state["phase"], is_ready):
