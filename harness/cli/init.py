@@ -1,4 +1,4 @@
-"""`kube-harness init`: from a project as it stands to a passing test. No existing file is changed."""
+"""`kube-harness init`: from a project as it stands to a test of its controller. No existing file is changed."""
 
 import argparse
 import os
@@ -6,19 +6,10 @@ import shlex
 from pathlib import Path
 
 from harness.cli.starter import suite, workflow
-from harness.cli.starter.project import recognise
+from harness.cli.starter.layout import Layout
 from harness.errors import HarnessError
-
-# pytest takes a folder with one of these for its rootdir, and a new pytest.ini would hide their settings.
-_ROOT_MARKS = {
-    "pytest.ini": "",
-    ".pytest.ini": "",
-    "pytest.toml": "",
-    ".pytest.toml": "",
-    "pyproject.toml": "",
-    "tox.ini": "[pytest]",
-    "setup.cfg": "[tool:pytest]",
-}
+from harness.projects.project import Project
+from harness.projects.survey import survey
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,31 +20,43 @@ def run(arguments: argparse.Namespace) -> int:
     root: Path = arguments.folder
     if not root.is_dir():
         raise HarnessError(f"{root} is not a folder. Name the top folder of your project.")
-    project = recognise(root.resolve())
+    project, layout = survey(root.resolve()), Layout.of(root)
+    conftest = f"{layout.folder}/conftest.py"
     files = {
-        "e2e/conftest.py": suite.conftest(project),
-        "e2e/test_first.py": suite.first_test(project),
-        ".github/workflows/kube-harness.yml": workflow.text(project),
+        conftest: suite.conftest(project, layout),
+        f"{layout.folder}/test_first.py": suite.first_test(project),
+        layout.settings_file: layout.settings(project.suites),
+        ".github/workflows/kube-harness.yml": workflow.text(project, layout.folder),
     }
-    if not _is_rootdir(root):
-        files["pytest.ini"] = "# Makes this folder pytest's rootdir, where the paths in a Release start.\n[pytest]\n"
+    if project.builds:
+        files[f"{layout.folder}/.gitignore"] = f"{suite.BUILD_FOLDER}/\n"
     kept = [name for name, text in files.items() if not _write_new(root / name, text)]
+
     print(f"Found {project.summary}.")
     for name in files:
         print(f"  {'kept ' if name in kept else 'wrote'}  {root / name}")
     notes = [*project.notes]
-    if "e2e/conftest.py" in kept and _text(root / "e2e/conftest.py") != files["e2e/conftest.py"]:
-        notes.append(f"The first test needs these fixtures in e2e/conftest.py:\n\n{files['e2e/conftest.py']}")
+    if project.suites:
+        notes.append(f"The Chainsaw or KUTTL tests in {', '.join(map(str, project.suites))} run with the others.")
+    for name in (conftest, layout.settings_file):
+        if name in kept and _text(root / name) != files[name] and (name == conftest or project.suites):
+            notes.append(f"{name} was kept. A new one would be:\n\n{files[name]}")
     if not workflow.installed_from():
         notes.append(f"For the workflow, set the repository variable {workflow.VARIABLE} to kube-harness's pip URL.")
     for note in notes:
         print(f"\n{note}")
-    print("\nNext: " + ("" if root == Path() else f"cd {shlex.quote(str(root))} && ") + "pytest e2e")
+    print(f"\n{_next_step(project, root, layout)}")
     return 0
 
 
-def _is_rootdir(root: Path) -> bool:
-    return any((root / name).is_file() and mark in _text(root / name) for name, mark in _ROOT_MARKS.items())
+def _next_step(project: Project, root: Path, layout: Layout) -> str:
+    problems = [] if project.is_empty else project.problems
+    if not problems and not project.missing_tools:
+        go_there = "" if root == Path() else f"cd {shlex.quote(str(root))} && "
+        return f"Next: {go_there}pytest {layout.folder}"
+    where = f", in {root / layout.folder / 'conftest.py'}" if problems else ""
+    listed = "".join(f"\n- {each}" for each in [*problems, *project.missing_tools])
+    return f"The first test will fail until you have seen to this{where}:{listed}"
 
 
 def _text(path: Path) -> str:

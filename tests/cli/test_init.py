@@ -1,20 +1,31 @@
-"""What `kube-harness init` writes. That the result passes, with a real operator, is ci/check-adoption's part."""
+"""What `kube-harness init` writes and says. ci/check-adoption and field/ run the result with real operators."""
 
 import importlib.metadata
 import json
+import runpy
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+import yaml
 
 from harness.cli import main
 from harness.host import tools
-from tests.support.doorman import CHART
+from harness.projects.survey import survey
+from tests.support.layouts import GO_MOD, INSTALL, chart, deployment, go_main, rights, write
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 WORKFLOW = ".github/workflows/kube-harness.yml"
-ACCOUNT = "apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: a}\n"
+GO_PROJECT = GO_MOD | INSTALL | {"main.go": go_main()}
+
+
+@pytest.fixture(autouse=True)
+def compiler(tmp_path_factory, monkeypatch):
+    """A `go` that builds nothing, so that these tests need no Go."""
+    folder = write(tmp_path_factory.mktemp("bin"), {"go": "#!/bin/sh\n"})
+    (folder / "go").chmod(0o755)
+    monkeypatch.setenv("PATH", str(folder), prepend=":")
 
 
 def copy(example, to):
@@ -22,67 +33,92 @@ def copy(example, to):
     return shutil.copytree(EXAMPLES / example, to / example, ignore=tests)
 
 
-def init(folder):
+def init(folder, tests="e2e"):
     assert main(["init", str(folder)]) == 0
-    for file in folder.glob("e2e/*.py"):
+    for file in folder.glob(f"{tests}/*.py"):
         compile(file.read_text(), file, "exec")
-    return (folder / "e2e/conftest.py").read_text(), (folder / "e2e/test_first.py").read_text()
+    return (folder / tests / "conftest.py").read_text(), (folder / tests / "test_first.py").read_text()
 
 
-def test_a_kubebuilder_project_is_built_and_run_on_free_ports(tmp_path):
+def release_in(folder):
+    return runpy.run_path(str(folder / "conftest.py"))["release"].__wrapped__()
+
+
+def test_a_kubebuilder_project_is_built_and_run_on_free_ports(tmp_path, capsys):
     project = copy("go-operator", tmp_path)
     conftest, test = init(project)
-    for part in ['"./cmd"', '["config/default"]', "--webhook-port={port:webhook}", "--health-probe-bind-address=0"]:
+    for part in ['"./cmd"', '["config/default"]', "--webhook-port={port:webhook}", "address=127.0.0.1:{port:"]:
         assert part in conftest
-    assert "--metrics-addr" not in conftest
-    assert '"websites.web.example.com"' in test
     assert 'kube.apply("../config/samples/web_v1_website.yaml")' in test
+    assert capsys.readouterr().out.endswith(" && pytest e2e\n")
     assert "setup-go" in (project / WORKFLOW).read_text()
     subprocess.run([tools.find("actionlint", "1.34"), project / WORKFLOW], check=True)
 
 
-def test_a_kopf_operator_is_installed_from_its_chart(tmp_path):
-    conftest, test = init(copy("kopf-operator", tmp_path))
+def test_a_kopf_operator_gets_its_chart_and_an_environment_of_its_own(tmp_path):
+    conftest, _ = init(copy("kopf-operator", tmp_path))
     assert '[Helm("chart")]' in conftest
-    assert '"greeter.py"]' in conftest
-    assert '"greetings.example.com"' in test
+    assert '[BUILD / "venv/bin/kopf", "run", "greeter.py"' in conftest
 
 
-def test_a_chart_that_cannot_be_rendered_is_reported(tmp_path, capsys):
-    project = copy("kopf-operator", tmp_path)
-    (project / "chart/templates/key.yaml").write_text('{{ required "give a key" .Values.key }}')
-    init(project)
-    assert "give a key" in capsys.readouterr().out
+def test_the_conftest_gives_the_release_that_the_survey_does(tmp_path):
+    text = yaml.safe_dump_all([*rights(bound_in="${NS}"), deployment(args=["--listen=:80"])])
+    write(tmp_path, GO_PROJECT | {"deploy/all.yaml": text})
+    init(tmp_path)
+    written, surveyed = release_in(tmp_path / "e2e"), survey(tmp_path).release(tmp_path / "e2e/.build")
+
+    assert written.command == surveyed.command == (f"{tmp_path}/e2e/.build/shop", "--listen=127.0.0.1:{port:main}")
+    assert written.namespace == surveyed.namespace == "operator-system"
+    assert [json.loads(each.text) for each in written.manifests] == [
+        *yaml.safe_load_all(surveyed.manifests[0].read_text())
+    ]
 
 
-def test_a_webhook_for_built_in_kinds_is_not_installed_without_its_controller(tmp_path):
-    shutil.copytree(CHART, tmp_path / "chart")
-    conftest, _ = init(tmp_path)
-    assert "ClusterConfig(manifests=[])" in conftest
-    assert 'Release([Helm("chart")]' in conftest
+@pytest.mark.parametrize(
+    ("files", "problem"),
+    [
+        (INSTALL | {"src/Main.java": ""}, "Fill in command="),
+        ({"src/Main.java": ""}, "No manifests were found"),
+        (GO_MOD | {"main.go": go_main()} | chart("shop", {"a.yaml": '{{ fail "give a key" }}'}), "give a key"),
+    ],
+)
+def test_what_is_left_to_fill_in_is_said_and_fails_every_test(tmp_path, capsys, files, problem):
+    _, test = init(write(tmp_path, files))
+    said = capsys.readouterr().out
+    assert problem in said and "Next:" not in said
+    assert test.count("def test_") == test.count("controller):") > 0
+    with pytest.raises(pytest.fail.Exception, match=problem):
+        release_in(tmp_path / "e2e")
 
 
-def test_plain_manifests_are_found_among_other_yaml(tmp_path):
-    for name in ["my deploy/install.yaml", "my deploy/other-install.yaml", "vendor/a.yaml", "examples/b.yaml"]:
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(ACCOUNT)
-    (tmp_path / "compose.yaml").write_text("services: {}\n")
-    conftest, _ = init(tmp_path)
-    assert 'ClusterConfig(manifests=["my deploy/install.yaml"])' in conftest
+def test_a_missing_compiler_is_said(tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    init(write(tmp_path, GO_PROJECT))
+    said = capsys.readouterr().out
+    assert "`go` is not on PATH" in said and "Next:" not in said
+
+
+def test_a_project_s_own_tests_and_settings_are_left_alone(tmp_path):
+    mine = {"e2e/run_test.go": "package e2e\n", "tox.ini": "[pytest]\n", "tests/a/chainsaw-test.yaml": ""}
+    write(tmp_path, GO_PROJECT | mine)
+    init(tmp_path, "e2e_harness")
+
+    assert [file.name for file in (tmp_path / "e2e").iterdir()] == ["run_test.go"]
+    assert not (tmp_path / "pytest.ini").exists()
+    assert (tmp_path / "e2e_harness/pytest.ini").read_text().endswith("harness_suite =\n    ../tests\n")
+    assert release_in(tmp_path / "e2e_harness").manifests == (tmp_path / "deploy/all.yaml",)
+    assert "pytest e2e_harness " in (tmp_path / WORKFLOW).read_text()
 
 
 def test_nothing_is_overwritten(tmp_path, capsys):
-    mine = {"e2e/conftest.py": "# mine\n", "e2e/test_first.py": "# mine too\n", "tox.ini": "[pytest]\n"}
-    (tmp_path / "e2e").mkdir()
-    for name, text in mine.items():
-        (tmp_path / name).write_text(text)
+    mine = {"e2e/conftest.py": "from harness import Release  # mine\n", "e2e/test_first.py": "# mine too\n"}
+    write(tmp_path, GO_PROJECT | mine)
     (tmp_path / WORKFLOW).parent.mkdir(parents=True)
     (tmp_path / WORKFLOW).symlink_to(tmp_path / "elsewhere")
     init(tmp_path)
     assert {name: (tmp_path / name).read_text() for name in mine} == mine
     assert not (tmp_path / "elsewhere").exists()
-    assert not (tmp_path / "pytest.ini").exists()
-    assert "def cluster_config" in capsys.readouterr().out
+    assert "def release" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
@@ -102,6 +138,6 @@ def test_the_workflow_installs_from_where_this_copy_came_if_a_runner_can(tmp_pat
 def test_a_place_that_cannot_be_written_is_an_error_with_no_traceback(tmp_path, capsys):
     assert main(["init", str(tmp_path / "absent")]) == 2
     assert "is not a folder" in capsys.readouterr().err
-    (tmp_path / "e2e").write_text("a file")
+    (tmp_path / ".github").write_text("a file")
     assert main(["init", str(tmp_path)]) == 2
     assert "Cannot write" in capsys.readouterr().err

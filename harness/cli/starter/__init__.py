@@ -1,1 +1,1 @@
-"""What `kube-harness init` finds in a project, and the files that it writes for it."""
+"""The files that `kube-harness init` writes for a project."""

@@ -1,86 +1,67 @@
-"""The conftest and the first test. They claim only what is true of any project of the kind that was found."""
+"""The conftest and the first tests, as Python source. None of them can pass unless the project's code runs."""
 
 import json
-import re
+import textwrap
+from pathlib import Path
 
-from harness.cli.starter.project import Project
+from harness.cli.starter.layout import Layout
+from harness.projects.project import Build, Built, Filled, Project, Step
+from harness.rendering.sources import Helm
 
-# The scaffold's flags that open a port. Left at their defaults, two runs at once would collide.
-_PORT_FLAGS = {
-    "health-probe-bind-address": "0",
-    "metrics-bind-address": "0",
-    "metrics-addr": "0",
-    "webhook-port": "{port:webhook}",
-}
+BUILD_FOLDER = ".build"
 
-_GO = '''\
-import subprocess
+_WIDTH = 120
+_INDENT = "    "
 
-import pytest
+_RUN = """
+def run(*command, **options):
+    subprocess.run(command, cwd=ROOT, check=True, **options)
+"""
 
-from harness import Release
-
-
-@pytest.fixture(scope="session")
-def release(pytestconfig, tmp_path_factory):
-    """The manager runs on this machine, as the ServiceAccount of its Deployment."""
-    manager = tmp_path_factory.mktemp("bin") / "manager"
-    subprocess.run(["go", "build", "-o", manager, {package}], cwd=pytestconfig.rootpath, check=True)
-    return Release(
-        {manifests},
-        command=[{command}],{deployment}
-    )
+_FILLED = '''
+def filled(file, replacements):
+    """The objects of a manifest, with its placeholders filled in."""
+    text = (ROOT / file).read_text()
+    for placeholder, value in replacements.items():
+        text = text.replace(placeholder, value)
+    return [content for content in yaml.safe_load_all(text) if content]
 '''
 
-_KOPF = '''\
-import sys
-
-import pytest
-
-from harness import {helm}Release
-
-
-@pytest.fixture(scope="session")
-def release():
-    """The operator runs on this machine, as the ServiceAccount in its manifests."""
-    return Release(
-        {manifests},
-        command=[sys.executable, "-m", "kopf", "run", "--standalone", "--all-namespaces", {file}],{deployment}
-    )
-'''
-
-_INSTALL_ONLY = """\
-import pytest
-
-from harness import ClusterConfig{helm}
-
-
-@pytest.fixture(scope="session")
-def cluster_config():
-    return ClusterConfig(manifests={manifests})
-
-
-# No controller runs yet. To run yours, put this in place of the fixture above, with your own
-# command, import what it names, and add `controller` to each test.
+_NO_PROJECT = """\
+# No controller was found here. To test one, uncomment this, give it your manifests and your command,
+# and add `controller` to each test's arguments.
+#
+# import pytest
+#
+# from harness import Release
+#
 #
 # @pytest.fixture(scope="session")
 # def release():
-#     return Release({example}, command=["bin/my-controller"])
+#     return Release(["deploy"], command=["bin/my-controller"])
 """
 
-_CRDS_TEST = """
-@pytest.mark.parametrize("name", {names})
-def test_the_crd_is_served(kube{controller}, name):
-    expect(kube.get("CustomResourceDefinition", name)).to_have_condition("Established")
-"""
-
-_CONTROLLER_TEST = """
-def test_the_controller_watches_the_cluster_and_is_denied_nothing(kube, controller):
-    controller.restart(){sample}
+_START_TEST = """
+def test_the_controller_watches_the_cluster_and_is_denied_nothing(controller):
+    controller.restart()
     expect(controller).to_settle()
 
     requests = controller.requests()
-    assert [str(request) for request in requests if request.code == 403] == []{watch}
+    assert [str(request) for request in requests if request.code == 403] == []
+    assert {claim}
+"""
+
+_SAMPLE_TEST = """
+def test_the_controller_acts_on_a_sample(kube, controller):
+    def writes():
+        found = [request for request in controller.requests() if request.verb in ("create", "update", "patch")]
+        return [str(request) for request in found if request.code < 300 and not request.resource.startswith("leases")]
+
+    expect(controller).to_settle()
+    earlier = len(writes())
+{apply}
+
+    expect(writes).to_match(lambda found: len(found) > earlier)
 """
 
 _POD_TEST = """
@@ -113,45 +94,130 @@ def test_a_deployment_replaces_an_evicted_pod(kube, cluster):
 """.replace("'''", '"""')
 
 
-def conftest(project: Project) -> str:
-    manifests = f"[Helm({_literal(project.chart)})]" if project.chart else _literal(project.manifests)
-    deployment = _deployment_argument(project)
-    if main := project.go_main:
-        source = (project.root / main).read_text(errors="replace")
-        flags = [f"--{name}={value}" for name, value in _PORT_FLAGS.items() if f'"{name}"' in source]
-        command = "".join(f"\n            {word}," for word in ["manager", *map(_literal, flags)]) + "\n        "
-        package = _literal(f"./{main.parent.as_posix()}".removesuffix("/."))
-        return _GO.format(package=package, manifests=manifests, command=command, deployment=deployment)
-    if project.kopf_file:
-        helm, file = "Helm, " if project.chart else "", _literal(project.kopf_file)
-        return _KOPF.format(helm=helm, manifests=manifests, file=file, deployment=deployment)
-    example = '["deploy"]' if manifests == "[]" else manifests
-    installed = manifests if project.is_installable else "[]"
-    helm = ", Helm" if project.chart and project.is_installable else ""
-    return _INSTALL_ONLY.format(helm=helm, manifests=installed, example=example)
+def conftest(project: Project, layout: Layout) -> str:
+    if project.is_empty:
+        return _NO_PROJECT
+    writer = _Writer(paths_start_at_root=not layout.is_apart)
+    body = ['"""The controller runs on this machine, as the ServiceAccount in its manifests."""']
+    if project.problems:
+        advice = f"Fill in the `release` fixture in {layout.folder}/conftest.py, and then remove its `pytest.fail`."
+        body.append(writer.call("pytest.fail", [_Paragraphs([advice, *project.problems])], {"pytrace": False}, 1))
+    if project.builds:
+        body += ["BUILD.mkdir(exist_ok=True)", 'with FileLock(BUILD / "lock"):  # parallel workers share one build']
+        body += [textwrap.indent(writer.build(build), _INDENT) for build in project.builds]
+    body.append(writer.call("return Release", [project.manifests or ["deploy"]], project.arguments, 1))
+    fixture = '\n@pytest.fixture(scope="session")\ndef release():\n' + textwrap.indent("\n".join(body), _INDENT) + "\n"
+
+    has_placeholders = any(isinstance(each, Filled) for each in project.manifests)
+    helpers = [_RUN] * bool(project.builds) + [_FILLED] * has_placeholders
+    return "\n".join([_heading("".join([*helpers, fixture])), *helpers, fixture])
+
+
+def _heading(code: str) -> str:
+    """The imports and constants that this code uses."""
+    standard = {"subprocess.": "import subprocess", "sys.executable": "import sys", "ROOT": "from pathlib import Path"}
+    others = {"pytest.": "import pytest", "yaml.safe": "import yaml", "FileLock(": "from filelock import FileLock"}
+    ours = {"Release(": f"from harness import {'Helm, ' if 'Helm(' in code else ''}Release"}
+    constants = {
+        "ROOT": "ROOT = Path(__file__).parent.parent",
+        "BUILD.mkdir": f'BUILD = Path(__file__).parent / "{BUILD_FOLDER}"',
+    }
+    blocks = []
+    for block in (standard, others, ours, constants):
+        blocks.append("".join(f"{line}\n" for use, line in block.items() if use in code))
+    return "\n".join(filter(None, blocks))
 
 
 def first_test(project: Project) -> str:
-    runs = project.runs
-    crds = [crd["metadata"]["name"] for crd in project.named("CustomResourceDefinition")]
-    tests = []
-    if crds and project.is_installable:
-        tests.append(_CRDS_TEST.format(names=_literal(crds), controller=", controller" if runs else ""))
-    if runs:
-        sample = f"\n    kube.apply({_literal(f'../{project.sample}')})" if project.sample else ""
-        watch = '\n    assert any(request.verb == "watch" for request in requests)' if crds else ""
-        tests.append(_CONTROLLER_TEST.format(sample=sample, watch=watch))
-    imports = ("import pytest\n\n" if crds and project.is_installable else "") + "from harness import expect\n"
-    return "\n".join([imports, *(tests or [_POD_TEST])])
+    if project.is_empty:
+        return f"from harness import expect\n\n{_POD_TEST}"
+    claim = 'any(request.verb == "watch" for request in requests)' if project.watches else "requests"
+    tests = [_START_TEST.format(claim=claim)]
+    for sample in project.samples[:1]:
+        writer = _Writer(paths_start_at_root=True)
+        if sample.is_as_written and len(sample.objects) == 1:
+            apply = writer.call("kube.apply", [Path("..") / sample.file], {}, 1)
+        else:
+            apply = f"# From {sample.file.as_posix()}\n" + writer.call("kube.apply_all", [sample.objects], {}, 1)
+        tests.append(_SAMPLE_TEST.format(apply=textwrap.indent(apply, _INDENT)))
+    return "\n".join(["from harness import expect\n", *tests])
 
 
-def _deployment_argument(project: Project) -> str:
-    names = [each["metadata"]["name"] for each in project.named("Deployment")]
-    if len(names) < 2:
-        return ""
-    likely = next((name for name in names if re.search("manager|controller|operator", name)), names[0])
-    return f"\n        deployment={_literal(likely)},"
+class _Paragraphs(list[str]):
+    """A long message, to be written as a string on several lines."""
 
 
-def _literal(value: str | list[str]) -> str:
-    return json.dumps(value, ensure_ascii=False)
+class _Writer:
+    """Writes values as Python source, on one line where they fit. `depth` is how far the text will be indented."""
+
+    def __init__(self, *, paths_start_at_root: bool) -> None:
+        self._paths_start_at_root = paths_start_at_root
+
+    def call(self, function: str, arguments: list[object], keywords: dict[str, object], depth: int) -> str:
+        parts = [self._value(each, depth + 1) for each in arguments]
+        parts += [f"{name}={self._value(value, depth + 1)}" for name, value in keywords.items()]
+        return _bracketed(f"{function}(", parts, ")", depth)
+
+    def build(self, build: Build) -> str:
+        steps = "\n".join(self._step(step) for step in build.steps)
+        if build.inputs is None:
+            return steps
+        # The commands count as an input, so that editing them takes effect too.
+        inputs = [
+            "Path(__file__).read_text()",
+            *(f"(ROOT / {_string(each.as_posix())}).read_text()" for each in build.inputs),
+        ]
+        lines = [
+            f"wanted = {' + '.join(inputs)}",
+            'installed = BUILD / "installed"',
+            "if not installed.exists() or installed.read_text() != wanted:",
+            textwrap.indent(f"{steps}\ninstalled.write_text(wanted)", _INDENT),
+        ]
+        return "\n".join(lines)
+
+    def _step(self, step: Step) -> str:
+        if not step.output:
+            return self.call("run", list(step.words), {}, 3)
+        words = ", ".join(self._value(word, 0) for word in step.words)
+        return f'with ({self._value(step.output, 0)}).open("w") as output:\n{_INDENT}run({words}, stdout=output)'
+
+    def _value(self, value: object, depth: int) -> str:
+        match value:
+            case Built(path):
+                return f"BUILD / {_string(path)}"
+            case Path():
+                return ("" if self._paths_start_at_root else "ROOT / ") + _string(value.as_posix())
+            case Helm():
+                return self.call("Helm", [value.chart], {"values": value.values} if value.values else {}, depth)
+            case Filled(file, replacements):
+                return self.call("*filled", [file.as_posix(), replacements], {}, depth)
+            case _Paragraphs():
+                return "\n".join(map(_string, _wrapped(value, _WIDTH - len(_INDENT) * depth - 4)))
+            case dict():
+                pairs = [f"{_string(key)}: {self._value(item, depth + 1)}" for key, item in value.items()]
+                return _bracketed("{", pairs, "}", depth)
+            case list():
+                return _bracketed("[", [self._value(item, depth + 1) for item in value], "]", depth)
+            case str():
+                return _string(value)
+        return repr(value)
+
+
+def _bracketed(opening: str, parts: list[str], closing: str, depth: int) -> str:
+    line = f"{opening}{', '.join(parts)}{closing}"
+    if "\n" not in line and len(_INDENT) * depth + len(line) <= _WIDTH - 10:  # a keyword may come before it
+        return line
+    return f"{opening}\n" + "".join(textwrap.indent(f"{part},\n", _INDENT) for part in parts) + closing
+
+
+def _wrapped(paragraphs: list[str], width: int) -> list[str]:
+    """Pieces that give the paragraphs again when they are joined."""
+    pieces = []
+    for line in "\n".join(paragraphs).splitlines():
+        pieces += textwrap.wrap(line, width, drop_whitespace=False) or [""]
+        pieces[-1] += "\n"
+    return pieces
+
+
+def _string(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

@@ -4,8 +4,8 @@ import importlib.metadata
 import json
 from urllib.parse import urlsplit
 
-from harness.cli.starter.project import Project
 from harness.host.tools.table import NEWEST_KUBERNETES
+from harness.projects.project import Project
 from harness.versions import OLDEST_KUBERNETES, numbers
 
 VARIABLE = "KUBE_HARNESS_URL"
@@ -43,7 +43,7 @@ jobs:
       - run: pip install "${<variable>:?Set the repository variable <variable>}"
       - name: Allow the user namespaces in which a controller finds its pod's files
         run: sudo sysctl --ignore --write kernel.apparmor_restrict_unprivileged_userns=0
-      - run: pytest e2e --harness-kubernetes=${{ matrix.kubernetes }}<sweep>
+      - run: pytest <folder> --harness-kubernetes=${{ matrix.kubernetes }}<sweep>
       - uses: actions/upload-artifact@v6
         if: failure()
         with:
@@ -54,28 +54,26 @@ jobs:
 _GO_STEP = """
       - uses: actions/setup-go@v6
         with:
-          go-version-file: go.mod"""
+          go-version: stable"""
 
 _SWEEP_STEP = f"""
       - name: Run the tests again with one fault at a time
         if: matrix.kubernetes == '{NEWEST_KUBERNETES}'
         run: >-
-          kube-harness sweep e2e --harness-kubernetes=${{{{ matrix.kubernetes }}}}
+          kube-harness sweep <folder> --harness-kubernetes=${{{{ matrix.kubernetes }}}}
           --faults all --budget 10m --markdown "$GITHUB_STEP_SUMMARY\""""
 
 
-def text(project: Project) -> str:
-    steps = _GO_STEP if project.go_main else ""
-    if project.kopf_file:
-        has_list = (project.root / "requirements.txt").is_file()
-        steps = f"\n      - run: pip install {'-r requirements.txt' if has_list else 'kopf'}"
+def text(project: Project, folder: str) -> str:
+    steps = _GO_STEP if "Go" in project.languages else ""  # a runner comes with Rust
     url = json.dumps(source) if (source := installed_from()) else f"${{{{ vars.{VARIABLE} }}}}"
     parts = {
         "<steps>": steps,
-        "<sweep>": _SWEEP_STEP if project.runs else "",  # with no controller, a sweep has no case and fails
+        "<sweep>": _SWEEP_STEP if not project.is_empty else "",  # with no controller, a sweep has no case and fails
         "<versions>": json.dumps(_matrix()),
         "<variable>": VARIABLE,
         "<url>": url,
+        "<folder>": folder,
     }
     workflow = _WORKFLOW
     for placeholder, part in parts.items():

@@ -1,0 +1,104 @@
+"""Questions about a project's objects. No server has checked them, so any field may be missing or of the wrong type."""
+
+from typing import Any
+
+from harness.api.client import Object
+from harness.api.discovery import CRDS
+from harness.clusters.webhook_configs import client_configs
+
+WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet")
+ROLES = ("Role", "ClusterRole")
+BINDINGS = ("RoleBinding", "ClusterRoleBinding")
+
+
+def dig(value: Any, *keys: str) -> Any:
+    """A nested field, or None."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def items(value: Any, *keys: str) -> list[Object]:
+    """A nested list of objects, which may be empty."""
+    found = dig(value, *keys)
+    return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
+
+
+def words(value: Any, *keys: str) -> list[str]:
+    """A nested list of strings, which may be empty."""
+    found = dig(value, *keys)
+    return [str(each) for each in found] if isinstance(found, list) else []
+
+
+def name_of(content: Object) -> str:
+    return str(dig(content, "metadata", "name") or "")
+
+
+def title(content: Object) -> str:
+    return f"{content['kind']}/{name_of(content)}"
+
+
+def group_of(content: Object) -> str:
+    return str(content["apiVersion"]).rpartition("/")[0]
+
+
+def of_kind(objects: list[Object], *kinds: str) -> list[Object]:
+    return [each for each in objects if each["kind"] in kinds]
+
+
+def workloads(objects: list[Object]) -> list[Object]:
+    """Without the patches that look like them."""
+    found = [each for each in of_kind(objects, *WORKLOADS) if group_of(each) in ("apps", "extensions")]
+    return [each for each in found if dig(each, "spec", "selector") and items(pod_of(each), "containers")]
+
+
+def is_whole_crd(content: Object) -> bool:
+    return content["kind"] == CRDS.kind and bool(
+        dig(content, "spec", "names", "kind") and dig(content, "spec", "group")
+    )
+
+
+def pod_of(workload: Object) -> Object:
+    return dig(workload, "spec", "template", "spec") or {}
+
+
+def controller_container(workload: Object) -> Object:
+    """The one whose environment the harness will give to the process."""
+    containers = items(pod_of(workload), "containers")
+    annotations = dig(workload, "spec", "template", "metadata", "annotations")
+    wanted = dig(annotations, "kubectl.kubernetes.io/default-container") or "manager"
+    return next((each for each in containers if each.get("name") == wanted), containers[0])
+
+
+def account_of(workload: Object) -> str:
+    pod = pod_of(workload)
+    return str(pod.get("serviceAccountName") or pod.get("serviceAccount") or "default")
+
+
+def subjects_named(binding: Object, account: str) -> list[Object]:
+    return [
+        each
+        for each in items(binding, "subjects")
+        if (each.get("kind"), each.get("name")) == ("ServiceAccount", account)
+    ]
+
+
+def bindings_of(account: str, objects: list[Object]) -> list[Object]:
+    """By name alone, since a placeholder may stand for the namespace."""
+    return [each for each in of_kind(objects, *BINDINGS) if subjects_named(each, account)]
+
+
+def services_called_by(content: Object) -> list[Object]:
+    """The references through which this object makes the API server call a Service."""
+    configs = [content.get("spec")] if content["kind"] == "APIService" else client_configs(content)
+    return [dig(config, "service") for config in configs if isinstance(dig(config, "service"), dict)]
+
+
+def service_of(workload: Object, reference: Object, objects: list[Object]) -> Object | None:
+    """The Service with the name in a reference, if it leads to this workload's pods."""
+    labels = dig(workload, "spec", "template", "metadata", "labels") or {}
+    for service in of_kind(objects, "Service"):
+        selector = dig(service, "spec", "selector") or {}
+        if name_of(service) == reference.get("name") and selector.items() <= labels.items():
+            return service
+    return None

@@ -1,0 +1,148 @@
+"""Which of a project's programs runs in which of its workloads. Names are the evidence, since images aren't built."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.api.client import Object
+from harness.projects import images, objects
+from harness.projects.languages import go, python, rust
+from harness.projects.languages.executable import Executable
+from harness.projects.tree import Tree, remoteness
+
+SURE = 6  # from this score on, the manifests name the program outright
+_SOUNDS_LIKE_ONE = re.compile("operator|controller|manager")
+
+
+@dataclass(frozen=True)
+class Pair:
+    executable: Executable
+    workload: Object | None
+    command: list[str]  # as it would be in the container
+    score: float = 0
+    image: images.Image | None = None
+
+
+class Matchmaker:
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._images = images.find(tree)
+        self._compiled = go.find(tree) + rust.find(tree)
+
+    def pairs(self, installed: list[Object]) -> list[Pair]:
+        """The main controller is first. Only Deployments can run side by side."""
+        workloads = objects.workloads(installed)
+        executables = self._executables(workloads)
+        if not workloads:
+            return self._alone(executables)
+        deployments = objects.of_kind(workloads, "Deployment")
+        found = self._match(deployments, executables, installed)
+        return found or self._match(workloads, executables, installed)[:1]
+
+    def _executables(self, workloads: list[Object]) -> list[Executable]:
+        commands = [self._command(workload, image) for workload in workloads for image in [None, *self._images]]
+        commands += [self._command(None, image) for image in self._images]
+        return self._compiled + python.find(self._tree, [each for each in commands if each])
+
+    def _alone(self, executables: list[Executable]) -> list[Pair]:
+        pairs = [self._pair(each, None) for each in executables if each.watches and _is_central(each)]
+        pairs.sort(key=lambda pair: (not pair.image, not _SOUNDS_LIKE_ONE.search(" ".join(pair.executable.names))))
+        return pairs[:1]
+
+    def _match(self, workloads: list[Object], executables: list[Executable], installed: list[Object]) -> list[Pair]:
+        likely = [each for each in workloads if _may_be_a_controller(each, installed)]
+        candidates = [self._pair(executable, workload) for workload in likely for executable in executables]
+        chosen: dict[int, Pair] = {}
+        for pair in sorted(candidates, key=lambda pair: -pair.score):
+            assert pair.workload
+            if id(pair.workload) not in chosen and _fits(pair, list(chosen.values()), installed):
+                chosen[id(pair.workload)] = pair
+        return sorted(
+            chosen.values(), key=lambda pair: not _SOUNDS_LIKE_ONE.search(objects.name_of(pair.workload or {}))
+        )
+
+    def _pair(self, executable: Executable, workload: Object | None) -> Pair:
+        image = self._image_of(executable)
+        command = self._command(workload, image)
+        if not workload:
+            return Pair(executable, None, command, image=image)
+        is_nameless = not image and not objects.words(objects.controller_container(workload), "command")
+        if is_nameless and not (command and Path(command[0]).name in executable.names):
+            command = ["", *command]  # the image's entrypoint, which no Dockerfile here tells
+        return Pair(executable, workload, command, _score(executable, workload, self._command(workload, None)), image)
+
+    def _image_of(self, executable: Executable) -> images.Image | None:
+        for image in self._images:
+            command = self._command(None, image)
+            if any(Path(word).name in executable.names for word in command[:3]):
+                return image
+        is_the_only_one = len(self._images) == 1 and self._compiled == [executable]
+        return self._images[0] if is_the_only_one else None
+
+    def _command(self, workload: Object | None, image: images.Image | None) -> list[str]:
+        """By Kubernetes' rules for a container's `command` and `args`, and its image's."""
+        container = objects.controller_container(workload) if workload else {}
+        command, args = objects.words(container, "command"), objects.words(container, "args")
+        if image and not command:
+            command, args = image.entrypoint, args or image.cmd
+        return images.unwrapped(command + args, self._tree)
+
+
+def image_name(workload: Object) -> str:
+    image = str(objects.controller_container(workload).get("image") or "")
+    return re.split("[:@]", image.rpartition("/")[2])[0]
+
+
+def is_called(workload: Object, installed: list[Object]) -> bool:
+    """Whether it serves a webhook or an APIService."""
+    references = [reference for each in installed for reference in objects.services_called_by(each)]
+    return any(objects.service_of(workload, reference, installed) for reference in references)
+
+
+def _may_be_a_controller(workload: Object, installed: list[Object]) -> bool:
+    has_rights = objects.bindings_of(objects.account_of(workload), installed)
+    return bool(has_rights or is_called(workload, installed) or _SOUNDS_LIKE_ONE.search(objects.name_of(workload)))
+
+
+def _is_central(executable: Executable) -> bool:
+    return remoteness(executable.source / "file") == 0
+
+
+def _fits(pair: Pair, chosen: list[Pair], installed: list[Object]) -> bool:
+    """A dashboard or a database beside the controller must not get the controller's program."""
+    assert pair.workload
+    if not pair.executable.watches and not is_called(pair.workload, installed):
+        return False
+    if pair.score >= SURE:
+        return True
+    if not _is_central(pair.executable):
+        return False
+    same_program = [each for each in chosen if each.executable is pair.executable and each.workload]
+    if same_program:  # one binary with a subcommand for each part
+        first = same_program[0]
+        assert first.workload
+        return (image_name(first.workload), first.command[:1]) == (image_name(pair.workload), pair.command[:1])
+    return not chosen or pair.score >= 3
+
+
+def _score(executable: Executable, workload: Object, command: list[str]) -> float:
+    container = objects.controller_container(workload)
+    name = objects.name_of(workload)
+    image = str(container.get("image") or "")
+    score = 0.0
+    if image.startswith("ko://") and image.endswith(f"/{executable.source.as_posix()}"):
+        score = 12
+    elif command and Path(command[0]).name in executable.names:
+        score = 10
+    elif image_name(workload) in executable.names:
+        score = SURE
+
+    # What follows only breaks ties, and stays below SURE.
+    described = " ".join([name, str(container.get("name")), image_name(workload), *command])
+    if any(each.removesuffix("s") in described for each in executable.names if len(each) > 3):
+        score += 3
+    used = {word.lstrip("-").partition("=")[0] for word in command if word.startswith("-")}
+    if used:
+        score += len(used & {flag.name for flag in executable.flags}) / len(used)
+    score += 0.5 * executable.watches + 0.25 * bool(_SOUNDS_LIKE_ONE.search(" ".join(executable.names)))
+    return score + 0.25 * bool(_SOUNDS_LIKE_ONE.search(name)) - 0.001 * len(name)

@@ -1,0 +1,105 @@
+"""The project's own examples of its custom resources, as far as they can be told to be valid without a server."""
+
+import copy
+import json
+import re
+from pathlib import Path
+
+from harness.api.client import Object
+from harness.api.discovery import CRDS
+from harness.projects import objects
+from harness.projects.installers import oddness
+from harness.projects.objects import dig, group_of, items, of_kind, title
+from harness.projects.project import Sample
+from harness.projects.tree import Tree, remoteness
+
+_MEANT_TO_FAIL = re.compile(r"bad|invalid|illegal|broken|wrong|fail|error|assert|patch")
+_PLAIN = re.compile(r"minimal|simple|basic|hello|quick|minimum|default")
+_REFERS = re.compile(r'\w(Ref|Reference|ecretName)"')
+_TYPES: dict[str, type | tuple[type, ...]] = {
+    "object": dict,
+    "array": list,
+    "string": str,
+    "boolean": bool,
+    "integer": int,
+    "number": (int, float),
+}
+
+
+def find(tree: Tree, installed: list[Object], namespace: str | None) -> list[Sample]:
+    """`namespace` is the only one that the controller watches, if it doesn't watch them all."""
+    crds = {(crd["spec"]["group"], crd["spec"]["names"]["kind"]): crd for crd in installed if objects.is_whole_crd(crd)}
+    if not crds:
+        return []
+    taken = {title(each) for each in installed}
+    ranked = []
+    for file in tree.manifests_with("|".join(re.escape(str(kind)) for _, kind in crds)):
+        contents = [] if _MEANT_TO_FAIL.search(file.stem.lower().replace("failover", "")) else tree.objects(file)
+        own = [each for each in contents if (group_of(each), each["kind"]) in crds]
+        if not own or of_kind(contents, CRDS.kind) or title(own[0]) in taken:
+            continue
+        crd = crds[group_of(own[0]), own[0]["kind"]]
+        version = _version_of(own[0], crd)
+        if version and _is_filled_in(own[0], dig(version, "schema", "openAPIV3Schema") or {}):
+            sample = _sample(file, own[0], contents, namespace if crd["spec"].get("scope") == "Namespaced" else None)
+            ranked.append((_rank(sample, version), sample))
+    return [sample for _, sample in sorted(ranked, key=lambda each: each[0])]
+
+
+def _sample(file: Path, main: Object, contents: list[Object], namespace: str | None) -> Sample:
+    chosen = copy.deepcopy([*of_kind(contents, "Secret", "ConfigMap", "ServiceAccount"), main])
+    for content in chosen:
+        content["metadata"].pop("namespace", None)
+        if namespace:
+            content["metadata"]["namespace"] = namespace
+    return Sample(file, chosen, is_as_written=chosen == contents)
+
+
+def _rank(sample: Sample, version: Object) -> tuple[bool, bool, bool, int, bool, int]:
+    """A kind with no status may be a mere setting, and one that refers to other objects may wait for them."""
+    main = sample.objects[-1]
+    text = json.dumps(main)
+    return (
+        remoteness(sample.file) == 2,
+        dig(version, "subresources", "status") is None,
+        bool(_REFERS.search(text)) and len(sample.objects) == 1,
+        oddness(sample.file),
+        not (_PLAIN.search(sample.file.as_posix()) or "samples" in sample.file.parts),
+        len(text),
+    )
+
+
+def _version_of(content: Object, crd: Object) -> Object | None:
+    name = content["apiVersion"].rpartition("/")[2]
+    return next(
+        (each for each in items(crd, "spec", "versions") if each.get("name") == name and each.get("served")), None
+    )
+
+
+def _is_filled_in(content: Object, schema: Object) -> bool:
+    """A scaffold's own sample has no spec, or one with a field that has since gone."""
+    if "spec" in content and content["spec"] is None:
+        return False
+    rest = {key: value for key, value in content.items() if key not in ("apiVersion", "kind", "metadata")}
+    required = [each for each in objects.words(schema, "required") if each not in ("apiVersion", "kind", "metadata")]
+    return _conforms(rest, schema | {"required": required}) and not re.search(
+        r"\$\{|\{\{|<\w[-\w ]*>", json.dumps(rest)
+    )
+
+
+def _conforms(value: object, schema: object) -> bool:
+    """By types, required fields and unknown fields. The server checks much more."""
+    if not isinstance(schema, dict) or value is None:
+        return True
+    if not isinstance(value, _TYPES.get(str(schema.get("type")), object)):
+        return False
+    if isinstance(value, list):
+        return all(_conforms(item, schema.get("items")) for item in value)
+    if not isinstance(value, dict):
+        return value in schema.get("enum", [value])
+    fields = schema.get("properties") or {}
+    if any(name not in value and dig(fields, name, "default") is None for name in objects.words(schema, "required")):
+        return False
+    is_open = schema.get("x-kubernetes-preserve-unknown-fields") or schema.get("additionalProperties")
+    is_open = is_open or schema.get("x-kubernetes-embedded-resource") or "type" not in schema
+    return all(_conforms(item, fields[name]) if name in fields else is_open for name, item in value.items())

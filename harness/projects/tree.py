@@ -1,0 +1,84 @@
+"""A project's files, each read at most once. Paths are relative to its top folder."""
+
+import os
+import re
+from pathlib import Path
+
+from harness.api import manifests
+from harness.api.client import Object
+from harness.errors import HarnessError
+
+_NOT_ITS_OWN = re.compile(r"\..*|vendor|node_modules|site-packages|__pycache__|target")
+_FOR_TESTS = re.compile(r"(.*[-_])?(tests?|testing|testdata|e2e|fixtures?|hack|third[-_]party|external)([-_].*)?", re.I)
+_FOR_READERS = re.compile(r"docs?|site|website|contrib|tools|scripts|demos?|(.*[-_])?(ex|s)amples?([-_].*)?", re.I)
+_LARGEST = 8 * 2**20
+
+
+class Tree:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.files = sorted(_walk(root), key=lambda file: (remoteness(file), len(file.parts), file))
+        self._known = set(self.files)
+        self._texts: dict[Path, str] = {}
+        self._objects: dict[Path, list[Object]] = {}
+
+    def has(self, file: Path) -> bool:
+        return file in self._known
+
+    def named(self, *patterns: str) -> list[Path]:
+        """The files whose names match a regular expression, the most central first."""
+        wanted = re.compile("|".join(patterns))
+        return [file for file in self.files if wanted.fullmatch(file.name)]
+
+    def nearest(self, folder: Path, name: str) -> Path | None:
+        """The file with this name in a folder, or in the closest one above it."""
+        return next((each / name for each in [folder, *folder.parents] if self.has(each / name)), None)
+
+    def text(self, file: Path) -> str:
+        """Empty if the file is unreadable or huge."""
+        if file not in self._texts:
+            try:
+                path = self.root / file
+                is_huge = path.stat().st_size > _LARGEST
+                self._texts[file] = "" if is_huge else path.read_text(encoding="utf-8-sig", errors="replace")
+            except OSError:
+                self._texts[file] = ""
+        return self._texts[file]
+
+    def manifests_with(self, kinds: str) -> list[Path]:
+        """The YAML and JSON files that mention a kind, by a regular expression. Charts' templates aren't among them."""
+        mention = re.compile(rf"""kind["']?\s*:\s*["']?({kinds})\b""")
+        files = self.named(r".*\.(ya?ml|json)")
+        return [file for file in files if not self._is_template(file) and mention.search(self.text(file))]
+
+    def objects(self, file: Path) -> list[Object]:
+        """None at all if the file is not a manifest: a project has YAML and JSON for much else."""
+        if file not in self._objects:
+            try:
+                self._objects[file] = [document.object for document in manifests.load(self.root / file)]
+            except HarnessError:
+                self._objects[file] = []
+        return self._objects[file]
+
+    def _is_template(self, file: Path) -> bool:
+        return any(folder.name == "templates" and self.has(folder.parent / "Chart.yaml") for folder in file.parents)
+
+
+def remoteness(file: Path) -> int:
+    """0 for the product itself, 1 for examples, documents and tools, and 2 for what tests use."""
+    folders = file.parts[:-1]
+    if any(_FOR_TESTS.fullmatch(name) for name in folders):
+        return 2
+    return int(any(_FOR_READERS.fullmatch(name) for name in folders))
+
+
+def _walk(root: Path) -> list[Path]:
+    found = []
+    for folder, subfolders, names in os.walk(root):
+        if "pyvenv.cfg" in names:
+            subfolders.clear()
+            continue
+        subfolders[:] = [name for name in subfolders if not _NOT_ITS_OWN.fullmatch(name)]
+        here = Path(folder).relative_to(root)
+        found += [here / name for name in names if Path(folder, name).is_file()]
+    return found

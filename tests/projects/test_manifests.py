@@ -1,0 +1,140 @@
+"""What a survey installs, and which samples it finds."""
+
+from pathlib import Path
+
+import pytest
+import yaml
+
+from harness import HarnessError, Helm
+from harness.projects.project import Filled
+from harness.projects.survey import survey
+from tests.support.layouts import GO_MOD, INSTALL, chart, crd, deployment, go_main, rights, shop, thing, write
+
+
+@pytest.fixture
+def look(tmp_path):
+    return lambda files: survey(write(tmp_path, GO_MOD | {"main.go": go_main()} | files))
+
+
+def kustomization(*resources):
+    return f"resources: [{', '.join(resources)}]\n"
+
+
+def test_the_kustomization_that_installs_everything_wins(look):
+    project = look(
+        {
+            "config/manager/manager.yaml": deployment(),
+            "config/manager/kustomization.yaml": kustomization("manager.yaml"),
+            "config/default/kustomization.yaml": kustomization("../manager"),
+            "config/broken/kustomization.yaml": kustomization("absent.yaml"),
+            "config/whole/rest.yaml": [crd(), *rights()],
+            "config/whole/kustomization.yaml": kustomization("../manager", "rest.yaml"),
+            "config/openshift/kustomization.yaml": kustomization("../whole"),
+        }
+    )
+    assert project.manifests == [Path("config/whole")]
+
+
+def test_plain_files_are_gathered_by_what_refers_to_what(look):
+    account, role, binding = rights()
+    settings = {"envFrom": [{"configMapRef": {"name": "settings"}}]}
+    project = look(
+        {
+            "my deploy/operator.yaml": deployment(**settings),
+            "my deploy/fake-database.yaml": deployment("database", "default"),
+            "my deploy/account.yaml": account,
+            "my deploy/settings.yaml": thing("v1", "ConfigMap", "settings"),
+            "my deploy/other.yaml": thing("v1", "ConfigMap", "other"),
+            "rbac/roles.yaml": [role, binding],
+            "rbac/roles-openshift.yaml": [role, binding],
+            "api/definitions/shop.yaml": crd(),
+            "api/definitions/till.json": yaml.safe_dump(crd("Till"), default_flow_style=True),
+            "api/patch.yaml": thing("apiextensions.k8s.io/v1", "CustomResourceDefinition", "shops.store.example"),
+            "api/legacy.yaml": crd(api_version="v1beta1"),
+            "test/crds/route.yaml": crd("Route", "route.example"),
+            "vendor/a.yaml": deployment("vendored"),
+            "compose.yaml": "services: {}\n",
+        }
+    )
+    assert sorted(map(str, project.manifests)) == [
+        *("api/definitions", "my deploy/account.yaml", "my deploy/operator.yaml", "my deploy/settings.yaml"),
+        "rbac/roles.yaml",
+    ]
+    assert project.problems == []
+
+
+def test_a_chart_gets_its_crds_and_the_values_that_it_insists_on(look):
+    templates = {
+        "all.yaml": [*rights(), deployment()],
+        "key.yaml": yaml.safe_dump(thing("v1", "ConfigMap", "key"))
+        + 'data: {a: {{ required "Set it" .Values.api.key }}}',
+        "monitor.yaml": thing("monitoring.coreos.com/v1", "ServiceMonitor", "shop"),
+    }
+    project = look(chart("charts/shop", templates, "api: {}") | chart("charts/shop-crds", {"crd.yaml": crd()}))
+    values = {"api": {"key": "placeholder"}}
+    assert project.manifests == [Helm(Path("charts/shop-crds")), Helm(Path("charts/shop"), values=values)]
+    assert project.arguments["omit"] == ["ServiceMonitor"]
+
+
+def test_a_switch_for_crds_is_turned_on(look):
+    templates = {
+        "all.yaml": [*rights(), deployment()],
+        "crd.yaml": f"{{{{ if .Values.crds.enabled }}}}\n{yaml.safe_dump(crd())}{{{{ end }}}}",
+    }
+    project = look(chart("shop", templates, "crds: {enabled: false}"))
+    assert project.manifests == [Helm(Path("shop"), values={"crds": {"enabled": True}})]
+
+
+def test_the_namespace_that_the_bindings_expect_is_used(look):
+    project = look({"deploy/all.yaml": [crd(), *rights(bound_in="shops"), deployment()]})
+    assert (project.arguments["namespace"], len(project.manifests)) == ("shops", 1)
+
+
+def test_a_binding_for_another_namespace_is_copied(look):
+    project = look({"deploy/all.yaml": [*rights(namespace="a", bound_in="system"), deployment(namespace="a")]})
+    assert project.manifests[-1]["subjects"] == [{"kind": "ServiceAccount", "name": "shop", "namespace": "a"}]
+    assert project.manifests[-1]["roleRef"]["name"] == "shop"
+
+
+@pytest.mark.parametrize("placeholder", ["REPLACE_NAMESPACE", "${NAMESPACE}", "<your namespace>", "{{ namespace }}"])
+def test_a_placeholder_for_the_namespace_is_filled_in(look, placeholder):
+    text = yaml.safe_dump_all([*rights(bound_in="HERE"), deployment()]).replace("HERE", placeholder)
+    project = look({"deploy/all.yaml": text})
+    assert project.manifests == [Filled(Path("deploy/all.yaml"), {placeholder: "operator-system"})]
+    assert project.arguments["namespace"] == "operator-system"
+
+
+def test_a_controller_with_no_roles_is_said_to_run_as_an_administrator(look):
+    project = look({"artifacts/examples/crd.yaml": crd()})
+    assert project.manifests[0] == Path("artifacts/examples/crd.yaml")
+    assert project.manifests[-1]["roleRef"]["name"] == "cluster-admin"
+    assert "a missing permission won't show" in project.notes[0]
+
+
+def test_what_no_cluster_serves_is_a_problem(look, tmp_path):
+    project = look({"deploy/all.yaml": [crd(api_version="v1beta1"), *rights(), deployment()]})
+    with pytest.raises(HarnessError, match=r"apiextensions\.k8s\.io/v1beta1, which Kubernetes no longer serves"):
+        project.release(tmp_path / "build")
+
+
+def test_only_samples_that_fit_the_schema_are_offered_and_the_plainest_first(look):
+    samples = {
+        "config/samples/scaffold.yaml": shop(foo="bar"),
+        "examples/invalid.yaml": shop(),
+        "examples/a-big-one.yaml": shop("mine"),
+        "examples/minimal.yaml": shop(size=2),
+        "examples/words.yaml": shop(size="two"),
+    }
+    minimal, big = look(INSTALL | samples).samples
+    assert (minimal.file, minimal.is_as_written) == (Path("examples/minimal.yaml"), True)
+    assert (big.objects, big.is_as_written) == ([shop()], False)
+
+
+def test_a_sample_goes_where_a_namespaced_controller_sees_it(look):
+    project = look({"deploy/all.yaml": [crd(), *rights(scope="", bound_in="a"), deployment()], "shop.yaml": shop()})
+    assert project.samples[0].objects == [shop("a")]
+
+
+def test_suites_of_chainsaw_and_kuttl_are_noticed(look):
+    names = ["test/e2e/a/chainsaw-test.yaml", "test/e2e/more/b/chainsaw-test.yaml", "tests/kuttl/c/00-assert.yaml"]
+    assert look(dict.fromkeys(names, "")).suites == [Path("test/e2e"), Path("tests/kuttl")]
