@@ -1,6 +1,6 @@
 """What the rest of the harness needs from a cluster, whichever kind it is."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -9,6 +9,7 @@ from harness.api.client import Api, Object
 from harness.host.certificates import Authority
 from harness.nodes.addons import AddOns
 from harness.nodes.protocol import Nodes
+from harness.nodes.real.machines import WayHome
 from harness.timeline.recorder import Recorder
 from harness.versions import DEFAULT_KUBERNETES
 
@@ -30,6 +31,21 @@ class Settings:
     keep: bool = False
     kubeconfig: Path | None = None
     workers: int = 1
+    cover: Path | None = None
+
+
+# Given a Service and one of its ports, the port at `way_home` that serves it, or None. It is called on the loop.
+Router = Callable[[Object, int], int | None]
+
+
+class PodHost(Protocol):
+    """What a cluster does for a controller that runs as an image."""
+
+    def load_image(self, image: str) -> str:
+        """Put one of this machine's images on the nodes, and return its name there."""
+
+    def signal_pod(self, uid: str, signal: str) -> None:
+        """Signal the containers of a pod on the control plane's node."""
 
 
 class Backend(Protocol):
@@ -48,6 +64,26 @@ class Backend(Protocol):
     @property
     def add_ons(self) -> AddOns:
         """Storage and load balancers, which start with the nodes."""
+
+    @property
+    def way_home(self) -> WayHome:
+        """How the API server, and any pod, reaches a server on this machine."""
+
+    @property
+    def on_create(self) -> Callable[[str], Awaitable[None]] | None:
+        """Must hear the path of each object that a controller creates, where not all is the harness's own."""
+
+    def require_own(self, what: str) -> None:
+        """Raise Unsupported if other xdist workers share this cluster, and would fight over `what`."""
+
+    def pod_host(self) -> PodHost:
+        """Raises Unsupported, with the bare cause, if this cluster can't run an image of ours."""
+
+    def route_services(self, router: Router) -> str | None:
+        """Let Services lead to this machine. Returns the address for their endpoints, or None if they can't."""
+
+    def export_logs(self, folder: Path) -> list[Path]:
+        """Write what helps with a failed test under `folder`, and return the folders that it made."""
 
     def start(self, on_breakdown: Callable[[str], None]) -> None:
         """Return once the API server is ready. `on_breakdown` hears if a part of the cluster dies later."""

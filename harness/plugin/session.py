@@ -12,7 +12,6 @@ from typing import Self
 import pytest
 
 from harness.clusters.config import ClusterConfig
-from harness.clusters.kind.backend import KindBackend
 from harness.errors import HarnessError, Unsupported
 from harness.host import tools
 from harness.plugin import markers, options
@@ -88,9 +87,9 @@ class Session:
         if test_run := item.stash.get(_RUN, None):
             if call.when == "call" or not report.passed:
                 item.stash[_PASSED] = report.passed
-            if report.failed and isinstance(backend := test_run.cluster.backend, KindBackend):
-                backend.export_logs(test_run.recording.artifacts)
-                artifacts.redact_files(test_run.recording.artifacts / "kind")
+            if report.failed:
+                for folder in test_run.cluster.backend.export_logs(test_run.recording.artifacts):
+                    artifacts.redact_files(folder)
         return report
 
     def pytest_enter_pdb(self, config: pytest.Config) -> None:
@@ -112,7 +111,7 @@ def _stopping_the_run(request: pytest.FixtureRequest) -> Iterator[None]:
     try:
         yield
     except HarnessError as error:
-        if isinstance(error, Unsupported) and options.option(request.config, "cluster") == "existing":
+        if isinstance(error, Unsupported):
             raise  # it is this test's ClusterConfig that the cluster can't meet
         request.session.shouldfail = "stopping, since the cluster could not start"
         if hasattr(request.config, "workerinput"):

@@ -5,6 +5,8 @@ import functools
 import os
 import secrets
 from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
 
 from harness.api.client import Api, ApiError, Object
 from harness.api.discovery import NODES, PODS
@@ -12,8 +14,8 @@ from harness.api.endpoint import Endpoint, kubeconfig_text
 from harness.clusters.config import ClusterConfig
 from harness.clusters.embedded import flags
 from harness.clusters.embedded.egress import Egress
-from harness.clusters.protocol import Settings
-from harness.errors import HarnessError
+from harness.clusters.protocol import Router, Settings
+from harness.errors import HarnessError, Unsupported
 from harness.host import killing, loop, tools
 from harness.host.certificates import Authority
 from harness.host.ledger import Ledger
@@ -22,6 +24,7 @@ from harness.host.processes import Process, direct_environment
 from harness.host.survivor import Survivor
 from harness.nodes.addons import AddOns
 from harness.nodes.protocol import Nodes
+from harness.nodes.real.machines import WayHome
 from harness.nodes.simulated.nodes import SimulatedNodes
 from harness.timeline.recorder import PATIENCE, Recorder
 from harness.timeline.waiting import wait_until
@@ -29,9 +32,13 @@ from harness.versions import require_kubernetes
 
 _API_SERVER, _MANAGER, _SCHEDULER = "kube-apiserver", "kube-controller-manager", "kube-scheduler"
 _ANSWER_PATIENCE = 10
+_HOST_ENDPOINT = "192.0.2.1"  # endpoints may not be on loopback; this one is kept for examples, and never dialled
 
 
 class EmbeddedBackend:
+    way_home = WayHome()
+    on_create = None
+
     def __init__(self, settings: Settings, config: ClusterConfig, ledger: Ledger) -> None:
         self._config, self._ledger = config, ledger
         self._wanted = settings.kubernetes
@@ -77,6 +84,19 @@ class EmbeddedBackend:
         self._spawn(_MANAGER, flags.controller_manager(self._config))
         return restart
 
+    def require_own(self, what: str) -> None:
+        pass
+
+    def pod_host(self) -> NoReturn:
+        raise Unsupported("simulated nodes run no images")
+
+    def route_services(self, router: Router) -> str:
+        self.egress.routers[:] = [router]
+        return _HOST_ENDPOINT
+
+    def export_logs(self, folder: Path) -> list[Path]:
+        return []
+
     def leave(self) -> Object:
         # Simulated nodes end with this process. Left registered, they would turn NotReady and be tainted.
         self.api.call("DELETE", NODES.path())
@@ -115,7 +135,12 @@ class EmbeddedBackend:
     def _write_credentials(self, url: str) -> tuple[Authority, str]:
         authority, token = Authority(), secrets.token_urlsafe(32)
         certificate, key = authority.issue(LOOPBACK, "localhost")
+        front_proxy = Authority()  # its word for who is calling is believed, so it signs nothing else
+        client_certificate, client_key = front_proxy.issue("front-proxy-client")
         for name, content in {
+            "front-proxy-ca.crt": front_proxy.certificate,
+            "front-proxy.crt": client_certificate,
+            "front-proxy.key": client_key,
             "ca.crt": authority.certificate,
             "ca.key": authority.key,
             "server.crt": certificate,

@@ -45,6 +45,13 @@ def api_server(config: ClusterConfig, port: int, etcd_version: str) -> list[str]
         "--tls-cert-file=server.crt",
         "--tls-private-key-file=server.key",
         "--token-auth-file=tokens.csv",
+        # How it tells the server behind an APIService who is calling.
+        "--proxy-client-cert-file=front-proxy.crt",
+        "--proxy-client-key-file=front-proxy.key",
+        "--requestheader-client-ca-file=front-proxy-ca.crt",
+        "--requestheader-username-headers=X-Remote-User",
+        "--requestheader-group-headers=X-Remote-Group",
+        "--requestheader-extra-headers-prefix=X-Remote-Extra-",
         "--authorization-mode=RBAC",
         "--service-account-issuer=https://kubernetes.default.svc.cluster.local",
         "--service-account-key-file=server.key",

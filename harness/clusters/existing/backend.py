@@ -1,6 +1,7 @@
 """A cluster that the user names. It is not ours to configure, restart or throw away."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import NoReturn
 
 from harness.api import kubeconfigs
@@ -10,27 +11,31 @@ from harness.api.endpoint import Endpoint
 from harness.clusters.config import ClusterConfig
 from harness.clusters.existing.guarded_api import ELSEWHERE, GuardedApi
 from harness.clusters.existing.inventory import Inventory
-from harness.clusters.protocol import Settings
+from harness.clusters.protocol import Router, Settings
 from harness.errors import HarnessError, Unsupported
 from harness.host.certificates import Authority
 from harness.host.ledger import Ledger
 from harness.nodes.addons import AddOns
 from harness.nodes.foreign import ForeignNodes
 from harness.nodes.protocol import Nodes
+from harness.nodes.real.machines import WayHome
 from harness.timeline.recorder import Recorder
 
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 
 
 class ExistingBackend:
+    way_home = WayHome()
+
     def __init__(self, settings: Settings, config: ClusterConfig, ledger: Ledger) -> None:
         assert settings.kubeconfig
+        self._workers = settings.workers
         self._option, self._config = f"--harness-kubeconfig={settings.kubeconfig}", config
         for name in ("disable_controllers", "feature_gates", "api_server_flags", "storage", "load_balancers"):
             if getattr(config, name) != getattr(ClusterConfig(), name):
                 raise Unsupported(f"ClusterConfig({name}=) can't be set on an existing cluster. {ELSEWHERE}")
         if config.manifests:
-            require_one_worker(settings, "ClusterConfig(manifests=)")
+            self.require_own("ClusterConfig(manifests=)")
         self.kubeconfig = ledger.write_private("kubeconfig", kubeconfigs.current_context(settings.kubeconfig))
         try:
             endpoint = Endpoint.from_kubeconfig(self.kubeconfig)
@@ -40,6 +45,7 @@ class ExistingBackend:
         self.authority = Authority()
         self.add_ons = AddOns(storage=False, load_balancers=False)  # it has its own, or none
         self.api = GuardedApi(endpoint, Inventory(ledger, self.kubeconfig))
+        self.on_create = self.api.adopt
 
     def start(self, on_breakdown: Callable[[str], None]) -> None:
         everything = {"spec": {"resourceAttributes": {"verb": "*", "group": "*", "resource": "*"}}}
@@ -67,10 +73,23 @@ class ExistingBackend:
     def close(self) -> None:
         self.api.close()
 
+    def require_own(self, what: str) -> None:
+        if self._workers > 1:
+            raise Unsupported(
+                f"On an existing cluster, {self._workers} xdist workers would fight over {what}. "
+                "Run with -n 0, or give each its own cluster with --harness-cluster=embedded or kind."
+            )
+
+    def pod_host(self) -> NoReturn:
+        raise Unsupported("an existing cluster can't load it")
+
+    def route_services(self, router: Router) -> None:
+        return None
+
+    def export_logs(self, folder: Path) -> list[Path]:
+        return []
+
 
 def require_one_worker(settings: Settings, what: str) -> None:
     if settings.workers > 1:
-        raise Unsupported(
-            f"On an existing cluster, {settings.workers} xdist workers would fight over {what}. "
-            "Run with -n 0, or give each its own cluster with --harness-cluster=embedded or kind."
-        )
+        raise Unsupported(f"On an existing cluster, {settings.workers} xdist workers would fight over {what}.")

@@ -16,7 +16,7 @@ from harness.api.endpoint import Endpoint
 from harness.clusters.config import ClusterConfig
 from harness.clusters.kind.config import kind_config, stock_image, version_in
 from harness.clusters.kind.creation import create
-from harness.clusters.protocol import Settings
+from harness.clusters.protocol import PodHost, Router, Settings
 from harness.errors import HarnessError
 from harness.host import inotify, loop, processes, tools
 from harness.host.certificates import Authority
@@ -39,6 +39,8 @@ _NO_WORKLOADS = {"key": "node-role.kubernetes.io/control-plane", "effect": "NoSc
 
 
 class KindBackend:
+    on_create = None
+
     def __init__(self, settings: Settings, config: ClusterConfig, ledger: Ledger) -> None:
         self._config, self._ledger = config, ledger
         image = settings.node_image or stock_image(settings.kubernetes)
@@ -51,7 +53,6 @@ class KindBackend:
         self._name: str = self._kept.get("name") or f"harness-{secrets.token_hex(4)}"
         self._env = {PROVIDER: self._engine.program}
         self._loaded: dict[str, str] = {}
-        self._relays: dict[int, Relay] = {}
         self._to_close = contextlib.ExitStack()
         self.kubeconfig = ledger.folder / "kubeconfig"
         workers = (f"{self._name}-worker{n if n > 1 else ''}" for n in range(1, config.nodes + 1))
@@ -118,16 +119,28 @@ class KindBackend:
 
     def expose(self, port: int) -> int:
         """The port at `way_home.dial` that leads to this one on the host's loopback."""
-        if port not in self._relays:
-            self._relays[port] = Relay(self.way_home.listen, port)
-            self._to_close.callback(self._relays[port].close)
-        return self._relays[port].port
+        relay = Relay(self.way_home.listen, port)
+        self._to_close.callback(relay.close)
+        return relay.port
 
-    def export_logs(self, folder: Path) -> None:
+    def signal_pod(self, uid: str, signal: str) -> None:
+        self.machines.signal_pod(self.machines.control_plane, uid, signal)
+
+    def pod_host(self) -> PodHost:
+        return self
+
+    def require_own(self, what: str) -> None:
+        pass
+
+    def route_services(self, router: Router) -> str:
+        return self.way_home.dial  # kube-proxy follows the endpoints
+
+    def export_logs(self, folder: Path) -> list[Path]:
         with contextlib.suppress(HarnessError):  # kind writes what it can, then fails over the rest
             self._run_kind("export", "logs", folder / "kind")
         for binary_journal in folder.glob("kind/*/journal"):  # journal.log has the same as text
             shutil.rmtree(binary_journal, ignore_errors=True)
+        return [folder / "kind"]
 
     def leave(self) -> Object:
         return {"name": self._name}
