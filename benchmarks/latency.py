@@ -50,7 +50,7 @@ def test_overhead() -> Pair:
 def proxied_get() -> Pair:
     with embedded() as environment, one_test(environment):
         proxy = environment.supervisor.proxy
-        loop.call(proxy.open)
+        loop.call(environment.supervisor.gate.open)
         with (
             _connection(environment, proxy.port(LOOPBACK, environment.cluster.backend.authority)) as proxied,
             _connection(environment) as direct,

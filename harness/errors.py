@@ -1,4 +1,4 @@
-"""The errors. Only a failed expectation is an AssertionError, so a broken rig never looks like a caught bug."""
+"""The errors. Only a failed expectation is an AssertionError, so a broken set-up never looks like a caught bug."""
 
 
 class HarnessError(Exception):
@@ -11,6 +11,14 @@ class Unsupported(HarnessError):
 
 class Gone(HarnessError):
     """The object behind a handle does not exist."""
+
+
+class Breakdown(HarnessError):
+    """The harness or its cluster failed, which says nothing of the controller."""
+
+
+class ControllerDied(HarnessError):
+    """The controller ended, and nobody had asked it to."""
 
 
 class ExpectationFailed(AssertionError):

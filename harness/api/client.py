@@ -3,9 +3,11 @@
 The official client's typed models, shared discovery cache and resent writes are all unwanted in a test rig.
 """
 
+import copy
 import json
 from collections.abc import AsyncIterator
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
 
 import aiohttp
 
@@ -43,10 +45,37 @@ class ApiError(HarnessError):
             return cls(code, body.decode(errors="replace").strip() or f"HTTP {code}")
 
 
+@dataclass(frozen=True)
+class Sent:
+    """A request as it went to the server."""
+
+    method: str
+    path: str
+    query: dict[str, str]
+    media: str
+    body: bytes
+
+
+class WriteObserver(Protocol):
+    """Hears of a client's writes, on the loop."""
+
+    def before(self, sent: Sent) -> None: ...
+
+    def after(self, sent: Sent, code: int, reply: bytes) -> None: ...
+
+
 class Api:
+    _observer: WriteObserver | None = None
+
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self._session = loop.call(self._open)
+
+    def observed_by(self, observer: WriteObserver) -> Self:
+        """The same client, on the same connections, for one actor's use."""
+        view = copy.copy(self)
+        view._observer = observer
+        return view
 
     def close(self) -> None:
         loop.run(self._session.close())
@@ -84,18 +113,26 @@ class Api:
         media = media or (MERGE if method == "PATCH" else "application/json")
         if "/secrets" in path:  # a refused write never reaches the record, but may be quoted
             redaction.learn_secret(body)
+        return await self.send(Sent(method, path, query, media, b"" if body is None else json.dumps(body).encode()))
+
+    async def send(self, sent: Sent) -> tuple[int, bytes]:
+        observer = self._observer if sent.method != "GET" else None
+        if observer:
+            observer.before(sent)
         try:
             async with self._session.request(
-                method,
-                self.endpoint.url + path,
-                params=query,
-                data=None if body is None else json.dumps(body),
-                headers=self._headers({"Accept" if body is None else "Content-Type": media}),
+                sent.method,
+                self.endpoint.url + sent.path,
+                params=sent.query,
+                data=sent.body or None,
+                headers=self._headers({"Content-Type" if sent.body else "Accept": sent.media}),
                 server_hostname=self.endpoint.server_name,
             ) as reply:
                 code, content = reply.status, await reply.read()
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise self._unanswered(f"{method} {path}", error) from None
+            raise self._unanswered(f"{sent.method} {sent.path}", error) from None
+        if observer:
+            observer.after(sent, code, content)
         if code >= 400:
             raise ApiError.of(code, content)
         return code, content

@@ -5,49 +5,52 @@ from collections.abc import Callable
 
 from harness.api.client import ApiError
 from harness.api.discovery import CRDS, NAMESPACES
-from harness.checks.evidence import Evidence, Finding, is_write, target_of
-from harness.checks.rest import Rest
-from harness.clusters.applying import Applied
+from harness.checks.evidence import Evidence, Finding
 from harness.clusters.removal import our_finalizers
-from harness.timeline.entries import Request, Step, Version
+from harness.timeline.entries import HARNESS, TEST, Version
+from harness.timeline.rest import Rest
 
 __tracebackhide__ = True
 
 
 def check(evidence: Evidence) -> list[Finding]:
-    cluster, timeline = evidence.context.cluster, evidence.timeline
-    lasting = evidence.spared | {each.uid for each in evidence.supervisor.installed}
-    own = {each.uid: each for each in evidence.applied if each.uid in cluster.created - lasting}
-    own = {uid: each for uid, each in own.items() if each.resource not in (NAMESPACES, CRDS)}
+    timeline = evidence.timeline
+    evidence.cluster.catch_up()
+    own = []
+    for creation in timeline.provenance.creations(TEST):
+        version = timeline.find(creation.uid)
+        if version and not version.deleted and version.resource not in (NAMESPACES, CRDS):
+            own.append(version)
     custom = {crd.name for crd in timeline.live(CRDS)}
-    first = [each for each in own.values() if each.resource.name in custom]
+    first = [each for each in own if each.resource.name in custom]
 
-    def remaining(objects: list[Applied]) -> list[Version]:
+    def remaining(objects: list[Version]) -> list[Version]:
         found = (timeline.find(each.uid, each.resource) for each in objects)
         return [version for version in found if version and not _has_gone(version)]
 
     def left() -> list[Version]:
         evidence.catch_up()
-        return remaining(list(own.values())) + [each for each in _made(evidence, lasting) if each.uid not in own]
+        return remaining(own) + _made(evidence)
 
-    cluster.nodes.reset()  # a pod on a failed node would never finish terminating
-    evidence.context.swept.update(own)
+    evidence.cluster.nodes.reset()  # a pod on a failed node would never finish terminating
     # Custom objects go first, since their finalizers may need the rest, such as a Secret.
     _delete(evidence, first)
-    rest = Rest(evidence)
+    rest = evidence.rest()
     timeline.wait(lambda: not remaining(first) or rest.has_come(), evidence.recording.timeout, poll=0.02)
-    _delete(evidence, [each for each in own.values() if each not in first])
+    _delete(evidence, [each for each in own if each not in first])
     if _await_none(evidence, left, rest):
         return []
-    return [_explain(each, is_own=each.uid in own) for each in left()]
+    return [_explain(each, is_own=timeline.provenance.creator(each.uid) == TEST) for each in left()]
 
 
-def _delete(evidence: Evidence, objects: list[Applied]) -> None:
-    if objects:
-        with evidence.timeline.step(f"delete the test's {', '.join(sorted({o.resource.plural for o in objects}))}"):
-            for each in reversed(objects):
-                with contextlib.suppress(ApiError):  # a webhook may refuse; what stays is reported
-                    evidence.recording.api.delete(each.path, each.uid, propagationPolicy="Background")
+def _delete(evidence: Evidence, objects: list[Version]) -> None:
+    if not objects:
+        return
+    kinds = ", ".join(sorted({each.resource.plural for each in objects}))
+    with evidence.timeline.step(f"delete the test's {kinds}", actor=HARNESS):
+        for each in reversed(objects):
+            with contextlib.suppress(ApiError):  # a webhook may refuse; what stays is reported
+                evidence.cluster.api.delete(each.path, each.uid, propagationPolicy="Background")
 
 
 def _await_none(evidence: Evidence, left: Callable[[], list[Version]], rest: Rest) -> bool:
@@ -63,43 +66,34 @@ def _await_none(evidence: Evidence, left: Callable[[], list[Version]], rest: Res
 
 def _let_go(evidence: Evidence) -> None:
     """Take off the finalizers that the test or a fault added, for which no controller will ever come."""
-    scope = evidence.scope()
+    scope = evidence.timeline.scope
     for version in (each for each in evidence.timeline.live() if each.at and each.namespace in scope):
         meta = version.object["metadata"]
         if "deletionTimestamp" in meta and (ours := our_finalizers(version.object)):
             others = [name for name in meta["finalizers"] if name not in ours]
             patch = {"metadata": {"resourceVersion": meta["resourceVersion"], "finalizers": others}}
             with contextlib.suppress(ApiError):  # it changed meanwhile, and is looked at again
-                evidence.recording.api.call("PATCH", version.path, patch)
+                evidence.cluster.api.call("PATCH", version.path, patch)
 
 
-def _made(evidence: Evidence, lasting: set[str]) -> list[Version]:
+def _made(evidence: Evidence) -> list[Version]:
     """What the controller created for the test's objects, and is still there."""
     timeline, rendered = evidence.timeline, evidence.supervisor.rendered
     assert rendered
-    starts = [step for step in timeline.of(Step) if step.text.endswith("the controller") and step.until]
-
-    def is_for_itself(request: Request) -> bool:
-        at_start = any(step.at <= request.at <= (step.until or 0) for step in starts)
-        return at_start and request.namespace == rendered.namespace
-
-    creations = (each for each in timeline.of(Request) if each.code == 201 and each.revision and is_write(each))
-    made = {target_of(each) for each in creations if not is_for_itself(each)}
-    kinds = {target[:2] for target in made} - {(CRDS.group, CRDS.plural)}
-    resources = [
-        each for each in evidence.recording.recorder.discovery.preferred() if (each.group, each.plural) in kinds
-    ]
-    closing = {each.name for each in timeline.live(NAMESPACES) if "deletionTimestamp" in each.object["metadata"]}
-    return [
-        each
-        for resource in resources
-        for each in timeline.live(resource)
-        if (resource.group, resource.plural, each.namespace, each.name) in made
-        and not lasting & {each.uid, *(owner.uid for owner in each.owners)}
-        and not _has_gone(each)
-        and not (each.namespace in closing and "finalizers" not in each.object["metadata"])
-        and not _was_orphaned(evidence, each)
-    ]
+    provenance = timeline.provenance
+    lasting = evidence.lasting | {each.uid for each in evidence.supervisor.installed}
+    closing = {each.name for each in timeline.live(NAMESPACES) if each.is_going}
+    made: dict[str, Version] = {}
+    for version in timeline.live():
+        if not provenance.is_the_controllers(version.uid) or version.is_chatter or version.resource == CRDS:
+            continue
+        is_for_itself = provenance.was_made_at_start(version.uid) and version.namespace == rendered.namespace
+        if is_for_itself or lasting & {version.uid, *(owner.uid for owner in version.owners)}:
+            continue
+        goes_with_namespace = version.namespace in closing and "finalizers" not in version.object["metadata"]
+        if not (goes_with_namespace or _has_gone(version) or _was_orphaned(evidence, version)):
+            made[version.uid] = version
+    return list(made.values())
 
 
 def _has_gone(version: Version) -> bool:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection
 
 from harness.checks import clean, generation, kept, permitted, quiet, undisturbed
 from harness.checks.evidence import Evidence, Finding
-from harness.checks.rest import Rest
 from harness.errors import CheckFailed, HarnessError
 from harness.host import loop
+from harness.timeline.entries import HARNESS
 
 __tracebackhide__ = True
 
@@ -25,9 +25,10 @@ _ORDER: list[tuple[str, Callable[[Evidence], list[Finding]]]] = [
 
 def examine(evidence: Evidence, names: Collection[str]) -> None:
     """Raises CheckFailed for the first check that finds something."""
-    with evidence.timeline.step("run the general checks", "check"):
+    with evidence.timeline.step("run the general checks", "check", HARNESS):
         _revive(evidence)
-        Rest(evidence).wait(min(_FIRST_LOOK, evidence.recording.timeout))
+        evidence.rest().wait(min(_FIRST_LOOK, evidence.recording.timeout))
+        evidence.catch_up()
         for name, check in _ORDER:
             if name in names:
                 findings = check(evidence)
@@ -40,9 +41,12 @@ def _revive(evidence: Evidence) -> None:
     """End the faults, and start a controller that is down, since its silence would prove nothing."""
     loop.call(evidence.supervisor.proxy.clear)
     loop.run(evidence.supervisor.proxy.drain())
+    evidence.supervisor.reviver.wait()
     if not evidence.supervisor.is_running:
+        evidence.supervisor.was_disturbed = True
+        evidence.timeline.death = None
         try:
-            evidence.controller.start()
+            evidence.supervisor.start()
         except HarnessError as error:
             error.add_note("The general checks need it running. If it is meant to stay down, waive them.")
             raise

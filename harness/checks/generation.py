@@ -1,7 +1,7 @@
 """`generation`: at rest, `observedGeneration` has caught up, on the kinds whose status the controller writes."""
 
 from harness.api.client import Object
-from harness.checks.evidence import Evidence, Finding, target_of
+from harness.checks.evidence import Evidence, Finding
 from harness.timeline.entries import Version
 from harness.timeline.selection import Selection
 
@@ -15,12 +15,12 @@ def check(evidence: Evidence) -> list[Finding]:
         for each in evidence.recording.recorder.discovery.preferred()
         if (each.group, each.plural + ("/status" if "status" in each.subresources else "")) in written
     ]
-    scope = evidence.scope()
+    scope = evidence.timeline.scope
     for kind in kinds:
         evidence.recording.recorder.catch_up_on(
             Selection(kind, each.namespace, each.name)
             for each in evidence.writes()
-            if target_of(each)[:2] == (kind.group, kind.plural)
+            if each.address[:2] == (kind.group, kind.plural)
         )
 
     def findings() -> list[Finding]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from harness.api.calls import VERBS
 from harness.api.client import Object
 from harness.api.discovery import Resource
 from harness.checks.evidence import Evidence
 from harness.controllers.rbac.access import CLUSTER_ROLES, ROLES, Access
 from harness.controllers.rbac.role_rules import Grant
-from harness.proxy.calls import VERBS
 from harness.timeline.diffs import with_previous
 from harness.timeline.entries import Request, Version
 from harness.timeline.timeline import Timeline
@@ -18,7 +18,7 @@ Key = tuple[str, str, str]  # group, resource, verb
 def granted(evidence: Evidence) -> set[tuple[str, str, str, str]]:
     """Each with its role's title first. Verbs such as `bind` and `use` leave no trace, so they are left out."""
     rendered = evidence.supervisor.rendered
-    roles = Access(evidence.context.cluster, rendered).own_roles() if rendered else ()
+    roles = Access(evidence.cluster, rendered).own_roles() if rendered else ()
     return {
         (f"{role['kind']}/{role['metadata']['name']}", each.group, each.resource, each.verb)
         for _, role, _ in roles

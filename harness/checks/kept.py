@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness.api.client import Object
-from harness.checks.evidence import Evidence, Finding, is_about
+from harness.checks.evidence import Evidence, Finding
 from harness.clusters.removal import our_finalizers
 from harness.errors import HarnessError
 from harness.timeline.diffs import parts_of
-from harness.timeline.entries import Disturbance, Gap, Request, Version
+from harness.timeline.entries import TEST, Disturbance, Gap, Request, Version, Write
 from harness.timeline.patterns import mismatches
 
 __tracebackhide__ = True
@@ -53,19 +53,21 @@ def _last_writer(evidence: Evidence, last: Version) -> Request | None:
 
     If one of the controller's own was among them, and it wrote last, then it took them all.
     """
-    content, by_test = last.object, evidence.context.written
+    content = last.object
     has_only_ours = our_finalizers(content) == content["metadata"].get("finalizers")
-    if has_only_ours or any(uid == last.uid and revision >= last.revision for uid, revision in by_test):
+    if has_only_ours or any(_is_test_since(each, last) for each in evidence.timeline.of(Write)):
         return None
-    writes = (each for each in reversed(evidence.writes()) if is_about(each, last) and "/" not in each.resource)
+    writes = (each for each in reversed(evidence.writes()) if each.address == last.address and "/" not in each.resource)
     return next((each for each in writes if each.revision >= last.revision), None)
 
 
+def _is_test_since(write: Write, version: Version) -> bool:
+    return write.actor == TEST and write.uid == version.uid and write.revision >= version.revision
+
+
 def _writer(evidence: Evidence, version: Version) -> Request | None:
-    if (version.uid, version.revision) in evidence.context.written:
-        return None  # a write that changes nothing returns the revision of the one before it
-    requests = evidence.timeline.of(Request)
-    return next((each for each in requests if each.revision == version.revision and is_about(each, version)), None)
+    author = evidence.timeline.provenance.author(version)
+    return author if isinstance(author, Request) else None
 
 
 def _fields(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:

@@ -3,13 +3,12 @@
 Whether a denial lasts is asked of the server, so there is no retry to wait for.
 """
 
+from harness.api.calls import Call
 from harness.checks.evidence import Evidence, Finding, unhealed
-from harness.controllers.controller import UPGRADE
 from harness.controllers.rbac.access import Access
-from harness.controllers.rbac.denials import as_rules, is_injected, missing_grants
+from harness.controllers.rbac.denials import as_rules, missing_grants
 from harness.controllers.rbac.role_rules import Grant
-from harness.proxy.calls import Call
-from harness.timeline.entries import Request, Step
+from harness.timeline.entries import TEST, Lifecycle, Request
 
 __tracebackhide__ = True
 
@@ -21,8 +20,8 @@ def check(evidence: Evidence) -> list[Finding]:
 def check_roles(evidence: Evidence) -> list[Finding]:
     rendered = evidence.supervisor.rendered
     assert rendered
-    access = Access(evidence.context.cluster, rendered)
-    revoked = [each._on for each in evidence.controller._revocations if each._is_in_force]
+    access = Access(evidence.cluster, rendered)
+    revoked = evidence.supervisor.revoked
     denied: dict[tuple[Grant, str], Request] = {}
     for request in _refusals(evidence):
         for grant in missing_grants(request, evidence.timeline):
@@ -40,8 +39,7 @@ def check_roles(evidence: Evidence) -> list[Finding]:
 
 def _check_admission(evidence: Evidence) -> list[Finding]:
     """A refusal that is not RBAC's, such as a policy's, lasts unless the same request gets through in time."""
-    has_quota = any(each.resource.plural == "resourcequotas" for each in evidence.applied)
-    scope = evidence.scope()
+    has_quota = any(each.plural == "resourcequotas" for each in evidence.timeline.provenance.creations(TEST))
 
     def lasting() -> list[Request]:
         refusals = set(_refusals(evidence))
@@ -49,7 +47,6 @@ def _check_admission(evidence: Evidence) -> list[Finding]:
             each
             for each in (unhealed(evidence.timeline.of(Request)) if refusals else [])
             if each in refusals
-            and each.namespace in scope
             and not missing_grants(each, evidence.timeline)
             and not (has_quota and "quota" in each.message)
         ]
@@ -61,6 +58,6 @@ def _check_admission(evidence: Evidence) -> list[Finding]:
 
 def _refusals(evidence: Evidence) -> list[Request]:
     """Those of the release that runs now. An earlier one's roles are no longer there to ask about."""
-    since = max((step.at for step in evidence.timeline.of(Step) if step.text == UPGRADE), default=0)
-    requests = evidence.timeline.of(Request)
-    return [each for each in requests if each.code == 403 and each.at >= since and not is_injected(each)]
+    since = max((each.at for each in evidence.timeline.of(Lifecycle) if each.event == "upgrade"), default=0)
+    requests = evidence.requests()
+    return [each for each in requests if each.code == 403 and each.at >= since and not each.is_injected]

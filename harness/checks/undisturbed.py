@@ -4,17 +4,16 @@
 the new release come to rest before it returns, when this check is on.
 """
 
+import itertools
 from collections.abc import Iterator
 
 from harness.api.client import Object
 from harness.api.discovery import PODS
 from harness.api.pods import has_ended
-from harness.checks.evidence import Evidence, Finding, is_about
-from harness.checks.rest import Rest
-from harness.controllers.controller import UPGRADE
+from harness.checks.evidence import Evidence, Finding
 from harness.errors import HarnessError
 from harness.objects.ownership import Ancestry
-from harness.timeline.entries import Entry, Gap, Request, Step, Version
+from harness.timeline.entries import HARNESS, TEST, Entry, Gap, Lifecycle, Request, Step, Version, Write
 from harness.timeline.staleness import staleness
 
 __tracebackhide__ = True
@@ -23,39 +22,47 @@ _WINDOW, _PATIENCE = 1, 5  # a controller that has just started is slower to act
 
 
 def let_upgrade_show(evidence: Evidence) -> None:
-    timeline, rest = evidence.timeline, Rest(evidence, _WINDOW)
-    began = next(step.at for step in reversed(timeline.of(Step)) if step.text == UPGRADE)
+    timeline, rest = evidence.timeline, evidence.rest(_WINDOW)
+    began = next(each.at for each in reversed(timeline.of(Lifecycle)) if each.event == "upgrade")
 
     def has_shown() -> bool:
         """A rolling restart deletes nothing until its first new pod has started."""
-        pods = (pod for pod in timeline.live(PODS) if pod.namespace == evidence.recording.namespace and pod.at > began)
+        pods = (pod for pod in timeline.live(PODS) if pod.namespace in timeline.scope and pod.at > began)
         return rest.has_come() and not any(_is_starting(pod.object) for pod in pods)
 
-    with timeline.step("let the upgrade come to rest", "check"):
+    with timeline.step("let the upgrade come to rest", "check", HARNESS):
         timeline.wait(has_shown, min(_PATIENCE, evidence.recording.timeout), poll=0.02)
         evidence.recording.recorder.catch_up(PODS, evidence.recording.namespace)
 
 
 def check(evidence: Evidence) -> list[Finding]:
     entries = evidence.timeline.entries[:]
-    acts = [(index, each) for index, each in enumerate(entries) if isinstance(each, Step) and each.role == "act"]
-    ends = [index for index, _ in acts[1:]] + [len(entries)]
-    spans = [(start, end) for (start, act), end in zip(acts, ends, strict=False) if act.text == UPGRADE]
-    return [finding for start, end in spans for finding in _disturbed(evidence, entries[:start], entries[start:end])]
+    findings: list[Finding] = []
+    for start, entry in enumerate(entries):
+        if isinstance(entry, Lifecycle) and entry.event == "upgrade":
+            during = list(itertools.takewhile(lambda each: not _is_input(each), entries[start:]))
+            findings += _disturbed(evidence, entries[:start], during)
+    return findings
+
+
+def _is_input(entry: Entry) -> bool:
+    return (isinstance(entry, Step) and entry.role == "act") or (isinstance(entry, Write) and entry.actor == TEST)
 
 
 def _disturbed(evidence: Evidence, earlier: list[Entry], during: list[Entry]) -> Iterator[Finding]:
-    scope = evidence.scope()
+    scope = evidence.timeline.scope
     before = {each.uid: each for each in earlier if isinstance(each, Version) and each.namespace in scope}
     # Whatever follows from a change that the old release had not yet dealt with is not the upgrade's doing.
     unfinished = [uid for uid, each in before.items() if each.resource != PODS and _is_unfinished(each)]
+    # The release's own pods are meant to be replaced.
+    unfinished += [each.uid for each in evidence.supervisor.installed if each.resource.group == "apps"]
     ancestry = Ancestry(evidence.recording)
     for pod in before.values():
-        if pod.resource != PODS or _is_going(pod) or any(ancestry.descends(pod, uid) for uid in unfinished):
+        if pod.resource != PODS or pod.is_going or any(ancestry.descends(pod, uid) for uid in unfinished):
             continue
         if any(isinstance(each, Gap) and pod.uid in each.changed for each in during):
             raise HarnessError(f"The check `undisturbed` cannot judge {pod.title}, since its history has a gap.")
-        requests = [each for each in during if isinstance(each, Request) and is_about(each, pod)]
+        requests = [each for each in during if isinstance(each, Request) and each.address == pod.address]
         acts = [each for each in requests if _is_meddling(each)]
         for version in (each for each in during if isinstance(each, Version) and each.uid == pod.uid):
             content = version.object
@@ -66,8 +73,8 @@ def _disturbed(evidence: Evidence, earlier: list[Entry], during: list[Entry]) ->
                 _images(pod.object),
                 _restarts(pod.object),
             )
-            if _is_going(version) or was_restarted:
-                fate = "deleted" if _is_going(version) else "restarted"
+            if version.is_going or was_restarted:
+                fate = "deleted" if version.is_going else "restarted"
                 details = [f"the controller: {each}" for each in acts[:2]]
                 yield Finding(f"the upgrade by itself {fate} {pod.title}", details, version.at)
                 break
@@ -79,11 +86,7 @@ def _is_meddling(request: Request) -> bool:
 
 
 def _is_unfinished(version: Version) -> bool:
-    return _is_going(version) or bool(staleness(version.object))
-
-
-def _is_going(version: Version) -> bool:
-    return version.deleted or "deletionTimestamp" in version.object["metadata"]
+    return version.is_going or bool(staleness(version.object))
 
 
 def _is_starting(pod: Object) -> bool:

@@ -4,7 +4,7 @@ import functools
 import json
 from dataclasses import dataclass
 
-from harness.api.client import APPLY, MANAGER, ApiError
+from harness.api.client import APPLY, MANAGER, Api, ApiError
 from harness.api.discovery import CRDS, Resource, UnknownKind
 from harness.api.field_lines import place
 from harness.api.manifests import Document
@@ -50,8 +50,13 @@ class Applied:
         return self.resource.path(self.namespace, self.name)
 
 
-def apply_all(cluster: RunningCluster, documents: list[Document], namespace: str, into: list[Applied]) -> list[Applied]:
-    """Apply documents, and return them in their own order. `into` gains each at once, in case a later one fails."""
+def apply_all(
+    cluster: RunningCluster, documents: list[Document], namespace: str, into: list[Applied], api: Api | None = None
+) -> list[Applied]:
+    """Apply documents, and return them in their own order. `into` gains each at once, in case a later one fails.
+
+    `api` is the client of whoever applies them, by default the harness.
+    """
     applied: dict[int, Applied] = {}
     order = sorted(range(len(documents)), key=lambda index: _rank(documents[index]))
     definitions = [index for index in order if documents[index].object["kind"] == CRDS.kind]
@@ -59,7 +64,7 @@ def apply_all(cluster: RunningCluster, documents: list[Document], namespace: str
     cluster.recorder.catch_up_on(Selection(CRDS, "", name) for name in names if name)
     generations = {crd.uid: crd.object["metadata"]["generation"] for crd in cluster.recorder.timeline.live(CRDS)}
     for index in order:
-        applied[index] = _apply(cluster, documents[index], namespace)
+        applied[index] = _apply(cluster, api or cluster.api, documents[index], namespace)
         into.append(applied[index])
         if definitions and index == definitions[-1]:
             _await_kinds(cluster, [(documents[each], applied[each]) for each in definitions], generations)
@@ -71,7 +76,7 @@ def _rank(document: Document) -> int:
     return _FIRST.index(kind) if kind in _FIRST else len(_FIRST) + (kind in LAST_KINDS)
 
 
-def _apply(cluster: RunningCluster, document: Document, default_namespace: str) -> Applied:
+def _apply(cluster: RunningCluster, api: Api, document: Document, default_namespace: str) -> Applied:
     content, meta = document.object, document.object.get("metadata") or {}
     try:
         resource = cluster.recorder.resource(content["kind"], content["apiVersion"])
@@ -81,9 +86,9 @@ def _apply(cluster: RunningCluster, document: Document, default_namespace: str) 
     cluster.recorder.prepare(resource, namespace, meta.get("name") or "")
     options = {"fieldManager": MANAGER, "fieldValidation": "Strict"}
     if name := meta.get("name"):
-        request = cluster.api.exchange("PATCH", resource.path(namespace, name), content, APPLY, force="true", **options)
+        request = api.exchange("PATCH", resource.path(namespace, name), content, APPLY, force="true", **options)
     else:
-        request = cluster.api.exchange("POST", resource.path(namespace), content, **options)
+        request = api.exchange("POST", resource.path(namespace), content, **options)
     try:
         code, body = loop.run(request)
     except ApiError as error:

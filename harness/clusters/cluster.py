@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from harness.api import manifests
@@ -18,7 +19,9 @@ _READING = ("get", "describe", "logs", "events", "explain", "top", "wait", "vers
 
 
 class Cluster:
-    def __init__(self, cluster: RunningCluster, recording: Recording) -> None:
+    def __init__(self, cluster: RunningCluster, recording: Recording, way_in: Callable[[], Path]) -> None:
+        """`way_in` gives the kubeconfig through which a program's writes are recorded as the test's."""
+        self._way_in = way_in
         self._cluster, self._recording = cluster, recording
 
     def __repr__(self) -> str:
@@ -53,7 +56,7 @@ class Cluster:
             )
         cluster.ready()
         env = processes.direct_environment() | {
-            "KUBECONFIG": str(self.kubeconfig),
+            "KUBECONFIG": str(self._way_in()),
             "KUBECACHEDIR": str(cluster.ledger.folder / "kubectl-cache"),
             "KUBERC": "off",
         }

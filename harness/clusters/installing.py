@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness.api import manifests
+from harness.api.client import Api
 from harness.api.discovery import CRDS, NAMESPACES, Resource
 from harness.api.manifests import Document
 from harness.clusters import cert_manager, hooks
@@ -40,6 +41,7 @@ def install(
     namespace: str = DEFAULT_NAMESPACE,
     *,
     is_upgrade: bool = False,
+    api: Api | None = None,
 ) -> list[Applied]:
     """Apply documents, and return them in their own order. `into` gains each that stays, in case a later one fails."""
     _create_namespaces(cluster, documents, into)
@@ -50,7 +52,7 @@ def install(
         if its_hooks:
             results = hooks.run(cluster, its_hooks, into, is_upgrade=is_upgrade)
         else:
-            results = apply_all(cluster, batch, namespace, into)
+            results = apply_all(cluster, batch, namespace, into, api)
         applied.update(zip(stage, results, strict=True))
     return [applied[index] for index in range(len(documents))]
 

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from harness.api.client import MANAGER, ApiError, Object
 from harness.api.discovery import CRDS, NAMESPACES, PODS
 from harness.clusters.applying import Applied
-from harness.clusters.existing.inventory import unforceable
+from harness.clusters.existing.inventory import is_kubernetes_turn, unforceable
 from harness.clusters.running import RunningCluster
 from harness.clusters.webhook_configs import ADMISSION
-from harness.errors import HarnessError
+from harness.errors import Breakdown
 from harness.timeline.entries import Version
 from harness.timeline.recorder import PATIENCE
 from harness.timeline.selection import Selection
@@ -49,8 +49,7 @@ def remove(cluster: RunningCluster, objects: Sequence[Applied | Version], patien
 
     def is_forced_out() -> bool:
         nonlocal went_unforced
-        if recorder.timeline.breakdown:
-            raise HarnessError(recorder.timeline.breakdown)
+        recorder.timeline.check_cluster()
         # A namespace's or a CRD's own finalizer is what removes its contents.
         for each in (each for each in remaining() if each.resource not in (NAMESPACES, CRDS)):
             if "webhook" in _strip(cluster, each) + _delete(cluster, each):
@@ -59,7 +58,7 @@ def remove(cluster: RunningCluster, objects: Sequence[Applied | Version], patien
         return not remaining()
 
     if not recorder.timeline.wait(is_forced_out, PATIENCE, checked=False, poll=0.1):
-        raise HarnessError(f"Could not delete {', '.join(each.title for each in remaining())} within {PATIENCE} s.")
+        raise Breakdown(f"Could not delete {', '.join(each.title for each in remaining())} within {PATIENCE} s.")
     cluster.created.difference_update(each.uid for each in objects)
     return went_unforced
 
@@ -85,10 +84,7 @@ def _strip(cluster: RunningCluster, target: Version) -> str:
 
 def _is_kubernetes_turn(cluster: RunningCluster, version: Version) -> bool:
     """On an existing cluster, a load balancer or a disk is given all the time that it takes."""
-    if cluster.is_disposable or version.resource == CRDS:
-        return False
-    meta = version.object["metadata"]
-    return "deletionTimestamp" in meta and unforceable(version.object) == meta.get("finalizers")
+    return not cluster.is_disposable and version.resource != CRDS and is_kubernetes_turn(version)
 
 
 def _lift_webhooks(cluster: RunningCluster) -> None:

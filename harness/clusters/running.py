@@ -1,12 +1,14 @@
 """A running cluster of any kind, with its recorder and nodes. An xdist worker keeps one from test to test."""
 
+import asyncio
+import contextlib
 import functools
 import json
 import uuid
 from collections.abc import Callable
 from pathlib import Path
 
-from harness.api.client import Object
+from harness.api.client import ApiError, Object
 from harness.api.discovery import CRDS, NODES, Resource
 from harness.api.schemas import Schemas
 from harness.clusters.config import ClusterConfig
@@ -14,11 +16,13 @@ from harness.clusters.embedded.backend import EmbeddedBackend
 from harness.clusters.existing.backend import ExistingBackend
 from harness.clusters.kind.backend import KindBackend
 from harness.clusters.protocol import Backend, Settings
-from harness.errors import HarnessError
-from harness.host import tools
+from harness.errors import Breakdown
+from harness.host import loop, tools
 from harness.host.ledger import Ledger
-from harness.timeline.entries import Version
+from harness.timeline.entries import HARNESS, Version
 from harness.timeline.recorder import PATIENCE, Recorder
+from harness.timeline.waiting import wait_until
+from harness.timeline.writes import client_of
 
 BACKENDS: dict[str, Callable[[Settings, ClusterConfig, Ledger], Backend]] = {
     "embedded": EmbeddedBackend,
@@ -37,8 +41,8 @@ class RunningCluster:
     def __init__(self, settings: Settings, config: ClusterConfig, ledger: Ledger, backend: Backend) -> None:
         """Starts the cluster. The caller closes the backend and the ledger, also if this fails."""
         self.settings, self.config, self.ledger, self.backend = settings, config, ledger, backend
-        self.api = backend.api
-        self.recorder = self._recorder_type(self.api)
+        self.recorder = self._recorder_type(backend.api)
+        self.api = client_of(HARNESS, self.recorder)
         self.schemas = Schemas(self.api)
         self.created: set[str] = set()  # UIDs of what the harness made, and so may change or delete
         memory = ledger.inherited.get("site", {})
@@ -78,6 +82,46 @@ class RunningCluster:
         """UIDs of what the run has made, that the timeline may not show."""
         return set()
 
+    def catch_up(self) -> None:
+        self.recorder.catch_up_on_everything()
+
+    def may_change(self, version: Version) -> bool:
+        return True
+
+    def finish_namespaces(self, namespaces: list[Version]) -> None:
+        """Empty terminating namespaces and let them go.
+
+        The namespace controller would wait five seconds first, in which the next test could not use the name, and
+        then make a hundred requests for each.
+        """
+        names = {each.name for each in namespaces}
+        contents = {
+            (each.resource, each.namespace) for each in self.recorder.timeline.live() if each.namespace in names
+        }
+
+        async def finish() -> None:
+            deletions = [self.api.exchange("DELETE", resource.path(namespace)) for resource, namespace in contents]
+            await asyncio.gather(*deletions, return_exceptions=True)  # what stays is found by the caller
+            for each in namespaces:
+                with contextlib.suppress(ApiError):
+                    content = await self.api.request("GET", each.path)
+                    if "deletionTimestamp" in content["metadata"]:
+                        content["spec"]["finalizers"] = content["metadata"]["finalizers"] = []
+                        await self.api.exchange("PUT", f"{each.path}/finalize", content)
+
+        loop.run(finish())
+
+    def await_kinds_gone(self, names: set[str]) -> None:
+        """Discovery and the watches learn late that a CRD has gone, and would take a namesake for it."""
+
+        def are_gone() -> bool:
+            self.recorder.discover()
+            served = {each.name for each in self.recorder.discovery.served}
+            return not any(name in served or self.recorder.is_watching(name) for name in names)
+
+        if names and not wait_until(are_gone, PATIENCE):
+            raise Breakdown(f"The server still serves {', '.join(sorted(names))}, whose CRDs were deleted.")
+
     def leftovers(self, spared: set[str]) -> list[Version]:
         """What a clean-up may delete."""
         return list({each.uid: each for each in self.recorder.timeline.live() if each.uid not in spared}.values())
@@ -110,12 +154,11 @@ class RunningCluster:
         timeline = self.recorder.timeline
 
         def is_collected() -> bool:
-            if timeline.breakdown:
-                raise HarnessError(timeline.breakdown)
+            timeline.check_cluster()
             # The collector may be so quick that the watch begins after it.
             self.recorder.catch_up(CONFIG_MAPS, "kube-system")
             version = timeline.find(uid, CONFIG_MAPS)
             return version is None or version.deleted
 
         if not timeline.wait(is_collected, PATIENCE, checked=False):
-            raise HarnessError(f"The cluster's garbage collector did not start within {PATIENCE} s.")
+            raise Breakdown(f"The cluster's garbage collector did not start within {PATIENCE} s.")

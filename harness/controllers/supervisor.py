@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import threading
 import time
+from typing import Literal
 
 from harness.api.discovery import CRDS, NAMESPACES, Resource
 from harness.clusters import cert_manager, sources
@@ -23,8 +24,9 @@ from harness.controllers.processes.runner import Runner
 from harness.controllers.webhooks.configurations import Webhooks
 from harness.errors import HarnessError, Unsupported
 from harness.host import loop
+from harness.proxy.on import On
 from harness.proxy.server import Proxy
-from harness.timeline.entries import Request
+from harness.timeline.entries import CONTROLLER, Lifecycle, Request
 
 __tracebackhide__ = True
 
@@ -36,6 +38,9 @@ class Supervisor:
     def __init__(self, cluster: RunningCluster) -> None:
         self.cluster = cluster
         self.proxy = Proxy(cluster.recorder, cluster.api.adopt if isinstance(cluster.api, GuardedApi) else None)
+        self.gate = self.proxy.gate(CONTROLLER)
+        self.revoked: list[On] = []  # what `without_permission` has taken away just now
+        self.was_disturbed = False  # by a test or a fault, so that the next test needs a new process
         self.rendered: RenderedRelease | None = None
         self.installed: list[Applied] = []
         self.is_running = False
@@ -86,16 +91,17 @@ class Supervisor:
             if self.is_running:
                 return
             self.webhooks.put_in_place(self.installed)
-            leader_election.vacate(self.cluster, self.rendered, self.proxy.leases)
-            arrivals, position = self.proxy.arrivals, len(timeline.entries)
-            loop.call(self.proxy.open)
+            leader_election.vacate(self.cluster, self.rendered, self.gate.leases)
+            arrivals, position = self.gate.arrivals, len(timeline.entries)
+            timeline.add(Lifecycle(timeline.now(), "start"))
+            loop.call(self.gate.open)
             self.is_running = self.cluster.has_run_a_controller = True
             try:
                 runner.start(self._died)
             except BaseException:
                 self.is_running = False
                 raise
-        if not timeline.wait(lambda: self.proxy.arrivals > arrivals, START_PATIENCE, poll=0.01):
+        if not timeline.wait(lambda: self.gate.arrivals > arrivals, START_PATIENCE, poll=0.01):
             raise HarnessError(
                 f"The controller made no request within {START_PATIENCE} s. It must use the file that KUBECONFIG "
                 f"names, or be given {{kubeconfig}} in its command. {runner.tail()}"
@@ -104,6 +110,7 @@ class Supervisor:
         if self.is_running:
             runner.await_ready()
             self.webhooks.probe.await_answers(runner.tail, is_moot=lambda: not self.is_running)
+        self._note("ready")
 
     def prepare_clean_up(self) -> None:
         """Objects can't be deleted past a webhook that is down, and a converting one can't be done without."""
@@ -122,25 +129,34 @@ class Supervisor:
         self.reviver.is_wanted = False
         with self._turn:
             if self._runner and self.is_running:
+                self._note("stop")
                 self._runner.stop()
             self.is_running = False
-        loop.call(self.proxy.shut)
+        loop.call(self.gate.shut)
         loop.run(self.proxy.drain())
 
     def kill(self) -> None:
         self.reviver.is_wanted = False
-        loop.call(self.proxy.bar)
+        self._note("kill")
+        loop.call(self.gate.bar)
         self._kill()
         loop.run(self.proxy.drain())
 
     async def crash(self) -> None:
         self.reviver.is_wanted = False
-        self.proxy.bar()
+        self._note("crash")
+        self.gate.bar()
         await asyncio.to_thread(self._kill)
 
     async def crash_and_revive(self) -> None:
-        self.proxy.bar()
+        self._note("crash")
+        self.gate.bar()
         await asyncio.wrap_future(self.reviver.revive(self.cluster.recorder.timeline, "was killed"))
+
+    def _note(self, event: Literal["ready", "stop", "kill", "crash", "death"]) -> None:
+        if self.is_running:
+            timeline = self.cluster.recorder.timeline
+            timeline.add(Lifecycle(timeline.now(), event))
 
     def _kill(self) -> None:
         """Connections are cut last: a controller that lost them first might exit by itself."""
@@ -148,7 +164,7 @@ class Supervisor:
             if self._runner:
                 self._runner.kill()
             self.is_running = False
-            loop.call(self.proxy.shut)
+            loop.call(self.gate.shut)
 
     def _runner_for(self, rendered: RenderedRelease) -> Runner:
         release, backend = rendered.release, self.cluster.backend
@@ -169,6 +185,7 @@ class Supervisor:
 
     def _died(self, how: str) -> None:
         timeline = self.cluster.recorder.timeline
+        self._note("death")
         if self.reviver.forgives_exit():
             self.reviver.revive(timeline, how.partition(". ")[0])
         else:

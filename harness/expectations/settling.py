@@ -2,10 +2,11 @@
 
 from collections import Counter
 
+from harness.arguments import seconds
 from harness.controllers.controller import Controller
 from harness.errors import HarnessError
-from harness.timeline.entries import Disturbance, Request
-from harness.timeline.recording import seconds
+from harness.timeline.entries import Request
+from harness.timeline.rest import Rest
 
 __tracebackhide__ = True
 
@@ -25,26 +26,25 @@ class ControllerExpectation:
         self._is_used = True
         timeline, patience = self._recording.timeline, self._recording.patience(timeout)
         seconds("quiet", quiet, zero=False)
-        began = calm_since = timeline.now()
+        began = timeline.now()
+        proxy = self._controller._supervisor.proxy
+        rest = Rest(timeline, proxy.is_writing, quiet, only_writes=True).from_now()
 
         def is_quiet() -> bool:
-            nonlocal calm_since
             if not self._controller._is_running:
                 raise HarnessError("The controller is not running, so its silence proves nothing. Start it first.")
-            if timeline.now() - calm_since >= quiet:
-                stirs: list[Request | Disturbance] = [*self._writes(), *timeline.of(Disturbance)]
-                calm_since = max([began, *(stir.at for stir in stirs)])
-            return timeline.now() - calm_since >= quiet
+            return rest.has_come()
 
         with timeline.step(f"expect the controller to settle for {quiet:g} s", "wait"):
-            if not timeline.wait(is_quiet, max(patience, quiet) if timeout is None else patience, poll=0.05):
-                writes = [write for write in self._writes() if write.at >= began]
-                busiest = Counter(f"{write.verb} {write.resource} {write.name}" for write in writes).most_common(3)
-                raise self._recording.failure(
-                    f"The controller was not quiet for {quiet:g} s within {patience:g} s",
-                    [f"{request}: {count} times" for request, count in busiest],
-                )
-
-    def _writes(self) -> list[Request]:
-        earlier = {each.uid for each in self._recording.timeline.baseline}
-        return self._controller._requests("write *", self._controller._namespaces(earlier))
+            if timeline.wait(is_quiet, max(patience, quiet) if timeout is None else patience, poll=0.05):
+                return
+            counts: Counter[str] = Counter()
+            for request in timeline.of(Request):
+                if request.at >= began and request.is_write and request.namespace in timeline.scope:
+                    counts[f"{request.verb} {request.resource} {request.name}"] += 1
+            details = [f"{request}: {count} times" for request, count in counts.most_common(3)]
+            if proxy.is_writing():
+                details.append("it is still waiting for the answer to a write")
+            raise self._recording.failure(
+                f"The controller was not quiet for {quiet:g} s within {patience:g} s", details
+            )

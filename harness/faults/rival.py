@@ -6,8 +6,8 @@ Like a real one, it takes the finalizer off when the object is deleted, so a tes
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from harness.api.calls import Call
 from harness.api.client import ApiError, Object
-from harness.proxy.calls import Call
 from harness.proxy.rules import Conflict
 from harness.timeline.entries import Disturbance, Version
 from harness.timeline.recorder import Recorder

@@ -3,14 +3,18 @@
 from types import TracebackType
 from typing import Any, Self
 
+from harness.api.calls import VERBS, WRITES
 from harness.api.client import Object, bare_status
+from harness.arguments import require
+from harness.arguments import seconds as duration
 from harness.controllers.supervisor import Supervisor
 from harness.errors import ExpectationFailed, HarnessError
 from harness.host import loop
 from harness.proxy import rules, statuses
-from harness.proxy.calls import VERBS, WRITES, On
+from harness.proxy.on import On
+from harness.timeline.entries import FAULT
 from harness.timeline.recording import Recording
-from harness.timeline.recording import seconds as duration
+from harness.timeline.writes import client_of
 
 __tracebackhide__ = True
 
@@ -45,7 +49,7 @@ class Fault:
             if not is_done:
                 raise self._recording.failure(
                     f'The fault "{rule.title}" fired {rule.fired} of {wanted} times within {patience:g} s',
-                    ["the controller made too few such requests in the test's namespace or at cluster scope"],
+                    ["the controller made too few such requests"],
                 )
 
     def __enter__(self) -> Self:
@@ -87,7 +91,7 @@ class ConflictFault(Fault):
 class Faults:
     """`on` is "VERB RESOURCE[.GROUP][/SUB]". A fault acts on `times` requests from the `nth` that matches.
 
-    `name` narrows it to one object, and `namespace` moves it from the test's namespace to another.
+    `name` narrows it to one object, and `namespace` to one of the test's namespaces.
     """
 
     FULL_QUOTA = statuses.FULL_QUOTA
@@ -95,7 +99,6 @@ class Faults:
 
     def __init__(self, supervisor: Supervisor, recording: Recording) -> None:
         self._supervisor, self._recording = supervisor, recording
-        self._was_used = False
 
     def conflict(
         self,
@@ -109,12 +112,14 @@ class Faults:
         namespace: str | None = None,
     ) -> ConflictFault:
         """Really write to the object just before the controller does: an annotation, or these merge patches."""
+        require("conflict(patch=)", patch, dict | None)
+        require("conflict(patch_status=)", patch_status, dict | None)
         aim = self._aim("conflict", on, nth, times, name, namespace, ("update", "patch"))
         kinds = aim["on"].resources(self._recording.recorder.discovery.served)
         if patch and "status" in patch and any("status" in each.subresources for each in kinds):
             raise HarnessError(f"The server would ignore the status in a patch for {on!r}. Use patch_status=.")
         status = patch_status and bare_status(patch_status)
-        rule = rules.Conflict(api=self._recording.api, patch=patch, patch_status=status, **aim)
+        rule = rules.Conflict(api=client_of(FAULT, self._recording.recorder), patch=patch, patch_status=status, **aim)
         return ConflictFault(self._supervisor, self._recording, rule)
 
     def fail(
@@ -129,6 +134,7 @@ class Faults:
         namespace: str | None = None,
     ) -> Fault:
         """Refuse the request as the server would. `message` is the cause, such as FULL_QUOTA with code 403."""
+        require("fail(message=)", message, str | None)
         if code not in statuses.CODES:
             raise HarnessError(f"fail(code={code!r}) must be one of {', '.join(map(str, statuses.CODES))}.")
         assert self._supervisor.rendered
@@ -170,7 +176,7 @@ class Faults:
         namespace: str | None = None,
     ) -> Fault:
         """Keep the request from the server until the block ends."""
-        return self._fault(rules.Hold(**self._aim("hold", on, nth, times, name, namespace, VERBS)))
+        return self._fault(rules.HoldRequest(**self._aim("hold", on, nth, times, name, namespace, VERBS)))
 
     def delay_watch(
         self, resource: str, seconds: float, *, name: str | None = None, namespace: str | None = None
@@ -200,16 +206,18 @@ class Faults:
         for option, value in ("nth", nth), ("times", 1 if times is None else times):
             if type(value) is not int or value < 1:
                 raise HarnessError(f"{fault}({option}={value!r}) must be a whole number, 1 or more.")
+        require(f"{fault}(name=)", name, str | None)
+        require(f"{fault}(namespace=)", namespace, str | None)
         parsed = On.parse(on, self._recording.recorder.discovery.served)
         possible = tuple(verb for verb in parsed.verbs if verb in verbs)
         if not possible:
             raise HarnessError(f"{fault} cannot act on {on!r}. Its verb must be one of {', '.join(verbs)}.")
-        self._was_used = True
+        self._supervisor.was_disturbed = True
         return {
             "title": f"{fault} {on.removeprefix('watch ') if verbs == ('watch',) else on}",
             "on": On(possible, parsed.plural, parsed.group, parsed.sub),
             "timeline": self._recording.timeline,
-            "namespace": namespace or self._recording.namespace,
+            "namespace": namespace,
             "name": name,
             "nth": nth,
             "times": times,

@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from harness.proxy.calls import Call
+from harness.api.calls import Call
 from harness.proxy.rules import DelayWatch, MissEvents, Rule
 from harness.proxy.server import Proxy
 from harness.proxy.wire import Gist

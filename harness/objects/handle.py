@@ -8,7 +8,7 @@ from harness.api.client import ApiError, Object, bare_status
 from harness.api.discovery import EVENTS, Resource
 from harness.errors import Gone, HarnessError, Unsupported
 from harness.objects.subject import Context, Selector, Subject
-from harness.timeline.entries import Gap, Version
+from harness.timeline.entries import HARNESS, Gap, Version
 
 __tracebackhide__ = True
 
@@ -80,9 +80,8 @@ class Handle(Subject):
         if str(propagation).title() not in _PROPAGATIONS:
             raise HarnessError(f"propagation={propagation!r} must be one of {', '.join(_PROPAGATIONS)}.")
         with self._recording.timeline.step(f"delete {self}"):
-            self._context.changed.add(self.uid)
             options = {"propagationPolicy": propagation.title(), "gracePeriodSeconds": grace}
-            if not self._recording.api.delete(self._path, self.uid, **options) and self.uid not in self._context.swept:
+            if not self._recording.api.delete(self._path, self.uid, **options) and not self._was_swept():
                 raise Gone(f"{self} was deleted already.")
 
     def events(self) -> list[Object]:
@@ -110,6 +109,14 @@ class Handle(Subject):
             raise HarnessError(f"The history of {self} has a gap: the server dropped the watch on its kind.")
         return [Snapshot(each.at, each.object) for each in ours if isinstance(each, Version) and each.uid == uid]
 
+    def _was_swept(self) -> bool:
+        """The check `clean` deletes the test's objects before its fixtures can."""
+        version = self._recording.timeline.find(self.uid, self._resource)
+        if not version:
+            return False
+        deletion = self._recording.provenance.deletion(version)
+        return bool(deletion and deletion.actor == HARNESS)
+
     def _look(self) -> None:
         """Bind to the object if it is there. If not, note when, so that no earlier namesake is taken for it."""
         if self._find() is None:
@@ -133,7 +140,6 @@ class Handle(Subject):
         return content if content["metadata"]["uid"] == self._uid else None
 
     def _patch(self, suffix: str, patch: Object) -> None:
-        self._context.changed.add(self.uid)
         guarded = patch | {"metadata": patch.get("metadata", {}) | {"uid": self.uid}}
         try:
             stored = self._recording.api.call("PATCH", self._path + suffix, guarded, fieldValidation="Strict")
@@ -141,7 +147,6 @@ class Handle(Subject):
             self.read()
             raise ApiError(error.code, f"The server refused the patch of {self}: {error}") from None
         revision = int(stored["metadata"]["resourceVersion"])
-        self._context.written.add((self.uid, revision))
         self._recording.recorder.reach(self._resource, revision, self._namespace, self._name)
 
     def _await(self, shows: Callable[[Object], bool], otherwise: str, since: Object | None = None) -> None:

@@ -10,7 +10,7 @@ from harness.api.client import Object
 from harness.api.discovery import CRDS, NODES, PODS, Resource
 from harness.api.manifests import Document
 from harness.clusters import installing
-from harness.clusters.applying import Applied, apply_all
+from harness.clusters.applying import apply_all
 from harness.errors import HarnessError
 from harness.objects.collection import Collection
 from harness.objects.handle import Handle
@@ -28,11 +28,9 @@ _WORKERS = {"node-role.kubernetes.io/control-plane": None}
 
 
 class Kube:
-    def __init__(
-        self, context: Context, folder: Path, applied: builtins.list[Applied], before_apply: Callable[[], None]
-    ) -> None:
+    def __init__(self, context: Context, folder: Path, before_apply: Callable[[], None]) -> None:
         self._before_apply = before_apply
-        self._context, self._recording, self._folder, self._applied = context, context.recording, folder, applied
+        self._context, self._recording, self._folder = context, context.recording, folder
 
     def __repr__(self) -> str:
         return f"<Kube {self.namespace}>"
@@ -117,14 +115,12 @@ class Kube:
             if not has_crds:
                 cluster.ready()
             if has_chart:
-                applied = installing.install(cluster, documents, self._applied, self.namespace)
+                applied = installing.install(cluster, documents, [], self.namespace, api=self._recording.api)
             else:
-                applied = apply_all(cluster, documents, self.namespace, self._applied)
+                applied = apply_all(cluster, documents, self.namespace, [], self._recording.api)
             if has_crds:
                 cluster.learn_kinds()
                 cluster.ready()
             for each in applied:
                 self._recording.recorder.reach(each.resource, each.revision, each.namespace, each.name)
-        self._context.changed.update(each.uid for each in applied)
-        self._context.written.update((each.uid, each.revision) for each in applied)
         return [self._handle(each.resource, each.namespace, each.name, each.uid) for each in applied]

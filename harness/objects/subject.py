@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from harness.api.client import Object
@@ -33,13 +33,10 @@ Selector = Callable[[Version], bool | Doubt]
 
 @dataclass(frozen=True, repr=False)
 class Context:
-    """One test's means to act, and the note of what it did."""
+    """One test's means to act."""
 
     cluster: RunningCluster
     recording: Recording
-    changed: set[str] = field(default_factory=set)  # UIDs of the objects that the test wrote to
-    written: set[tuple[str, int]] = field(default_factory=set)  # the UID and revision of each version that it made
-    swept: set[str] = field(default_factory=set)  # UIDs of what the check `clean` deleted before fixtures could
 
 
 class Subject(abc.ABC):

@@ -3,15 +3,16 @@
 import asyncio
 import itertools
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
 
+from harness.api.calls import Call
 from harness.api.client import Api, ApiError, Object
 from harness.errors import HarnessError, Unsupported
-from harness.proxy.calls import Call, On
+from harness.proxy.on import On
 from harness.proxy.statuses import status
 from harness.proxy.wire import Gist
-from harness.timeline.entries import Disturbance
+from harness.timeline.entries import TEST, Disturbance
 from harness.timeline.timeline import Timeline
 
 CONFLICT_ANNOTATION = "kube-harness/conflict"
@@ -25,6 +26,7 @@ class Reply:
     body: bytes = b""
     lost: bool = False  # the caller's connection is cut instead
     fault: str = ""
+    is_injected: bool = False  # a fault made it up
 
     @classmethod
     def refusal(cls, content: Object) -> "Reply":
@@ -40,7 +42,8 @@ class Rule:
     title: str
     on: On
     timeline: Timeline
-    namespace: str
+    namespace: str | None = None  # by default, all of the test's scope
+    actors: Collection[str] | None = None  # by default, each of the controller's processes
     name: str | None = None
     nth: int = 1
     times: int | None = 1
@@ -48,11 +51,20 @@ class Rule:
     error: HarnessError | None = None  # why it could not do its work
     _seen: int = 0
 
+    def acts_on(self, actor: str) -> bool:
+        return actor != TEST and (self.actors is None or actor in self.actors)
+
     def covers(self, namespace: str, name: str) -> bool:
-        return namespace in ("", self.namespace) and self.name in (None, name)
+        """Whether it acts on the events of this object."""
+        is_there = namespace in self.timeline.scope if self.namespace is None else namespace in ("", self.namespace)
+        return is_there and self.name in (None, name)
 
     def matches(self, call: Call) -> bool:
-        return self.on.matches(call) and self.covers(call.namespace, call.name)
+        if not self.on.matches(call) or self.name not in (None, call.name):
+            return False
+        if self.namespace is None:
+            return self.timeline.scope.admits(call.namespace)
+        return call.namespace in ("", self.namespace)
 
     async def intercept(self, call: Call, forward: Forward) -> Reply:
         return await forward()
@@ -86,6 +98,7 @@ class Fail(Rule):
         self.fire(call)
         reply = Reply.refusal(status(self.code, call, self.user, self.message))
         reply.fault = self.title
+        reply.is_injected = True
         return reply
 
 
@@ -112,7 +125,7 @@ class CrashAfter(LoseReply):
 
 
 @dataclass(eq=False, kw_only=True)
-class Hold(Rule):
+class HoldRequest(Rule):
     _released: asyncio.Event = field(default_factory=asyncio.Event)
 
     async def intercept(self, call: Call, forward: Forward) -> Reply:

@@ -1,143 +1,132 @@
-"""The TLS proxy between a controller and the API server. It records each request and applies the faults.
+"""The TLS proxy in front of the API server. It records each request, and applies the faults to the controller's.
 
-It passes on the caller's own credentials and has none to lend. Bodies go through unchanged, in any encoding.
+It passes on the controller's own credentials, and lends it none. Bodies go through unchanged, in any encoding.
+The programs that a test runs come in by a gate of their own, as an administrator, so that their writes are known.
 """
 
 import asyncio
 import contextlib
+import dataclasses
 import functools
 import gzip
-import logging
+import secrets
+import ssl
+import traceback
 from collections.abc import Awaitable, Callable
 
 import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from harness.api.client import ApiError
+from harness.api import noise
+from harness.api.calls import WRITES, Call
+from harness.api.client import ApiError, Object, Sent
+from harness.api.discovery import LEASES
 from harness.host import loop
 from harness.host.certificates import Authority
-from harness.proxy.calls import WRITES, Call
+from harness.proxy.gate import Gate
 from harness.proxy.rules import Fail, Forward, MissEvents, Reply, Rule
 from harness.proxy.statuses import status
 from harness.proxy.tunnel import tunnel
 from harness.proxy.watches import Watch
 from harness.proxy.wire import Gist, summarize, uids_in
-from harness.timeline.entries import Request
+from harness.timeline.entries import CONTROLLER, TEST, Request, Write
 from harness.timeline.recorder import Recorder
 
 _HOP_BY_HOP = {"host", "connection", "keep-alive", "transfer-encoding", "content-length", "expect", "te"}
-_STREAMS = ("/log", "/proxy")
+_STREAMS = ("log", "proxy")
 _LONGEST_MESSAGE = 2000
-
-# A controller that is killed cuts its connections, which aiohttp would log into the user's test report.
-_SILENT = logging.Logger("harness.proxy", logging.CRITICAL)
 
 
 class Proxy:
-    """Its methods run on the loop, but for the constructor, `port` and `close`."""
+    """Its methods run on the loop, but for the constructor, `gate`, `is_writing` and `close`."""
 
     def __init__(self, recorder: Recorder, on_create: Callable[[str], Awaitable[None]] | None = None) -> None:
         """`on_create` hears the path of each object that the controller creates, before the controller does."""
         self._on_create = on_create
-        self._recorder, self._endpoint = recorder, recorder.api.endpoint
+        self._recorder = recorder
+        self._endpoint = recorder.api.endpoint
         self.rules: list[Rule] = []
-        self.watches: set[Watch] = set()
-        self.leases: dict[tuple[str, str], int] = {}  # the revision of the last write to each
-        self.arrivals = 0
+        # It opens the test's gate. Where the administrator has a certificate instead, the server ignores it.
+        self.test_token = (self._endpoint.authorization() or secrets.token_urlsafe(32)).rpartition(" ")[2]
+        self._gates: dict[str, Gate] = {}
+        self._under_way: set[_Exchange] = set()  # the controller's writes, also those that a fault holds
         self._unrecorded: set[_Exchange] = set()  # writes that the server may have carried out already
-        self._is_open = False
-        self._is_shut = asyncio.Event()
-        self._listeners: dict[str, asyncio.Server] = {}
-        loop.call(self._build)
+        self._anonymous = loop.call(_session, self._endpoint.anonymous_tls)
+        self._administrator = loop.call(_session, self._endpoint.admin_tls)
+
+    def gate(self, actor: str) -> Gate:
+        """A process's gate begins barred. That of TEST is always open, and no fault acts on it."""
+
+        def build() -> None:
+            gate = self._gates[actor] = Gate(actor, self._handle)
+            gate.is_open = actor == TEST
+            gate.rules += [rule for rule in self.rules if rule.acts_on(actor)]
+
+        if actor not in self._gates:
+            loop.call(build)
+        return self._gates[actor]
 
     def port(self, host: str, authority: Authority, *more_names: str) -> int:
-        """The port on which it listens at an address, from the first time that this is asked."""
-
-        async def listen() -> asyncio.Server:
-            tls = authority.server_context(host, *more_names)
-            return await asyncio.get_running_loop().create_server(self._server, host, 0, ssl=tls)
-
-        if host not in self._listeners:
-            self._listeners[host] = loop.run(listen())
-        return int(self._listeners[host].sockets[0].getsockname()[1])
+        return self.gate(CONTROLLER).port(host, authority, *more_names)
 
     def close(self) -> None:
         async def shut_down() -> None:
-            self.shut()
-            for listener in self._listeners.values():
-                listener.close()
-            await self._session.close()
+            for gate in self._gates.values():
+                gate.close()
+            await self._anonymous.close()
+            await self._administrator.close()
 
         loop.run(shut_down())
+
+    def is_writing(self) -> bool:
+        """Whether the controller waits for the answer to a write. A slow or held write is not silence."""
+        return bool(self._under_way)
 
     async def drain(self) -> None:
         """Return once the writes now at the server are in the record. Their effects can get there first."""
         for exchange in list(self._unrecorded):
             await exchange.recorded.wait()
 
-    def open(self) -> None:
-        self._is_open = True
-        self._is_shut.clear()
-
-    def bar(self) -> None:
-        """Leave new requests unanswered, so that a controller about to be killed has no last word."""
-        self._is_open = False
-
-    def shut(self) -> None:
-        self.bar()
-        self._is_shut.set()
-        for connection in self._server.connections:
-            if connection.transport:
-                connection.transport.abort()
-        for watch in self.watches:
-            watch.cut()
-
     def add(self, rule: Rule) -> None:
         self.rules.append(rule)
-        if isinstance(rule, Fail):  # an open watch must come back in order to be refused
-            for watch in self.watches:
-                if rule.matches(watch.call):
-                    watch.cut()
+        for gate in self._gates.values():
+            if rule.acts_on(gate.actor):
+                gate.rules.append(rule)
+                for watch in gate.watches:
+                    if isinstance(rule, Fail) and rule.matches(watch.call):  # it must come back to be refused
+                        watch.cut()
 
     def remove(self, rule: Rule) -> None:
-        if rule in self.rules:
-            self.rules.remove(rule)
-            rule.end()
-            for watch in self.watches:
-                if isinstance(rule, MissEvents) and rule.on.matches(watch.call):
-                    watch.expire()
+        if rule not in self.rules:
+            return
+        self.rules.remove(rule)
+        rule.end()
+        for gate in self._gates.values():
+            if rule in gate.rules:
+                gate.rules.remove(rule)
+                for watch in gate.watches:
+                    if isinstance(rule, MissEvents) and rule.on.matches(watch.call):
+                        watch.expire()
 
     def clear(self) -> None:
         for rule in list(self.rules):
             self.remove(rule)
-        for watch in self.watches:
-            watch.hurry()
+        for gate in self._gates.values():
+            for watch in gate.watches:
+                watch.hurry()
 
-    def _build(self) -> None:
-        self._server = web.Server(
-            self._handle, handler_cancellation=True, access_log=None, logger=_SILENT, auto_decompress=False
-        )
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=self._endpoint.anonymous_tls, limit=0),
-            timeout=aiohttp.ClientTimeout(sock_connect=30),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            auto_decompress=False,
-            skip_auto_headers=["Accept", "Accept-Encoding", "Content-Type", "User-Agent"],
-        )
-
-    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+    async def _handle(self, gate: Gate, request: web.BaseRequest) -> web.StreamResponse:
         call = Call.parse(request.method, request.path, request.query)
-        if "Authorization" not in request.headers:
+        token = request.headers.get("Authorization", "").rpartition(" ")[2]
+        if not token or (gate.actor == TEST and not secrets.compare_digest(token.encode(), self.test_token.encode())):
             return _response(Reply.refusal(status(401, call)))
-        if self._is_open:
-            self.arrivals += 1
-        else:
-            await self._is_shut.wait()
+        await gate.admit()
         body = await request.content.read() if request.body_exists and "Upgrade" not in request.headers else b""
         if call.verb == "create" and not call.name:
             call.name = summarize(body).name
-        exchange = _Exchange(request, call, body)
+        call.is_lock = noise.is_lock(call.group, call.plural, body)
+        exchange = _Exchange(gate, request, call, body)
         try:
             if call.verb in WRITES:  # its outcome belongs in the record even if the caller dies meanwhile
                 reply = await asyncio.shield(self._exchange(exchange))
@@ -148,38 +137,59 @@ class Proxy:
             elif exchange.stream:
                 return await self._stream(exchange, exchange.stream, reply)
             elif reply.code == 101:
-                await tunnel(request, self._endpoint, lambda code: self._record(call, Reply(code)))
+                await self._tunnel(exchange)
             return _response(reply)
         finally:
             if exchange.stream:
                 exchange.stream.close()
 
     async def _exchange(self, exchange: "_Exchange") -> Reply:
-        call = exchange.call
-        forward: Forward = functools.partial(self._forward, exchange)
-        for rule in reversed(self.rules):
-            if rule.matches(call):
-                forward = functools.partial(rule.intercept, call, forward)
+        gate, call = exchange.gate, exchange.call
+        self._recorder.timeline.scope.extend(call, is_the_controllers=gate.actor != TEST)
+        if call.is_write and gate.actor != TEST:
+            self._under_way.add(exchange)
         try:
-            reply = await forward() if self._is_open else Reply(0, lost=True)
-            if reply.code != 101 and (reply.code or self._is_open):
-                self._record(call, reply, exchange.body, is_dry_run="dryRun" in exchange.request.query)
+            await self._foresee_creation(exchange)
+            forward: Forward = functools.partial(self._forward, exchange)
+            for rule in reversed(gate.rules):
+                if rule.matches(call):
+                    forward = functools.partial(rule.intercept, call, forward)
+            reply = await forward() if gate.is_open else Reply(0, lost=True)
+            if reply.code != 101 and (reply.code or gate.is_open):
+                self._record(exchange, reply)
             return reply
+        except Exception:  # the controller would take it for a server's 500, and the test for the controller's fault
+            self._recorder.break_down(f"The harness's proxy failed on {call}: {traceback.format_exc()}")
+            return Reply(0, lost=True)
         finally:
+            self._under_way.discard(exchange)
             self._unrecorded.discard(exchange)
             exchange.recorded.set()
 
+    async def _foresee_creation(self, exchange: "_Exchange") -> None:
+        """A fault aimed at `create` must know whether an apply will create before the server can say so."""
+        call = exchange.call
+        if call.verb != "patch" or call.subresource or "apply-patch" not in exchange.request.content_type:
+            return
+        as_creation = dataclasses.replace(call, creates=True)
+        if any(rule.matches(as_creation) and not rule.matches(call) for rule in exchange.gate.rules):
+            try:
+                await self._recorder.api.exchange("GET", call.object_path)
+            except ApiError as error:
+                call.creates = error.code == 404
+
     async def _forward(self, exchange: "_Exchange") -> Reply:
         request, call = exchange.request, exchange.call
-        if not self._is_open or not request.transport or request.transport.is_closing():
+        if not exchange.gate.is_open or not request.transport or request.transport.is_closing():
             return Reply(0, lost=True)
         if "Upgrade" in request.headers:
             return Reply(101)
         if call.verb in WRITES:
             self._unrecorded.add(exchange)
         dropped = _HOP_BY_HOP | {"accept-encoding"} if call.verb == "watch" else _HOP_BY_HOP
+        session = self._administrator if exchange.gate.actor == TEST else self._anonymous
         try:
-            upstream = await self._session.request(
+            upstream = await session.request(
                 request.method,
                 URL(self._endpoint.url + request.raw_path, encoded=True),
                 headers=[(name, value) for name, value in request.headers.items() if name.lower() not in dropped],
@@ -188,21 +198,31 @@ class Proxy:
                 server_hostname=self._endpoint.server_name,
             )
             headers = [(name, value) for name, value in upstream.headers.items() if name.lower() not in _HOP_BY_HOP]
-            if upstream.ok and (call.verb == "watch" or call.resource.endswith(_STREAMS)):
+            if upstream.ok and (call.verb == "watch" or call.subresource in _STREAMS):
                 exchange.stream = upstream
                 return Reply(upstream.status, headers)
             async with upstream:
                 reply = Reply(upstream.status, headers, await upstream.read())
-            if reply.code == 201 and "/" not in call.resource and "dryRun" not in request.query:
+            if reply.code == 201 and call.stores and not call.subresource:
+                call.creates = True
                 await self._tell_of_creation(call, reply)
             return reply
         except (aiohttp.ClientError, TimeoutError):
             return Reply(0, lost=True)
 
     async def _tell_of_creation(self, call: Call, reply: Reply) -> None:
-        if self._on_create and (name := call.name or _summary(reply).name):
+        if self._on_create:
+            path = call.object_path
+            if call.verb == "create":
+                path += f"/{call.name or _gist(reply).name}"
             with contextlib.suppress(ApiError):
-                await self._on_create(f"{call.object_path}/{name}" if call.verb == "create" else call.object_path)
+                await self._on_create(path)
+
+    async def _tunnel(self, exchange: "_Exchange") -> None:
+        endpoint = self._endpoint
+        if exchange.gate.actor == TEST:
+            endpoint = dataclasses.replace(endpoint, anonymous_tls=endpoint.admin_tls)
+        await tunnel(exchange.request, endpoint, lambda code: self._record(exchange, Reply(code)))
 
     async def _stream(
         self, exchange: "_Exchange", upstream: aiohttp.ClientResponse, reply: Reply
@@ -210,54 +230,67 @@ class Proxy:
         response = web.StreamResponse(status=reply.code, headers=reply.headers)
         with contextlib.suppress(ConnectionError):
             if exchange.call.verb == "watch":
-                watch = Watch(exchange.call, upstream, self.rules)
-                self.watches.add(watch)
+                watch = Watch(exchange.call, upstream, exchange.gate.rules)
+                exchange.gate.watches.add(watch)
                 try:
                     await response.prepare(exchange.request)
                     await watch.relay(response)
                 finally:
-                    self.watches.discard(watch)
+                    exchange.gate.watches.discard(watch)
             else:
                 await response.prepare(exchange.request)
                 async for chunk in upstream.content.iter_any():
                     await response.write(chunk)
         return response
 
-    def _record(self, call: Call, reply: Reply, body: bytes = b"", *, is_dry_run: bool = False) -> None:
-        about = Gist()
-        if reply.body and (call.verb in WRITES or reply.code >= 400):
-            about = _summary(reply)
-        # A deletion's reply, and a subresource's such as a token, don't tell of a version that a watch will see.
-        is_version = call.verb in ("create", "update", "patch") and not is_dry_run
-        is_version = is_version and call.resource.partition("/")[2] in ("", "status")
-        if call.resource == "leases" and is_version and 200 <= reply.code < 300:
-            self.leases[call.namespace, call.name or about.name] = about.revision
-        timeline = self._recorder.timeline
-        timeline.add(
-            Request(
-                at=timeline.now(),
-                verb=call.verb,
-                resource=call.resource,
-                name=call.name or about.name,
-                code=reply.code,
-                message=about.message[:_LONGEST_MESSAGE] if reply.code >= 400 else "",
-                group=call.group,
-                namespace=call.namespace,
-                revision=about.revision if is_version else 0,
-                fault=reply.fault,
-                uids=uids_in(body) if reply.code == 403 else (),
-            )
-        )
+    def _record(self, exchange: "_Exchange", reply: Reply) -> None:
+        gate, call, timeline = exchange.gate, exchange.call, self._recorder.timeline
+        about = _gist(reply) if reply.body and (call.verb in WRITES or reply.code >= 400) else Gist()
+        fields: Object = dataclasses.asdict(call)
+        fields |= {"at": timeline.now(), "actor": gate.actor, "code": reply.code}
+        if call.verb != "deletecollection":
+            fields["name"] = call.name or about.name
+        if reply.code >= 400:
+            fields["message"] = about.message[:_LONGEST_MESSAGE]
+        # A deletion's reply, and that of a subresource such as a binding, don't tell of a version that a watch sees.
+        elif call.stores and call.verb in ("create", "update", "patch") and call.subresource in ("", "status"):
+            fields |= {"uid": about.uid, "revision": about.revision}
+            if (call.group, call.resource) == (LEASES.group, LEASES.plural):
+                gate.leases[call.namespace, fields["name"]] = about.revision
+        if gate.actor != TEST:
+            uids = uids_in(exchange.body) if reply.code == 403 else ()
+            timeline.add(Request(**fields, fault=reply.fault, is_injected=reply.is_injected, uids=uids))
+        elif call.stores and 200 <= reply.code < 300:
+            timeline.add(Write(**fields, sent=exchange.as_sent()))
 
 
 class _Exchange:
-    def __init__(self, request: web.BaseRequest, call: Call, body: bytes) -> None:
-        self.request, self.call, self.body = request, call, body
+    """One request, from its arrival until its answer is recorded."""
+
+    def __init__(self, gate: Gate, request: web.BaseRequest, call: Call, body: bytes) -> None:
+        self.gate = gate
+        self.request = request
+        self.call = call
+        self.body = body
         self.stream: aiohttp.ClientResponse | None = None
         self.recorded = asyncio.Event()
 
+    def as_sent(self) -> Sent:
+        media = self.request.content_type if self.body else "application/json"
+        return Sent(self.request.method, self.request.path, dict(self.request.query), media, self.body)
 
-def _summary(reply: Reply) -> Gist:
+
+def _session(tls: ssl.SSLContext) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(ssl=tls, limit=0),
+        timeout=aiohttp.ClientTimeout(sock_connect=30),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        auto_decompress=False,
+        skip_auto_headers=["Accept", "Accept-Encoding", "Content-Type", "User-Agent"],
+    )
+
+
+def _gist(reply: Reply) -> Gist:
     return summarize(gzip.decompress(reply.body) if ("Content-Encoding", "gzip") in reply.headers else reply.body)
 
 

@@ -1,7 +1,7 @@
 """Refusals in the API server's own words, because controllers match on the reason and on the text."""
 
+from harness.api.calls import Call
 from harness.api.client import Object
-from harness.proxy.calls import Call
 
 FULL_QUOTA = "exceeded quota: quota, requested: {resource}=1, used: {resource}=10, limited: {resource}=10"
 UNREACHABLE_WEBHOOK = (

@@ -7,7 +7,7 @@ import time
 import aiohttp
 from aiohttp import web
 
-from harness.proxy.calls import Call
+from harness.api.calls import Call
 from harness.proxy.rules import DelayWatch, MissEvents, Rule
 from harness.proxy.statuses import status
 from harness.proxy.wire import WatchFormat

@@ -23,6 +23,7 @@ class Gist:
     namespace: str = ""
     revision: int = 0
     message: str = ""
+    uid: str = ""
 
 
 def summarize(body: bytes) -> Gist:
@@ -78,7 +79,9 @@ def _summarize_json(content: Object) -> Gist:
     if content.get("kind") == "Status":
         return Gist(message=content.get("message", ""))
     meta = content.get("metadata") or {}
-    return _summary(meta.get("name", ""), meta.get("namespace", ""), meta.get("resourceVersion", ""))
+    return _summary(
+        meta.get("name", ""), meta.get("namespace", ""), meta.get("resourceVersion", ""), meta.get("uid", "")
+    )
 
 
 def _summarize_protobuf(body: bytes) -> Gist:
@@ -89,11 +92,11 @@ def _summarize_protobuf(body: bytes) -> Gist:
     if kind.endswith((b"List", b"Options")):
         return Gist()
     meta = _fields(content[1])
-    return _summary(*(meta.get(number, b"").decode() for number in (1, 3, 6)))
+    return _summary(*(meta.get(number, b"").decode() for number in (1, 3, 6, 5)))
 
 
-def _summary(name: str, namespace: str, revision: str) -> Gist:
-    return Gist(name, namespace, int(revision) if name and revision.isdigit() else 0)
+def _summary(name: str, namespace: str, revision: str, uid: str) -> Gist:
+    return Gist(name, namespace, int(revision) if name and revision.isdigit() else 0, uid=uid)
 
 
 def _fields(message: bytes) -> dict[int, bytes]:

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 
 from harness.api.discovery import EVENTS, PODS
-from harness.checks.evidence import is_failed_write, unhealed
+from harness.checks.evidence import unhealed
 from harness.controllers.rbac.denials import as_rules, missing_grants
-from harness.timeline.entries import Disturbance, LogLine, Request, Step
+from harness.timeline.entries import Lifecycle, LogLine, Request
 from harness.timeline.recording import Recording
 
 _OF_A_KIND, _WIDTH = 3, 400
@@ -26,14 +26,12 @@ def _absence(recording: Recording) -> Iterator[str]:
     if death := recording.timeline.death:
         yield death
         return
-    for entry in reversed(recording.timeline.entries):
-        if isinstance(entry, Step) and entry.role == "act" and entry.text.endswith("the controller"):
-            if entry.text.startswith(("stop", "kill")):
-                yield f"The controller has been down since {entry.at:+.2f} s, when the test stopped it."
-            return
-        if isinstance(entry, Disturbance) and entry.text.startswith("crash_after"):
-            yield f"The controller has been down since a fault crashed it at {entry.at:+.2f} s. Call start()."
-            return
+    last_turns = {entry.actor: entry for entry in recording.timeline.of(Lifecycle)}
+    for turn in last_turns.values():
+        if turn.event in ("stop", "kill"):
+            yield f"The controller has been down since {turn.at:+.2f} s, when the test stopped it."
+        elif turn.event == "crash":
+            yield f"The controller has been down since a fault crashed it at {turn.at:+.2f} s. Call start()."
 
 
 def _denials(recording: Recording) -> Iterator[str]:
@@ -48,12 +46,12 @@ def _denials(recording: Recording) -> Iterator[str]:
 
 
 def _refusals(recording: Recording) -> Iterator[str]:
-    for request in filter(is_failed_write, unhealed(recording.timeline.of(Request))):
+    for request in (each for each in unhealed(recording.timeline.of(Request)) if each.has_failed):
         yield f"The server refused the controller: {request}"
 
 
 def _stuck_pods(recording: Recording) -> Iterator[str]:
-    for pod in (each for each in recording.timeline.live(PODS) if each.namespace == recording.namespace):
+    for pod in (each for each in recording.timeline.live(PODS) if each.namespace in recording.scope):
         status = pod.object.get("status", {})
         for condition in status.get("conditions", []):
             if (condition["type"], condition["status"]) == ("PodScheduled", "False"):
@@ -77,7 +75,7 @@ def _warnings(recording: Recording) -> Iterator[str]:
     for version in sorted(recording.timeline.live(EVENTS), key=lambda each: -each.at):
         event = version.object
         about = event.get("involvedObject", {})
-        is_ours = version.at and about.get("namespace", "") in ("", recording.namespace)
+        is_ours = version.at and about.get("namespace", "") in recording.scope
         if is_ours and event.get("type") == "Warning" and event.get("reason") != "FailedScheduling":
             text = (
                 f"{about.get('kind')}/{about.get('name')} has a Warning, {event.get('reason')}: {event.get('message')}"

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from harness.api.client import Object
-from harness.api.discovery import EVENTS, LEASES, NAMESPACES
+from harness.api.discovery import EVENTS, LEASES
 from harness.host.redaction import conceal, redact, redact_all
 from harness.report.hints import likely_causes
 from harness.timeline.diffs import version_changes, with_previous
-from harness.timeline.entries import Disturbance, Entry, Gap, LogLine, Request, Step, Version
+from harness.timeline.entries import Disturbance, Entry, Gap, Lifecycle, LogLine, Request, Step, Version, Write
 from harness.timeline.excerpt import describe, is_relevant
 from harness.timeline.recording import Recording
 
@@ -35,17 +35,13 @@ def entries(recording: Recording) -> Iterator[Object]:
     rows = list(with_previous(timeline))
     # Redacted as one text, since a key spans lines.
     log = iter(redact("\n".join(e.text.replace("\n", " ") for e, _ in rows if isinstance(e, LogLine))).split("\n"))
-    # Other namespaces are other tests' or, on a shared cluster, other people's.
-    made = {each.name for each in timeline.latest(NAMESPACES)} - {e.name for e in timeline.baseline if not e.namespace}
-    scope = {"", recording.namespace, *made}
-    named = {(each.namespace, each.name) for each in timeline.of(Request)}
     for entry, previous in rows:
         if isinstance(entry, LogLine):
             yield {"at": round(entry.at, 4), "lane": "log", "text": next(log)}
-        elif not isinstance(entry, Version) or (
-            entry.resource != LEASES and (entry.namespace in scope or (entry.namespace, entry.name) in named)
-        ):
-            routine = {} if is_relevant(entry, previous, recording.namespace) else {"routine": True}
+        elif isinstance(entry, Write):
+            continue
+        elif not isinstance(entry, Version) or (entry.resource != LEASES and entry.namespace in timeline.scope):
+            routine = {} if is_relevant(entry, previous, timeline.scope) else {"routine": True}
             lane, fields = _fields(entry, previous)
             yield {"at": round(entry.at, 4), "lane": lane, **redact_all(fields), **routine}
 
@@ -68,7 +64,7 @@ def _fields(entry: Entry, previous: Version | None) -> tuple[str, Object]:
         case Step():
             until = None if entry.until is None else round(entry.until, 4)
             return "test", {"text": text, "role": entry.role, "until": until, "failed": entry.failed}
-        case Disturbance() | Gap():
+        case Disturbance() | Gap() | Lifecycle():
             return "fault", {"text": text}
         case Request():
             names = ("verb", "group", "resource", "namespace", "name", "code", "fault")

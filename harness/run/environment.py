@@ -1,10 +1,13 @@
 """Everything that an xdist worker keeps for one ClusterConfig, and how it is brought up and down."""
 
 import contextlib
+import functools
 import sys
+from pathlib import Path
 
 from harness.api.client import Object
 from harness.api.discovery import NODES
+from harness.api.endpoint import kubeconfig_text
 from harness.clusters import cert_manager, sources
 from harness.clusters.applying import apply_all
 from harness.clusters.config import ClusterConfig
@@ -16,8 +19,11 @@ from harness.controllers.install.rendered import DEFAULT_NAMESPACE
 from harness.controllers.supervisor import Supervisor
 from harness.errors import HarnessError
 from harness.host.ledger import Ledger
+from harness.host.ports import LOOPBACK
 from harness.run import keeping
-from harness.run.cleanup import restore_nodes
+from harness.run.nodes import restore_nodes
+from harness.run.pristine import Pristine
+from harness.timeline.entries import TEST
 
 __tracebackhide__ = True
 
@@ -25,6 +31,7 @@ __tracebackhide__ = True
 class Environment:
     def __init__(self, settings: Settings, config: ClusterConfig) -> None:
         self.is_in_use = False  # from the start of a test until it has been cleaned up after
+        self.judged_by: frozenset[str] = frozenset()  # the checks that the running controller has passed in every test
         self.keeper: keeping.Keeper | None = None
         self._key = keeping.key(settings, config) if settings.keep else None
         self._note: Object | None = None
@@ -41,6 +48,14 @@ class Environment:
     @property
     def is_broken(self) -> bool:
         return bool(self.cluster.recorder.timeline.breakdown)
+
+    @functools.cached_property
+    def test_kubeconfig(self) -> Path:
+        """An administrator's way in through the proxy, so that what a program writes is known as the test's."""
+        proxy, authority = self.supervisor.proxy, self.cluster.backend.authority
+        url = f"https://{LOOPBACK}:{proxy.gate(TEST).port(LOOPBACK, authority)}"
+        text = kubeconfig_text(url, authority.certificate, proxy.test_token)
+        return self.cluster.ledger.write_private("test.kubeconfig", text)
 
     def close(self, *, keep: bool = False) -> None:
         """`keep` spares the cluster if the run asked for that, and it is in good order."""
@@ -74,4 +89,5 @@ class Environment:
                 self.keeper = keeping.Keeper(self.cluster, asked_for)
                 self.pristine_nodes = self.keeper.nodes
                 restore_nodes(self.cluster, self.pristine_nodes)
+            self.pristine = Pristine(self.cluster)
             self._undo = undo.pop_all()

@@ -13,7 +13,7 @@ import os
 import time
 
 from harness.api.client import Object
-from harness.api.discovery import CRDS, NAMESPACES, NODES
+from harness.api.discovery import CRDS, EVENTS, NAMESPACES, NODES
 from harness.api.manifests import Document
 from harness.clusters.config import ClusterConfig
 from harness.clusters.protocol import Settings
@@ -22,16 +22,12 @@ from harness.clusters.running import RunningCluster
 from harness.controllers.install.rendered import RenderedRelease
 from harness.controllers.supervisor import Supervisor
 from harness.errors import HarnessError
+from harness.run.pristine import USUAL_NAMESPACES, is_the_control_planes, substance
 from harness.timeline.entries import Version
-from harness.timeline.recorder import PATIENCE
-from harness.timeline.waiting import wait_until
 
 __tracebackhide__ = True
 
 _SURROUNDINGS = ("KUBE_HARNESS_TOOLS", "KIND_EXPERIMENTAL_PROVIDER", "DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HOST")
-_CONTROL_PLANE = {"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kubeadm"}
-_RESTLESS = {"events", "leases", "endpoints", "endpointslices", "ipaddresses", "csinodes", "certificatesigningrequests"}
-_USUAL_NAMESPACES = {"default", "kube-system", "kube-public", "kube-node-lease"}
 
 
 def key(settings: Settings, config: ClusterConfig) -> str:
@@ -62,8 +58,8 @@ class Keeper:
         if note["prerequisites"] != self._prerequisites:
             raise HarnessError("ClusterConfig's manifests have changed")
         now = {each.uid: each for each in self._lasting()}
-        for uid, (title, substance) in self._pristine.items():
-            if substance and (uid not in now or _substance(now[uid]) != substance):
+        for uid, (title, digest) in self._pristine.items():
+            if digest and (uid not in now or _substance(now[uid]) != digest):
                 raise HarnessError(f"{title} was {'changed' if uid in now else 'deleted'}")
         self._held_over = {
             uid: manifest
@@ -118,22 +114,15 @@ class Keeper:
             for each in lasting
             if each.uid not in self._pristine
             and each.uid not in self._held_over
-            and each.namespace not in theirs - _USUAL_NAMESPACES
-            and not _is_the_control_planes(each)
+            and each.namespace not in theirs - USUAL_NAMESPACES
+            and not is_the_control_planes(each)
         ]
         self._remove([each for each in additions if each.resource not in (CRDS, NAMESPACES)])
         self._remove([each for each in additions if each.resource in (CRDS, NAMESPACES)])
 
     def _remove(self, objects: list[Version]) -> None:
         remove(self._cluster, objects, patience=0)
-        recorder, kinds = self._cluster.recorder, {each.name for each in objects if each.resource == CRDS}
-
-        def are_unknown() -> bool:
-            recorder.discover()
-            return not any(each.name in kinds for each in recorder.discovery.served)
-
-        if kinds and not wait_until(are_unknown, PATIENCE):
-            raise HarnessError(f"The server still serves {', '.join(sorted(kinds))}, whose CRDs were deleted.")
+        self._cluster.await_kinds_gone({each.name for each in objects if each.resource == CRDS})
 
     def _lasting(self) -> list[Version]:
         """The objects that won't go by themselves, with an owner, a namespace or time."""
@@ -146,29 +135,20 @@ class Keeper:
             if each.namespace in ending:
                 return "finalizers" in each.object["metadata"]
             is_renewed = each.name in self.nodes if each.resource == NODES else each.name == "kube-harness-stand-in"
-            return not (each.owners or is_renewed or each.resource.plural == "events")
+            return not (each.owners or is_renewed or each.resource == EVENTS)
 
         return list({each.uid: each for each in reversed(timeline.live()) if lasts(each)}.values())
 
 
-def _is_the_control_planes(version: Version) -> bool:
-    managers = {each["manager"] for each in version.object["metadata"].get("managedFields", [])}
-    is_default_account = (version.resource.kind, version.name) == ("ServiceAccount", "default")
-    return is_default_account or (bool(managers) and managers <= _CONTROL_PLANE)
-
-
 def _substance(version: Version) -> str:
     """A digest of what only a user would change. It is empty for what changes all the time."""
-    if version.resource.plural in _RESTLESS:
+    if version.is_noise:
         return ""
-    content = version.object
-    meta = content["metadata"]
-    annotations = {name: text for name, text in meta.get("annotations", {}).items() if "kubernetes.io/" not in name}
-    content |= {"metadata": [meta.get("labels"), annotations, "deletionTimestamp" in meta], "status": None}
-    if "aggregationRule" in content:
-        content["rules"] = None
-    for webhook in content.get("webhooks") or []:
-        webhook["clientConfig"].pop("caBundle", None)
+    content = substance(version)
+    annotations = content["metadata"]["annotations"] or {}
+    content["metadata"]["annotations"] = {
+        name: annotations[name] for name in annotations if "kubernetes.io/" not in name
+    }
     return _digest(content)
 
 

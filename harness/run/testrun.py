@@ -3,22 +3,25 @@
 import contextlib
 import re
 import secrets
+import warnings
 from pathlib import Path
 
 from harness.api.client import ApiError
-from harness.api.discovery import NAMESPACES, NODES
+from harness.api.discovery import CRDS, NAMESPACES
 from harness.checks import examination, undisturbed
 from harness.checks.evidence import Evidence
-from harness.clusters.applying import Applied
 from harness.clusters.cluster import Cluster
+from harness.clusters.removal import remove
 from harness.controllers.controller import Controller
 from harness.controllers.install.release import Release
+from harness.controllers.install.rendered import RenderedRelease
 from harness.faults.verbs import Faults
 from harness.host import loop
 from harness.objects.kube import Kube
 from harness.objects.subject import Context
-from harness.run import cleanup
+from harness.run.cleanup import CannotPutBack, CleanUp
 from harness.run.environment import Environment
+from harness.timeline.entries import HARNESS, TEST
 from harness.timeline.recording import Recording
 from harness.timeline.timeline import StepReporter
 
@@ -31,46 +34,41 @@ class TestRun:
     def __init__(
         self, environment: Environment, test: str, folder: Path, artifacts: Path, report_step: StepReporter
     ) -> None:
-        self._environment, self.cluster, self.supervisor = environment, environment.cluster, environment.supervisor
+        self._environment = environment
+        self.cluster = environment.cluster
+        self.supervisor = environment.supervisor
         environment.is_in_use = True
         recorder = self.cluster.recorder
         timeline = recorder.begin(report_step)
         self.recording = Recording(recorder, timeline, _namespace_for(test), self.cluster.settings.timeout, artifacts)
-        self.applied: list[Applied] = []
-        self._context = Context(self.cluster, self.recording)
-        self._spared = {version.uid for version in timeline.baseline} | self.cluster.claimed()
-        self.public_cluster = Cluster(self.cluster, self.recording)
-        self.kube = Kube(self._context, folder, self.applied, self._dismiss_earlier_controller)
+        self.public_cluster = Cluster(self.cluster, self.recording, self.kubeconfig)
+        self.kube = Kube(Context(self.cluster, self.recording), folder, self._dismiss_earlier_controller)
         self.controller: Controller | None = None
         self.checks: frozenset[str] = frozenset()  # the general checks that `conclude` runs
         self._create_namespace()
+
+    def kubeconfig(self) -> Path:
+        """For a program that the test runs. Its writes are recorded as the test's."""
+        self._dismiss_earlier_controller()
+        return self._environment.test_kubeconfig
 
     def without_controller(self) -> None:
         self._dismiss_earlier_controller()
         self.cluster.ready()
 
     def with_controller(self, release: Release) -> Controller:
-        supervisor, timeline = self.supervisor, self.recording.timeline
+        supervisor, environment = self.supervisor, self._environment
         rendered = supervisor.read(release)
-        if supervisor.rendered is not rendered or not supervisor.is_running:
-            before = {version.uid for version in timeline.live()} | self.cluster.claimed()
-            with timeline.step("install and start the controller"):
-                supervisor.kill()
-                timeline.death = None
-                if supervisor.rendered is not rendered:
-                    if self._environment.keeper:
-                        self._environment.keeper.make_way_for(rendered)
-                    supervisor.install(rendered)
-                supervisor.start()
-                self.cluster.learn_kinds()  # some controllers install their own CRDs
-                self.cluster.ready()
-            # What it makes for itself at start, such as a TestRun, is the release's and not the test's.
-            made = (each for each in timeline.live() if each.namespace != self.recording.namespace)
-            self._spared |= {each.uid for each in made if each.resource != NAMESPACES} - before
-            self._spared |= self.cluster.claimed() - before
-        self.controller = Controller(
-            supervisor, self.recording, Faults(supervisor, self.recording), self._after_upgrade
-        )
+        # A check judges a process's whole life, since a denial at start or a loop outlasts the test that met it.
+        is_fit = supervisor.is_running and self.checks <= environment.judged_by
+        if supervisor.rendered is not rendered or not is_fit:
+            with self.recording.timeline.step("install and start the controller", actor=HARNESS):
+                self._start(rendered)
+        environment.judged_by = self.checks
+        for each in supervisor.installed:
+            self.recording.scope.add(each.namespace)
+        faults = Faults(supervisor, self.recording)
+        self.controller = Controller(supervisor, self.recording, faults, self._after_upgrade)
         return self.controller
 
     def conclude(self) -> None:
@@ -85,8 +83,7 @@ class TestRun:
 
     @property
     def evidence(self) -> Evidence:
-        assert self.controller
-        return Evidence(self._context, self.controller, self.applied, self._spared)
+        return Evidence(self.recording, self.supervisor, self._environment.pristine.uids())
 
     def end(self, *, passed: bool) -> None:
         if self._environment.is_broken:
@@ -94,49 +91,89 @@ class TestRun:
         try:
             self._clean_up(passed)
             self._environment.is_in_use = False
-        except BaseException:
+        except BaseException as error:
             self.cluster.recorder.break_down("A test could not be cleaned up after.")  # the next gets a new cluster
-            raise
+            if not (isinstance(error, CannotPutBack) and self.cluster.is_disposable):
+                raise
+            warnings.warn(f"The next test gets a new cluster, since {error}", stacklevel=1)
+
+    def _start(self, rendered: RenderedRelease) -> None:
+        supervisor, timeline = self.supervisor, self.recording.timeline
+        claimed = self.cluster.claimed()
+        supervisor.kill()
+        timeline.death = None
+        if supervisor.rendered is not rendered:
+            self._remove_controllers_own()
+            if self._environment.keeper:
+                self._environment.keeper.make_way_for(rendered)
+            supervisor.install(rendered)
+        supervisor.start()
+        supervisor.was_disturbed = False
+        self.cluster.learn_kinds()  # some controllers install their own CRDs
+        self.cluster.ready()
+        self._environment.pristine.adopt_claims(self.cluster.claimed() - claimed)
+        self._adopt_release(rendered)
+
+    def _adopt_release(self, rendered: RenderedRelease) -> None:
+        """The release's objects, and what the controller has made for itself, are for every test to find."""
+        self.cluster.catch_up()
+        provenance = self.recording.provenance
+        has_inputs = bool(provenance.creations(TEST))  # a fixture came first, and the controller may be serving it
+        installed = {each.uid for each in self.supervisor.installed}
+        for version in self.recording.timeline.latest():
+            writers = provenance.writers(version)
+            if not writers or TEST in writers or self.recording.namespace in (version.namespace, version.name):
+                continue
+            is_own = provenance.is_the_controllers(version.uid)
+            if is_own and has_inputs and version.namespace != rendered.namespace and version.resource != CRDS:
+                continue
+            if version.deleted or version.uid in installed or writers != {HARNESS}:
+                self._environment.pristine.adopt(version, is_the_controllers=is_own)
 
     def _dismiss_earlier_controller(self) -> None:
         """A test that hasn't asked for the controller, or not yet, must not meet the one from an earlier test."""
         if self.supervisor.rendered and not self.controller:
             self.supervisor.kill()
             self.supervisor.install(None)
+            self._remove_controllers_own()
+
+    def _remove_controllers_own(self) -> None:
+        self.supervisor.webhooks.lift()
+        remove(self.cluster, self._environment.pristine.release_controllers_own(), patience=0)
 
     def _after_upgrade(self) -> None:
         if "undisturbed" in self.checks:
             undisturbed.let_upgrade_show(self.evidence)
 
     def _clean_up(self, passed: bool) -> None:
-        supervisor, cluster = self.supervisor, self.cluster
+        supervisor = self.supervisor
         loop.call(supervisor.proxy.clear)
-        cluster.nodes.reset()
+        supervisor.reviver.wait()
+        supervisor.revoked.clear()
         if self.controller:
             supervisor.prepare_clean_up()
-        installed = {each.uid for each in supervisor.installed}
-        if cluster.is_disposable:
-            cluster.recorder.catch_up(NODES)
-        nodes = {
-            node.uid for node in self.recording.timeline.live(NODES) if node.name in self._environment.pristine_nodes
-        }
-        patience = cleanup.FINALIZER_PATIENCE if supervisor.is_running else 0
-        spared = self._spared | installed | nodes
-        went = cleanup.delete_objects(cluster, self.recording.namespace, self.applied, spared, patience)
-        release_was_changed = bool(self._context.changed & installed)
-        is_as_new = passed and went and self.controller and self.controller._is_untouched
-        if not is_as_new or release_was_changed or supervisor.keeps_others_waiting:
+        is_as_new = passed and self.controller and not supervisor.was_disturbed
+        CleanUp(supervisor, self._environment.pristine, self._environment.pristine_nodes).run()
+        if not is_as_new or not supervisor.is_running or supervisor.keeps_others_waiting:
             supervisor.kill()
             supervisor.webhooks.lift()
-        if release_was_changed:
-            supervisor.install(supervisor.rendered)
-        cleanup.restore_nodes(cluster, self._environment.pristine_nodes)
-        cluster.recorder.begin()
+            self._adopt_standstill()
+        self.cluster.recorder.begin()
+
+    def _adopt_standstill(self) -> None:
+        """Ending the controller scales its Deployment down, and lifts its webhooks."""
+        self.cluster.catch_up()
+        provenance, pristine = self.recording.provenance, self._environment.pristine
+        for each in self.supervisor.installed:
+            version = self.recording.timeline.find(each.uid, each.resource)
+            if version and HARNESS in provenance.writers(version):
+                pristine.adopt(version)
 
     def _create_namespace(self) -> None:
         api, name = self.cluster.api, self.recording.namespace
         created = api.call("POST", NAMESPACES.path(), {"metadata": {"name": name}})
         self.cluster.recorder.reach(NAMESPACES, int(created["metadata"]["resourceVersion"]), name=name)
+        self.recording.scope.add(name)
         self.cluster.enter(name)
         # Pods are refused until it exists, and the built-in controller that makes it takes its time.
         with contextlib.suppress(ApiError):

@@ -5,9 +5,11 @@ from typing import Any
 from harness.faults.catalogue import FaultSpec
 from harness.faults.rival import Rival
 from harness.faults.windows import Blackout, Freeze
-from harness.proxy.calls import On
+from harness.proxy.on import On
 from harness.proxy.rules import CrashAfter, Fail, LoseReply, Rule
 from harness.run.testrun import TestRun
+from harness.timeline.entries import FAULT
+from harness.timeline.writes import client_of
 
 __tracebackhide__ = True
 
@@ -19,7 +21,6 @@ def rule_for(spec: FaultSpec, test_run: TestRun) -> Rule:
         "title": str(spec),
         "on": On.parse(f"{verb} {spec.resource}", recording.recorder.discovery.served),
         "timeline": recording.timeline,
-        "namespace": recording.namespace,
         "nth": spec.nth,
     }
     match spec.kind:
@@ -30,7 +31,7 @@ def rule_for(spec: FaultSpec, test_run: TestRun) -> Rule:
         case "fail":
             return Fail(code=500, message=None, user="", **aim)
         case "conflict":
-            return Rival(api=recording.api, recorder=recording.recorder, **aim)
+            return Rival(api=client_of(FAULT, recording.recorder), recorder=recording.recorder, **aim)
         case "miss_events":
             return Blackout(event=spec.action, proxy=supervisor.proxy, **aim)
     return Freeze(event=spec.action, **aim)

@@ -3,13 +3,12 @@
 from collections import Counter, defaultdict
 
 from harness.api.discovery import EVENTS, LEASES, NAMESPACES, NODES, PODS
-from harness.checks.evidence import is_write
 from harness.faults.windows import Census
-from harness.proxy.calls import On
+from harness.proxy.on import On
 from harness.run.testrun import TestRun
 from harness.sweep.baseline import Observation
 from harness.sweep.facts import Facts, Mask, state_of
-from harness.timeline.entries import Disturbance, Entry, Request, Step, Version
+from harness.timeline.entries import TEST, Disturbance, Entry, Request, Step, Version
 
 _FURNITURE = ("ConfigMap/kube-root-ca.crt", "ServiceAccount/default")
 # The control plane derives these from Services and nodes. They count only if the controller writes them.
@@ -28,9 +27,7 @@ class Observer:
         self._start = self._position = len(self._timeline.entries)
         self._began = self._last_move = self._timeline.now()
         self._written: set[str] = set()
-        self.census = Census(
-            title="census", on=On(("watch",), "*", None, ""), timeline=self._timeline, namespace=self._namespace
-        )
+        self.census = Census(title="census", on=On(("watch",), "*", None, ""), timeline=self._timeline)
 
     def last_move(self) -> float:
         """When the test, a fault, the controller or one of the objects last did something."""
@@ -67,7 +64,7 @@ class Observer:
         return dict(named)
 
     def _is_write(self, request: Request) -> bool:
-        return request.namespace in ("", self._namespace) and is_write(request)
+        return request.is_write and request.namespace in self._timeline.scope
 
     def _is_move(self, entry: Entry) -> bool:
         match entry:
@@ -84,7 +81,7 @@ class Observer:
         if resource.plural in _DERIVED and resource.plural not in self._written:
             return False
         if version.uid in self._before:  # a restart may rewrite what the controller keeps for itself
-            return resource == NODES or version.uid in self._test_run._context.changed
+            return resource == NODES or TEST in self._timeline.provenance.writers(version)
         if version.namespace in self._old_namespaces:  # a controller in the cluster is a pod there
             return resource != PODS and version.at >= self._began
         return version.namespace == self._namespace or version.at >= self._began

@@ -58,7 +58,7 @@ class Outcome:
 class Trial:
     def __init__(self, test_run: TestRun, outcome: Outcome, recovery: float) -> None:
         assert test_run.controller
-        test_run.controller._was_handled = True  # so that each run meets a new process
+        test_run.supervisor.was_disturbed = True  # so that each run meets a new process
         self._test_run, self._outcome, self._recovery = test_run, outcome, recovery
         self._timeline, self._proxy = test_run.recording.timeline, test_run.supervisor.proxy
         self._rule = rule_for(outcome.fault, test_run) if outcome.fault else None

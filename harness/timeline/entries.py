@@ -1,11 +1,23 @@
-"""What a timeline holds. `at` is the time in seconds since the test began."""
+"""What a timeline holds. `at` is the time in seconds since the test began.
+
+Whatever was done has an actor: one of the names below, or the name of one of the controller's processes. A Version
+only shows an effect, and `Provenance` knows whose it is.
+"""
 
 import marshal
 from dataclasses import dataclass, field
 from typing import Literal
 
-from harness.api.client import Object
+from harness.api import noise
+from harness.api.calls import Address, Call
+from harness.api.client import Object, Sent
 from harness.api.discovery import Resource
+
+TEST = "test"
+FAULT = "fault"
+HARNESS = "harness"
+CLUSTER = "cluster"
+CONTROLLER = "controller"  # the name of a release's only process
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +71,26 @@ class Version:
     def path(self) -> str:
         return self.resource.path(self.namespace, self.name)
 
+    @property
+    def address(self) -> Address:
+        return Address(self.resource.group, self.resource.plural, self.namespace, self.name)
+
+    @property
+    def is_going(self) -> bool:
+        """Whether it is deleted or terminating."""
+        return self.deleted or "deletionTimestamp" in self.object["metadata"]
+
+    @property
+    def is_chatter(self) -> bool:
+        group, plural = self.resource.group, self.resource.plural
+        return noise.is_chatter(group, plural) or noise.is_lock(group, plural, self.packed)
+
+    @property
+    def is_noise(self) -> bool:
+        """Whether any healthy cluster makes and changes such an object by itself."""
+        group, plural = self.resource.group, self.resource.plural
+        return self.is_chatter or noise.is_derived(group, plural) or noise.is_furniture(group, plural, self.name)
+
 
 @dataclass(frozen=True, slots=True)
 class Gap:
@@ -69,25 +101,62 @@ class Gap:
     changed: frozenset[str]  # the UIDs that differ across the gap
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
-    """One request of the controller, recorded when its answer began. Code 0 means that it got none."""
+@dataclass(eq=False, slots=True, kw_only=True)
+class Answered(Call):
+    """A call and its outcome, recorded when its answer began. Code 0 means that it got none."""
 
     at: float
-    verb: str
-    resource: str  # as RBAC spells it, such as "pods" or "rollouts/status"
-    name: str
+    actor: str
     code: int
     message: str = ""
-    group: str = ""
-    namespace: str = ""
+    uid: str = ""  # of the object that a write returned
     revision: int = 0  # the resourceVersion that a write returned
-    fault: str = ""  # the fault that acted on it
-    uids: tuple[str, ...] = ()  # those in the body of a forbidden write, since admission doesn't name the owner
 
     def __str__(self) -> str:
-        request = " ".join(filter(None, [self.verb, self.resource, self.name]))
-        return " ".join(filter(None, [request, "→", str(self.code or "no reply"), self.message]))
+        words = [Call.__str__(self), self.is_dry_run and "(dry run)", "→", self.code or "no reply", self.message]
+        return " ".join(str(word) for word in words if word)
+
+    @property
+    def has_succeeded(self) -> bool:
+        return 200 <= self.code < 300
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class Request(Answered):
+    """One request of the controller."""
+
+    fault: str = ""  # the fault that acted on it
+    is_injected: bool = False  # that fault made up the answer
+    uids: tuple[str, ...] = ()  # those in the body of a forbidden write, since admission doesn't name the owner
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether the server refused a write. A 404 or a 409 is part of life, and a 403 has a check of its own."""
+        return self.is_write and self.code >= 400 and self.code not in (403, 404, 409) and not self.is_injected
+
+    @property
+    def series(self) -> tuple[str, ...]:
+        """Equal for the rounds of one loop, which may make a new name each time."""
+        return self.verb, self.resource, self.namespace, "" if self.creates else self.name
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class Write(Answered):
+    """A write that is not the controller's. The test's own are its inputs, and can be sent again."""
+
+    sent: Sent | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Lifecycle:
+    """A turn in the life of one of the controller's processes, which is the actor.
+
+    The test or the harness asks for a `stop` or a `kill`, a fault causes a `crash`, and a `death` comes unasked.
+    """
+
+    at: float
+    event: Literal["start", "ready", "stop", "kill", "crash", "death", "upgrade"]
+    actor: str = CONTROLLER
 
 
 Role = Literal["act", "wait", "check", "story"]  # only an act is an input; a story is the user's own Allure step
@@ -102,6 +171,7 @@ class Step:
     role: Role = "act"
     until: float | None = None
     failed: bool = False
+    actor: str = TEST
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,12 +182,14 @@ class Disturbance:
     text: str
     uid: str = ""
     patch: Object | None = None
+    actor: str = FAULT
 
 
 @dataclass(frozen=True, slots=True)
 class LogLine:
     at: float
     text: str
+    actor: str = CONTROLLER
 
 
-Entry = Version | Gap | Request | Step | Disturbance | LogLine
+Entry = Version | Gap | Request | Write | Lifecycle | Step | Disturbance | LogLine

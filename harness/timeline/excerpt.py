@@ -1,9 +1,10 @@
 """The timeline as text, cut down to what a person needs in order to follow one test."""
 
-from harness.api.discovery import EVENTS, LEASES, NAMESPACES
+from harness.api.discovery import EVENTS, NAMESPACES
 from harness.host.redaction import redact
 from harness.timeline.diffs import version_changes, with_previous
-from harness.timeline.entries import Disturbance, Entry, Gap, LogLine, Request, Step, Version
+from harness.timeline.entries import Disturbance, Entry, Gap, Lifecycle, LogLine, Request, Step, Version, Write
+from harness.timeline.scope import Scope
 from harness.timeline.timeline import Timeline
 
 _BEFORE, _AFTER, _WIDTH = 14, 4, 160
@@ -14,14 +15,14 @@ Row = tuple[Entry, Version | None]
 
 def excerpt(timeline: Timeline, namespace: str, around: float) -> str:
     """The few lines around a moment."""
-    rows = relevant(timeline, namespace)
+    rows = relevant(timeline)
     split = sum(entry.at <= around for entry, _ in rows)
     return render(rows[max(0, split - _BEFORE) : split + _AFTER], _WIDTH)
 
 
-def relevant(timeline: Timeline, namespace: str) -> list[Row]:
+def relevant(timeline: Timeline, namespace: str = "") -> list[Row]:
     """The test's own part of the timeline, less logs, successful reads and routine."""
-    return [row for row in with_previous(timeline) if is_relevant(*row, namespace)]
+    return [row for row in with_previous(timeline) if is_relevant(*row, timeline.scope)]
 
 
 def render(rows: list[Row], width: int | None = None) -> str:
@@ -35,11 +36,13 @@ def describe(entry: Entry, previous: Version | None) -> tuple[str, str]:
     """Who acted, and what they did."""
     match entry:
         case Step():
-            return "test", entry.text
+            return entry.actor, entry.text
         case Disturbance():
             return "fault", entry.text
-        case Request():
-            return "controller", str(entry)
+        case Lifecycle():
+            return entry.actor, entry.event
+        case Request() | Write():
+            return entry.actor, str(entry)
         case LogLine():
             return "log", entry.text
         case Gap():
@@ -61,17 +64,16 @@ def _describe_change(version: Version, previous: Version | None) -> str:
     return ", ".join(map(str, sorted(telling, key=lambda change: change.path.count(".") + change.path.count("["))))
 
 
-def is_relevant(entry: Entry, previous: Version | None, namespace: str) -> bool:
+def is_relevant(entry: Entry, previous: Version | None, scope: Scope) -> bool:
     match entry:
-        case LogLine():
+        case LogLine() | Write():
             return False
+        case Lifecycle():
+            return entry.event in ("crash", "death")
         case Request():
-            routine = entry.verb in ("get", "list", "watch") or entry.resource in ("leases", "events")
-            return entry.namespace in ("", namespace) and (not routine or not 0 < entry.code < 400)
+            return scope.admits(entry.namespace) and (entry.is_write or not 0 < entry.code < 400)
         case Version() if entry.resource == EVENTS:
-            return entry.namespace == namespace and entry.object.get("type") == "Warning" and not entry.deleted
+            return entry.namespace in scope and entry.object.get("type") == "Warning" and not entry.deleted
         case Version():
-            is_furniture = entry.title in ("ConfigMap/kube-root-ca.crt", "ServiceAccount/default")
-            in_scope = entry.namespace in ("", namespace) and entry.resource not in (LEASES, NAMESPACES)
-            return in_scope and not is_furniture and entry.resource.plural != "ipaddresses"
+            return entry.namespace in scope and entry.resource != NAMESPACES and not entry.is_noise
     return True

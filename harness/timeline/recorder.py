@@ -10,10 +10,11 @@ import traceback
 from collections.abc import Callable, Iterable
 
 from harness.api.client import Api, ApiError, Object
-from harness.api.discovery import CRDS, SECRETS, Discovery, Resource, UnknownKind
-from harness.errors import HarnessError, Unsupported
+from harness.api.discovery import CRDS, EVENTS, NAMESPACES, SECRETS, Discovery, Resource, UnknownKind
+from harness.errors import Breakdown, HarnessError, Unsupported
 from harness.host import loop, redaction
 from harness.timeline.entries import Gap, Version
+from harness.timeline.scope import Scope
 from harness.timeline.selection import Selection
 from harness.timeline.timeline import StepReporter, Timeline
 
@@ -22,6 +23,7 @@ __tracebackhide__ = True
 PATIENCE = 60  # for the cluster's own machinery; a test's timeouts are its own
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 _WATCH = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": "604800"}
+_USUAL_LAG = 0.1
 _SAME_AS_CORE_EVENTS = "events.events.k8s.io"
 
 
@@ -36,6 +38,9 @@ class Recorder:
         self._watched: dict[Selection, asyncio.Task[None]] = {}
         self._reached: dict[Selection, int] = {}
         self._trouble: dict[Resource, str] = {}
+        self._level = 0  # every revision up to this one is recorded
+        self._beyond_level: set[int] = set()
+        self._earlier_namespaces: set[str] = set()
 
     def close(self) -> None:
         loop.run(self.tasks.cancel())
@@ -46,6 +51,7 @@ class Recorder:
         def swap() -> Timeline:
             previous, self.timeline = self.timeline, Timeline(self._carry_over(), report_step)
             self.timeline.breakdown = previous.breakdown
+            self.timeline.scope = self._new_scope(previous)
             return self.timeline
 
         return loop.call(swap)
@@ -106,6 +112,25 @@ class Recorder:
 
         return self._await(wanted, lambda: not any(map(is_deleted_by_now, self.timeline.live(resource))))
 
+    def catch_up_on_everything(self) -> None:
+        """Return once the timeline has every write that the server has taken so far.
+
+        etcd numbers all writes in one series, so a record with no number missing is whole, and that costs one
+        request to find out. Only if one stays missing, for a key that no watch shows, is each kind read.
+        """
+        # Events have no cache, so this is etcd's own revision.
+        revision = _revision(self.api.call("GET", EVENTS.path("kube-public"), limit="1"))
+        if self._level and self.timeline.wait(lambda: self._level >= revision, _USUAL_LAG, checked=False):
+            return
+        self.discover()
+        for resource in self.watchable():
+            with contextlib.suppress(ApiError):  # the kind has gone, or whoever serves or converts it
+                self.catch_up(resource)
+        loop.call(self._raise_level, revision)
+
+    def is_watching(self, kind: str) -> bool:
+        return any(selection.resource.name == kind for selection in list(self._watched))
+
     def catch_up_on(self, objects: Iterable[Selection]) -> None:
         for selection in {each._replace(name="") for each in objects}:
             self.catch_up(*selection)
@@ -124,6 +149,24 @@ class Recorder:
         """The watch that covers something."""
         return Selection(wanted.resource)
 
+    def _new_scope(self, previous: Timeline) -> Scope:
+        for namespace in previous.latest(NAMESPACES):
+            if namespace.is_going:
+                self._earlier_namespaces.add(namespace.name)
+        return Scope(earlier=self._earlier_namespaces)
+
+    def _raise_level(self, revision: int) -> None:
+        self._level = max(self._level, revision)
+        self._beyond_level = {each for each in self._beyond_level if each > self._level}
+        self._count(self._level)
+
+    def _count(self, revision: int) -> None:
+        if revision > self._level:
+            self._beyond_level.add(revision)
+        while self._level + 1 in self._beyond_level:
+            self._level += 1
+            self._beyond_level.remove(self._level)
+
     def _carry_over(self) -> list[Version]:
         return self.timeline.live()
 
@@ -138,13 +181,12 @@ class Recorder:
             loop.call(self._watch, self._watch_for(wanted))
 
         def caught_up() -> bool:
-            if timeline.breakdown:
-                raise HarnessError(timeline.breakdown)
+            timeline.check_cluster()
             return self._watch_for(wanted) in self._reached and ready()
 
         if not timeline.wait(caught_up, PATIENCE, checked=False):
             cause = self._trouble.get(resource, "the server sent nothing")
-            raise HarnessError(f"The record of {resource.name} is {PATIENCE} s behind the server: {cause}")
+            raise Breakdown(f"The record of {resource.name} is {PATIENCE} s behind the server: {cause}")
 
     async def _discover(self) -> None:
         await self.discovery.refresh()
@@ -154,7 +196,7 @@ class Recorder:
     async def _discover_kind(self, crd: str) -> None:
         """A CRD is established a little before it is in discovery, and no event tells of the latter."""
         for _ in range(100):
-            if any(selection.resource.name == crd for selection in self._watched):
+            if self.is_watching(crd):
                 return
             await asyncio.sleep(0.1)
             with contextlib.suppress(ApiError):
@@ -216,6 +258,7 @@ class Recorder:
             raise ApiError(content.get("code", 0), content.get("message", ""))
         if event["type"] != "BOOKMARK":
             self._record(selection.resource, content, deleted=event["type"] == "DELETED")
+            self._count(_revision(content))
         self._reached[selection] = _revision(content)
         self.timeline.wake()
 
@@ -223,11 +266,18 @@ class Recorder:
         if resource == SECRETS:
             redaction.learn_secret(content)
         version = Version.of(self.timeline.now(), resource, content, deleted=deleted)
+        if resource == NAMESPACES and not version.is_going and not self.timeline.find(version.uid, resource):
+            self._meet_namespace(version.name)
         self.timeline.add(version)
         for listener in self.listeners:
             listener(version)
         if resource == CRDS and not deleted:
             self.tasks.spawn(self._discover_kind(version.name))
+
+    def _meet_namespace(self, name: str) -> None:
+        """On a cluster of ours a new namespace is the test's, whichever client made it."""
+        self._earlier_namespaces.discard(name)
+        self.timeline.scope.add(name)
 
     def _crashed(self, error: BaseException) -> None:
         details = str(error) if isinstance(error, HarnessError) else "".join(traceback.format_exception(error))

@@ -3,14 +3,19 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from harness.api.client import Api
 from harness.errors import ExpectationFailed, HarnessError
 from harness.host.redaction import redact
+from harness.timeline.entries import TEST
 from harness.timeline.excerpt import excerpt
+from harness.timeline.provenance import Provenance
 from harness.timeline.recorder import Recorder
+from harness.timeline.scope import Scope
 from harness.timeline.timeline import Timeline
+from harness.timeline.writes import client_of
 
 __tracebackhide__ = True
 
@@ -23,9 +28,18 @@ class Recording:
     timeout: float
     artifacts: Path  # where a failed test's files will be
 
-    @property
+    @cached_property
     def api(self) -> Api:
-        return self.recorder.api
+        """The test's own client, whose writes are the test's inputs."""
+        return client_of(TEST, self.recorder)
+
+    @property
+    def scope(self) -> Scope:
+        return self.timeline.scope
+
+    @property
+    def provenance(self) -> Provenance:
+        return self.timeline.provenance
 
     def require_current(self) -> None:
         if self.timeline is not self.recorder.timeline:

@@ -11,7 +11,9 @@ from harness.errors import Unsupported
 from harness.host import loop
 from harness.timeline.entries import Request, Version
 from harness.timeline.recorder import Recorder
+from harness.timeline.scope import Scope
 from harness.timeline.selection import Selection
+from harness.timeline.timeline import Timeline
 
 __tracebackhide__ = True
 
@@ -78,6 +80,18 @@ class ScopedRecorder(Recorder):
             self.met_late.update(uid for uid in uids if not self.timeline.find(uid, selection.resource))
         super()._replace(selection, items, gap=gap)
 
+    def catch_up_on_everything(self) -> None:
+        """Here each reader catches up on what it needs."""
+
+    def _new_scope(self, previous: Timeline) -> Scope:
+        return Scope(is_shared=True)
+
+    def _meet_namespace(self, name: str) -> None:
+        """It may be somebody else's."""
+
+    def _count(self, revision: int) -> None:
+        """Most revisions are other people's, and are never seen."""
+
     def _carry_over(self) -> list[Version]:
         self.home = ""
         self.met_late.clear()
@@ -100,7 +114,7 @@ class ScopedRecorder(Recorder):
 
     def _writes(self, resource: Resource) -> list[Request]:
         writes = (each for each in self.timeline.of(Request) if each.revision and each.group == resource.group)
-        return [each for each in writes if each.resource.partition("/")[0] == resource.plural]
+        return [each for each in writes if each.plural == resource.plural]
 
     async def _discover(self) -> None:
         await self.discovery.refresh()

@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from harness.api.discovery import Resource
-from harness.errors import HarnessError
-from harness.timeline.entries import Entry, LogLine, Request, Role, Step, Version
+from harness.errors import Breakdown, ControllerDied, HarnessError
+from harness.timeline.entries import CONTROLLER, TEST, Answered, Entry, LogLine, Request, Role, Step, Version, Write
+from harness.timeline.provenance import Provenance
+from harness.timeline.scope import Scope
 from harness.timeline.waiting import wait_until
 
 __tracebackhide__ = True
@@ -27,6 +29,8 @@ class Timeline:
     def __init__(self, baseline: Iterable[Version] = (), report_step: StepReporter = contextlib.nullcontext) -> None:
         self.baseline = [dataclasses.replace(each, at=0) if each.at else each for each in baseline]
         self.entries: list[Entry] = []
+        self.scope = Scope()
+        self.provenance = Provenance()
         self.overflowed = False
         self.log_overflowed = False
         self.death: str | None = None  # why the controller is gone, when nobody asked it to go
@@ -53,26 +57,28 @@ class Timeline:
             self.overflowed = self._record_size > RECORD_LIMIT
             if not self.overflowed:
                 self.entries.append(entry)
+            if not (self.overflowed and isinstance(entry, Request)):  # or a loop would fill the memory this way
+                self.provenance.note(entry)
             if isinstance(entry, Version):
                 latest = self._latest.setdefault(entry.resource, {})
                 latest[entry.uid] = entry
                 if entry.deleted and self.overflowed:
                     del latest[entry.uid]
             elif isinstance(entry, Request) and entry.revision:
-                kind = entry.group, entry.resource.partition("/")[0]
+                kind = entry.group, entry.plural
                 self._written[kind] = max(entry.revision, self._written.get(kind, 0))
             self.wake()
 
-    def log(self, line: str) -> None:
+    def log(self, line: str, actor: str = CONTROLLER) -> None:
         self._log_size += len(line) + _ENTRY_OVERHEAD
         self.log_overflowed = self._log_size > LOG_LIMIT
         if not self.log_overflowed:
             with self._news:
-                self.entries.append(LogLine(self.now(), line))
+                self.entries.append(LogLine(self.now(), line, actor))
 
     @contextlib.contextmanager
-    def step(self, text: str, role: Role = "act") -> Iterator[None]:
-        step = Step(self.now(), text, role)
+    def step(self, text: str, role: Role = "act", actor: str = TEST) -> Iterator[None]:
+        step = Step(self.now(), text, role, actor=actor)
         self.add(step)
         try:
             with self._report_step(text):
@@ -131,10 +137,15 @@ class Timeline:
 
         return wait_until(attempt, timeout, pause, poll)
 
+    def check_cluster(self) -> None:
+        if self.breakdown:
+            raise Breakdown(self.breakdown)
+
     def check(self) -> None:
-        if self.breakdown or self.death:
-            self.death_was_told = bool(self.death)
-            raise HarnessError(self.breakdown or self.death)
+        self.check_cluster()
+        if self.death:
+            self.death_was_told = True
+            raise ControllerDied(self.death)
         if self.overflowed:
             raise HarnessError(
                 f"The timeline passed its limit of {RECORD_LIMIT // MEGABYTE} MB, so this test cannot be judged. "
@@ -152,4 +163,6 @@ class Timeline:
 def _size(entry: Entry) -> int:
     if isinstance(entry, Version):
         return len(entry.packed) + 4 * _ENTRY_OVERHEAD
-    return len(entry.message) + 2 * _ENTRY_OVERHEAD if isinstance(entry, Request) else _ENTRY_OVERHEAD
+    if isinstance(entry, Write) and entry.sent:
+        return len(entry.sent.body) + 4 * _ENTRY_OVERHEAD
+    return len(entry.message) + 3 * _ENTRY_OVERHEAD if isinstance(entry, Answered) else _ENTRY_OVERHEAD

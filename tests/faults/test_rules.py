@@ -26,16 +26,48 @@ def test_nth_and_times_pick_the_requests(kube, puppet, controller, maps):
     assert (codes, fault.fired) == ([200, 200, 503, 200, 503, 200], 2)
 
 
-def test_other_namespaces_are_spared_unless_named(puppet, controller):
+def test_a_fault_covers_the_controllers_own_namespace_unless_it_names_another(kube, puppet, controller):
     elsewhere = "/api/v1/namespaces/default/configmaps/puppet"
     with (
         pytest.raises(AssertionError, match="fired 0 of 1"),
-        controller.faults.fail("get configmaps") as fault,
+        controller.faults.fail("get configmaps", namespace=kube.namespace) as fault,
     ):
         assert puppet.call("GET", elsewhere)[0] == 200
         fault.wait(timeout=0)
-    with controller.faults.fail("get configmaps", namespace="default"):
+    with controller.faults.fail("get configmaps"):
         assert puppet.call("GET", elsewhere)[0] == 500
+    assert [each.code for each in controller.requests("get configmaps")] == [200, 500]
+
+
+def apply_as(puppet, maps, name, query=""):
+    path = f"{maps}/{name}?fieldManager=puppet&force=true{query}"
+    return puppet.call("PATCH", path, config_map(name), Content_Type="application/apply-patch+yaml")[0]
+
+
+def test_a_dry_run_or_a_review_is_no_write_and_fires_nothing(puppet, controller, maps):
+    review = {"spec": {"resourceAttributes": {"verb": "get", "resource": "pods"}}}
+    with controller.faults.fail("write *") as fault:
+        assert apply_as(puppet, maps, "a", "&dryRun=All") == 201
+        assert puppet.call("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review)[0] == 201
+        assert fault.fired == 0
+        assert apply_as(puppet, maps, "a") == 500
+    assert [each.code for each in controller.requests("write *") if each.name != "puppet"] == [500]
+
+
+def test_an_apply_that_creates_is_a_create(kube, puppet, controller, maps):
+    kube.apply(config_map("old"))
+    with controller.faults.fail("create configmaps"):
+        assert [apply_as(puppet, maps, name) for name in ("old", "new", "new", "new")] == [200, 500, 201, 200]
+    assert [each.code for each in controller.requests("create configmaps") if each.name != "puppet"] == [500, 201]
+
+
+def test_a_rule_that_breaks_is_the_harnesss_failure(_harness_run, puppet, controller, maps, monkeypatch):
+    told = []
+    monkeypatch.setattr(_harness_run.cluster.recorder, "break_down", told.append)
+    monkeypatch.setattr("harness.proxy.rules.status", lambda *_: 1 / 0)
+    with controller.faults.fail("list configmaps"), pytest.raises(ConnectionError):
+        puppet.call("GET", maps)
+    assert "ZeroDivisionError" in told[0]
 
 
 def test_injected_refusals_read_like_the_servers_own(kube, puppet, controller, maps):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.proxy.calls import Call
+from harness.api.calls import Call
 from harness.proxy.statuses import status
 from harness.proxy.wire import WatchFormat, summarize
 

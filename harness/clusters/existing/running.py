@@ -2,11 +2,13 @@
 
 import uuid
 
-from harness.api.discovery import CRDS
+from harness.api.discovery import CRDS, NAMESPACES
 from harness.clusters.existing.guarded_api import GuardedApi
+from harness.clusters.existing.inventory import is_kubernetes_turn
 from harness.clusters.running import CONFIG_MAPS, RunningCluster
 from harness.errors import HarnessError
 from harness.timeline.entries import Version
+from harness.timeline.recorder import PATIENCE
 from harness.timeline.scoped_recorder import ScopedRecorder
 from harness.timeline.selection import Selection
 
@@ -20,6 +22,7 @@ class ExistingCluster(RunningCluster):
     api: GuardedApi
     recorder: ScopedRecorder
     _recorder_type = ScopedRecorder
+    _closing: frozenset[str] = frozenset()  # UIDs and names of the namespaces that were told to go
     _collected_kinds: frozenset[str] = frozenset()
 
     def enter(self, namespace: str) -> None:
@@ -37,7 +40,34 @@ class ExistingCluster(RunningCluster):
             if uid not in spared and not target.namespace and (target.root, target.plural) in kinds
         )
         seen = super().leftovers(spared)
-        return [each for each in seen if each.uid in self.api.made or each.namespace in self.api.namespaces]
+        # What is left to Kubernetes may have a real disk behind it, and gets all the time that it takes.
+        closing = self._closing
+        return [
+            each
+            for each in seen
+            if self.may_change(each)
+            and each.uid not in closing
+            and each.namespace not in closing
+            and not is_kubernetes_turn(each)
+        ]
+
+    def may_change(self, version: Version) -> bool:
+        return version.uid in self.api.made or version.namespace in self.api.namespaces
+
+    def finish_namespaces(self, namespaces: list[Version]) -> None:
+        """That is the cluster's own job. Only a name that the next test may want is waited for."""
+        timeline = self.recorder.timeline
+        self._closing |= {each.uid for each in namespaces} | {each.name for each in namespaces}
+        named = [each for each in namespaces if each.name != self.recorder.home]
+
+        def are_gone() -> bool:
+            return not {each.uid for each in named} & {each.uid for each in timeline.live(NAMESPACES)}
+
+        if timeline.wait(are_gone, PATIENCE, checked=False):
+            self._closing -= {each.name for each in named}
+
+    def await_kinds_gone(self, names: set[str]) -> None:
+        """Its watches end with the test."""
 
     def learn_kinds(self) -> None:
         self.recorder.watch_home()

@@ -11,16 +11,12 @@ from harness.timeline.timeline import Timeline
 _BY_RBAC = re.compile(r'User "[^"]*" cannot (\w+) (?:resource "([^"]+)" in API group "([^"]*)"|path "([^"]+)")')
 
 
-def is_injected(request: Request) -> bool:
-    return request.fault.startswith("fail")
-
-
 def missing_grants(request: Request, timeline: Timeline) -> list[Grant]:
     """None, for a refusal that no role would cure. Admission names no grant, so those are worked out."""
     if found := _BY_RBAC.search(request.message):
         verb, resource, group, path = found.groups()
         return [Grant(verb, group or "", resource or path, "" if verb == "create" else request.name)]
-    plural = request.resource.partition("/")[0]
+    plural = request.plural
     if "cannot set an ownerRef on a resource you can't delete" in request.message:
         return [Grant("delete", request.group, plural, request.name)]
     if "you can't set finalizers on" in request.message:

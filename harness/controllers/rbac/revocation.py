@@ -8,9 +8,11 @@ from harness.controllers.rbac.access import Access
 from harness.controllers.rbac.role_rules import Grant, subtract
 from harness.controllers.supervisor import Supervisor
 from harness.errors import HarnessError
-from harness.proxy.calls import On
+from harness.proxy.on import On
+from harness.timeline.entries import FAULT
 from harness.timeline.recording import Recording
 from harness.timeline.waiting import wait_until
+from harness.timeline.writes import client_of
 
 __tracebackhide__ = True
 
@@ -19,17 +21,15 @@ class Revocation:
     def __init__(self, supervisor: Supervisor, recording: Recording, on: str) -> None:
         assert supervisor.rendered
         self._rendered, self._recording, self._text = supervisor.rendered, recording, on
+        self._revoked = supervisor.revoked
         self._access = Access(supervisor.cluster, supervisor.rendered)
+        self._api = client_of(FAULT, recording.recorder)
         self._on = On.parse(on, recording.recorder.discovery.served, in_a_role=True)
         self._originals: dict[str, list[Object]] = {}  # each edited role's rules, by its path
         self._taken: list[tuple[Grant, str]] = []  # with a namespace where the grant applied
         self._was_entered = False
         unentered = f"without_permission({on!r}) was never entered. Use it in a `with` block."
         recording.timeline.owe(lambda: None if self._was_entered else unentered)
-
-    @property
-    def _is_in_force(self) -> bool:
-        return bool(self._originals)
 
     def __enter__(self) -> None:
         self._was_entered = True
@@ -57,7 +57,8 @@ class Revocation:
             if taken:
                 self._originals[path] = role["rules"]
                 self._taken += [(grant, namespace or self._recording.namespace) for grant in taken]
-                self._recording.api.call("PATCH", path, {"rules": remaining})
+                self._api.call("PATCH", path, {"rules": remaining})
+        self._revoked.append(self._on)
         if not self._taken:
             raise HarnessError(
                 f"No role of the release lets {self._rendered.user} {self._text}, so there is nothing to take away. "
@@ -74,6 +75,8 @@ class Revocation:
             )
 
     def _restore(self) -> None:
+        if self._on in self._revoked:
+            self._revoked.remove(self._on)
         while self._originals:
             path, rules = self._originals.popitem()
-            self._recording.api.call("PATCH", path, {"rules": rules})
+            self._api.call("PATCH", path, {"rules": rules})

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from harness.api.calls import VERBS, Call
 from harness.api.client import Object
 from harness.api.discovery import Resource
-from harness.proxy.calls import VERBS, Call, On
+from harness.proxy.on import On
 
 _ALL_VERBS = (*VERBS, "approve", "attest", "bind", "escalate", "impersonate", "sign", "use")
 

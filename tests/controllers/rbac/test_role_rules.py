@@ -1,9 +1,10 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harness.api.calls import Call
 from harness.api.discovery import Resource
 from harness.controllers.rbac.role_rules import subtract
-from harness.proxy.calls import Call, On
+from harness.proxy.on import On
 
 SERVED = [
     Resource("", "v1", "pods", "Pod", True, subresources=frozenset({"status"})),

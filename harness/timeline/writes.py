@@ -1,0 +1,40 @@
+"""Puts the writes of one of the harness's own clients on the timeline, under an actor's name."""
+
+import dataclasses
+import json
+
+from harness.api.calls import Call
+from harness.api.client import Api, Sent
+from harness.timeline.entries import HARNESS, TEST, Write
+from harness.timeline.recorder import Recorder
+
+
+def client_of(actor: str, recorder: Recorder) -> Api:
+    return recorder.api.observed_by(_WriteLog(actor, recorder))
+
+
+class _WriteLog:
+    def __init__(self, actor: str, recorder: Recorder) -> None:
+        self._actor = actor
+        self._recorder = recorder
+
+    def before(self, sent: Sent) -> None:
+        if self._actor != HARNESS:  # its probes and repairs make no namespace the test's
+            call = Call.parse(sent.method, sent.path, sent.query)
+            self._recorder.timeline.scope.extend(call, is_the_controllers=False)
+
+    def after(self, sent: Sent, code: int, reply: bytes) -> None:
+        call = Call.parse(sent.method, sent.path, sent.query)
+        if not call.stores or code >= 300:
+            return
+        meta = json.loads(reply).get("metadata") or {}
+        call.name = call.name or meta.get("name", "")
+        call.creates = code == 201 and not call.subresource
+        timeline = self._recorder.timeline
+        if self._actor != HARNESS:
+            timeline.scope.extend(call, is_the_controllers=False)  # a namespace's name may be known only now
+        write = Write(**dataclasses.asdict(call), at=timeline.now(), actor=self._actor, code=code)
+        write.uid = "" if call.verb == "delete" else meta.get("uid", "")
+        write.revision = int(meta.get("resourceVersion") or 0) if write.uid else 0
+        write.sent = sent if self._actor == TEST else None
+        timeline.add(write)
