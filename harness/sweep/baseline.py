@@ -9,6 +9,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from harness.host.redaction import MASK, redact
 from harness.sweep.facts import SECRET, Facts
@@ -26,6 +27,14 @@ class Observation:
     churn: Facts = field(default_factory=dict)  # "created" and "deleted", once for each time, by object
     actions: dict[str, int] = field(default_factory=dict)  # how often, as in "create pods" or "added pods"
     seconds: float = 0  # from the test's first step until the cluster was at rest
+
+
+class Difference(NamedTuple):
+    """One way in which a case ended unlike the clean runs."""
+
+    subject: str  # an object, or an object and a field: "Pod/web-* status.phase"
+    clean: str
+    found: str
 
 
 class Baseline:
@@ -64,24 +73,34 @@ class Baseline:
 
     def differences(self, run: Observation) -> list[str]:
         """Where the end state is wrong. It may yet heal."""
+        return [f"{each.subject}: expected {each.clean}, got {each.found}" for each in self._wrong_states(run)]
+
+    def surplus(self, run: Observation) -> list[str]:
+        """Creates and deletes beyond those of the clean runs. They never heal."""
+        return [f"{each.subject}: {each.found}, against {each.clean} in the clean runs" for each in self._surplus(run)]
+
+    def side_by_side(self, run: Observation) -> list[Difference]:
+        """Both of the above, for a table."""
+        return self._surplus(run) + self._wrong_states(run)
+
+    def _wrong_states(self, run: Observation) -> list[Difference]:
         state = self._generalised(run.state)
         wrong = {}
         for key in _keys([self._state, state]):
             wanted, found = self._state.get(key, []), state.get(key, [])
             is_excused = key in self._unstable or _object_of(key) in self._unstable
             if not is_excused and (len(found) != len(wanted) if key in self._fresh else found != wanted):
-                wrong[key] = f"{key}: expected {_show(key, wanted)}, got {_show(key, found)}"
+                wrong[key] = Difference(key, _show(key, wanted), _show(key, found))
         # The fields of a missing or surplus object would only bury the point.
-        return [text for key, text in wrong.items() if " " not in key or _object_of(key) not in wrong]
+        return [each for key, each in wrong.items() if " " not in key or _object_of(key) not in wrong]
 
-    def surplus(self, run: Observation) -> list[str]:
-        """Creates and deletes beyond those of the clean runs. They never heal."""
+    def _surplus(self, run: Observation) -> list[Difference]:
         found = []
         for key, acts in self._generalised(run.churn).items():
             for act, count in Counter(acts).items():
                 usual = {churn.get(key, []).count(act) for churn in self._churns}
                 if count > max(usual) + 3 * (max(usual) - min(usual)):  # so few runs don't show the whole range
-                    found.append(f"{key}: {count} {act}, against {max(usual)} in the clean runs")
+                    found.append(Difference(key, str(max(usual)), f"{count} {act}"))
         return sorted(found)
 
     def _generalised(self, facts: Facts) -> Facts:

@@ -8,13 +8,14 @@ import hashlib
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from harness.api.client import Object
 from harness.api.discovery import NODES
 from harness.faults.rival import RIVAL_FINALIZER
 from harness.proxy.rules import CONFLICT_ANNOTATION
+from harness.sweep.ignoring import Ignored
 from harness.timeline.entries import Version
 
 Facts = dict[str, list[str]]
@@ -24,6 +25,7 @@ SECRET = "secret:"  # marks a digest, which is compared and never shown
 # Counters of writes, and what the sweep itself put there.
 _IGNORED = {"resourceVersion", "managedFields", "generation", "observedGeneration", CONFLICT_ANNOTATION}
 _ALLOCATED = {"nodePort", "healthCheckNodePort", "containerID", "imageID", "providerID"}
+_CONTROL_PLANE = "-control-plane"
 _SUFFIX = re.compile(r"[bcdfghjklmnpqrstvwxz2456789]{5}(?![a-z0-9])")
 _SHAPES = {
     "<uid>": re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"),
@@ -35,7 +37,8 @@ _SHAPES = {
 class Mask:
     """Takes out of a text what is particular to one run."""
 
-    def __init__(self, namespace: str, versions: Iterable[Version]) -> None:
+    def __init__(self, namespace: str, versions: Iterable[Version], ignored: Sequence[Ignored] = ()) -> None:
+        self.ignored = ignored
         self._namespace = namespace
         self._suffixes: set[str] = set()
         nodes = set()
@@ -47,17 +50,26 @@ class Mask:
                 if stem and version.name[:-5] == stem[:58]:  # the server cuts a long stem
                     self._suffixes.add(version.name[-5:])
         choices = "|".join(map(re.escape, sorted(nodes, key=len, reverse=True))) or "(?!)"
-        self._nodes = re.compile(rf"(?<![a-z0-9])({choices})(?![a-z0-9])")
+        # Only where it stands whole. The pod job-worker-1 has nothing to do with the node worker-1.
+        self._nodes = re.compile(rf"(?<![\w-])({choices})(?![\w-])")
+        # kind begins each node's name with the cluster's, which is new each time wherever it stands.
+        self._clusters = [name.removesuffix(_CONTROL_PLANE) for name in nodes if name.endswith(_CONTROL_PLANE)]
 
     def __call__(self, text: str) -> str:
-        text = self._nodes.sub("<node>", text.replace(self._namespace, "<namespace>"))
+        return self._but_for_nodes(self._nodes.sub("<node>", text))
+
+    def _but_for_nodes(self, text: str) -> str:
+        text = text.replace(self._namespace, "<namespace>")
+        for cluster in self._clusters:
+            text = text.replace(f"{cluster}-", "<cluster>-")
         for name, shape in _SHAPES.items():
             text = shape.sub(name, text)
         return _SUFFIX.sub(lambda found: "*" if found[0] in self._suffixes else found[0], text)
 
     def title(self, version: Version) -> str:
         elsewhere = f"{version.namespace}/" if version.namespace not in ("", self._namespace) else ""
-        return self(f"{version.resource.kind}/{elsewhere}{version.name}").replace(" ", "_")
+        name = "<node>" if self._nodes.fullmatch(version.name) else version.name
+        return self._but_for_nodes(f"{version.resource.kind}/{elsewhere}{name}").replace(" ", "_")
 
 
 def state_of(versions: Iterable[Version], mask: Mask) -> Facts:
@@ -68,10 +80,13 @@ def state_of(versions: Iterable[Version], mask: Mask) -> Facts:
         if version.resource == NODES:
             content.pop("status", None)  # it describes the machine
         for path, value in _leaves(content, ""):
+            field = mask(path[1:])
+            if any(each.covers(version.resource.kind, field) for each in mask.ignored):
+                continue
             text = mask(json.dumps(value, ensure_ascii=False))
             if version.resource.name == "secrets" and path.startswith((".data", ".metadata.annotations")):
                 text = SECRET + hashlib.sha256(text.encode()).hexdigest()
-            facts[f"{title} {mask(path[1:])}"].append(text)
+            facts[f"{title} {field}"].append(text)
     return {key: sorted(values) for key, values in facts.items()}
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.errors import HarnessError
+from harness.sweep.baseline import Difference
 from harness.sweep.plan import Case
 
 VERSION = 2
@@ -29,14 +30,6 @@ _GRAVITY = (NOT_REACHED, PASS, SLOW, ERROR, UNSTABLE, ALARM)
 _FORMS = {"test": str, "fault": str, "verdict": str, "reason": str, "replay": str, "seconds": int | float}
 _OPTIONAL_TEXTS = ("waiver", "cause", "timeline")
 _CURE = "Name a file that `kube-harness sweep --json` wrote."
-
-
-class Difference(NamedTuple):
-    """One way in which a case ended unlike the clean runs."""
-
-    subject: str  # an object, or an object and a field: "Pod/web-* status.phase"
-    clean: str
-    found: str
 
 
 class Moment(NamedTuple):

@@ -8,9 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harness import HarnessError
 from harness.api.discovery import NODES, PODS, Resource
 from harness.sweep.baseline import Baseline, Observation
 from harness.sweep.facts import RIVAL_FINALIZER, Mask, state_of
+from harness.sweep.ignoring import Ignored, marker_for
 from harness.timeline.entries import Version
 
 SECRETS = Resource("", "v1", "secrets", "Secret", namespaced=True)
@@ -148,3 +150,54 @@ def test_a_secret_is_compared_but_not_kept():
     one, other = (observed(version(SECRETS, "key", data={"key": value})) for value in ("aHVudGVyMg==", "b3RoZXI="))
     assert Baseline([one] * 3).differences(other) == ["Secret/key data.key: expected [redacted], got [redacted]"]
     assert "aHVudGVyMg" not in json.dumps(one.state)
+
+
+@pytest.mark.parametrize("stem", ["job-worker-", "job.worker-"])
+def test_a_nodes_name_is_masked_only_where_it_stands_whole(stem):
+    nodes = [version(NODES, f"worker-{number}", "") for number in "123"]
+
+    def run(pods, node):
+        return observed(*nodes, *(version(PODS, stem + number, spec={"nodeName": node}) for number in pods))
+
+    baseline = Baseline([run("12", "worker-1")] * 3)
+    assert baseline.differences(run("12", "worker-3")) == []
+    assert baseline.side_by_side(run("13", "worker-1")) == [
+        (f"Pod/{stem}2", "1 object", "0 objects"),
+        (f"Pod/{stem}3", "0 objects", "1 object"),
+    ]
+
+
+def test_a_name_made_from_a_kind_nodes_is_the_same_on_another_cluster():
+    def run(cluster):
+        nodes = [version(NODES, f"{cluster}-{role}", "") for role in ("control-plane", "worker")]
+        return observed(*nodes, pod(f"agent-{cluster}-worker"))
+
+    assert Baseline([run("kind-1f")] * 3).differences(run("kind-2e")) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ("Pod status.tries", ["conditions[Ready].message", "triesLeft"]),
+        ("Pod status.conditions[].message", ["tries", "triesLeft"]),
+        ("* status.conditions[Ready]", ["tries", "triesLeft"]),
+        ("Pod status.tries*", ["conditions[Ready].message"]),
+        ("Pod status", []),
+        ("Job status", ["conditions[Ready].message", "tries", "triesLeft"]),
+    ],
+)
+def test_an_ignored_field_is_left_out_and_no_other(text, left):
+    def differences(value, *ignored):
+        pods = [[pod(tries=n, triesLeft=n, conditions=[{"type": "Ready", "message": n}])] for n in (1, value)]
+        clean, case = (Observation(state_of(each, Mask("ns-1", each, ignored))) for each in pods)
+        return [each.subject for each in Baseline([clean] * 3).side_by_side(case)]
+
+    assert differences(2, Ignored.parse(text)) == [f"Pod/a status.{path}" for path in left]
+    printed = [json.loads(marker_for(subject).partition("(")[2].rpartition(",")[0]) for subject in differences(2)]
+    assert differences(2, *map(Ignored.parse, printed)) == []
+
+
+@pytest.mark.parametrize("text", ["status.tries", "Pod", "pods status.tries", "Pod/a status", "* *", 3])
+def test_what_is_not_a_kind_and_a_field_is_refused(text):
+    with pytest.raises(HarnessError, match="is not a kind and a field"):
+        Ignored.parse(text)

@@ -8,9 +8,9 @@ import pytest
 from harness.cli import main
 from harness.faults.catalogue import FaultSpec
 from harness.sweep import results
-from harness.sweep.baseline import Baseline, Observation
+from harness.sweep.baseline import Baseline, Difference, Observation
 from harness.sweep.confirmation import Confirmation
-from harness.sweep.results import Difference, Moment, Result
+from harness.sweep.results import Moment, Result
 from harness.sweep.summary import Summary
 from harness.sweep.trial import Outcome
 
