@@ -1,0 +1,130 @@
+"""Finds KUTTL's tests, and prepares one for a run."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from yaml import Node
+
+from harness.errors import HarnessError
+from harness.suites import files
+from harness.suites.files import items, put, text
+from harness.suites.protocol import Invocation, Setting
+
+_GROUPS = "kuttl.dev", "kudo.dev"
+_DEFAULT_TIMEOUT = 30
+_NO_CLUSTER_OF_ITS_OWN = ["--start-kind=false", "--start-control-plane=false", "--attach-control-plane-output=false"]
+
+
+@dataclass(frozen=True)
+class KuttlTest:
+    file: Path  # its first step
+    configuration: Path | None
+    program = "kubectl-kuttl"
+
+    @property
+    def name(self) -> str:
+        return self.file.parent.name
+
+    def prepare(self, setting: Setting) -> Invocation:
+        original = self.file.parent
+        shadow = files.Shadow(setting.scratch / "root", original)
+        for file in files.step_files(shadow.of(original)):
+            _stretch_step(file, setting)
+        cwd = shadow.make_real(_working_folder(self.configuration) if self.configuration else original.parent)
+        (cwd / "kubeconfig").unlink(missing_ok=True)  # KUTTL writes one there, and must not do so through a link
+
+        # KUTTL runs each folder in the suite's. Here the others are links, which it passes over.
+        arguments = ["test", str(shadow.of(original.parent)), "--skip-delete", *_NO_CLUSTER_OF_ITS_OWN]
+        arguments += ["--report=xml", f"--artifacts-dir={setting.scratch}", f"--report-name={setting.report.stem}"]
+        suite, remarks = _suite_in(self.configuration), []
+        if suite:
+            remarks = _drop_background_commands(suite)
+            files.write(setting.scratch / "kuttl-test.yaml", [suite])
+            arguments.append(f"--config={setting.scratch / 'kuttl-test.yaml'}")
+        if not text(suite, "namespace"):
+            arguments.append(f"--namespace={setting.namespace}")
+        own = _seconds(suite) or _DEFAULT_TIMEOUT
+        arguments.append(f"--timeout={math.ceil(setting.timeout(own, covers_writes=True))}")
+        return Invocation(arguments, cwd, remarks=remarks)
+
+
+def configuration_for(path: Path) -> Path | None:
+    return files.find_configuration(path, ["kuttl-test.yaml"], "", "TestSuite")
+
+
+def find_tests(path: Path) -> list[KuttlTest]:
+    configuration = configuration_for(path)
+    if path.is_dir():
+        tops = [path]
+    elif configuration == path:
+        tops = [(_working_folder(path) / each).resolve() for each in _test_dirs(path)]
+    else:
+        return []
+    tests: list[KuttlTest] = []
+    for top in tops:
+        for folder in files.folders_under(top):
+            steps = files.step_files(folder)
+            if steps and not any(folder.is_relative_to(test.file.parent) for test in tests):
+                tests.append(KuttlTest(steps[0], configuration or configuration_for(folder)))
+    return [test for test in tests if _is_wanted(test, path)]
+
+
+def _is_wanted(test: KuttlTest, path: Path) -> bool:
+    """Beside its tests, a project may have other numbered files, such as manifests. `testDirs` tells them apart."""
+    if not test.configuration:
+        return True
+    cwd = _working_folder(test.configuration)
+    suites = [(cwd / each).resolve() for each in _test_dirs(test.configuration)]
+    under_path = [suite for suite in suites if path.is_file() or suite.is_relative_to(path)]
+    return not under_path or test.file.parent.parent in under_path
+
+
+def _suite_in(configuration: Path | None) -> Node | None:
+    suites = files.of_kind(files.read(configuration), "", "TestSuite") if configuration else []
+    return suites[-1] if suites else None
+
+
+def _test_dirs(configuration: Path) -> list[str]:
+    return [text(each) for each in items(_suite_in(configuration), "testDirs")]
+
+
+def _working_folder(configuration: Path) -> Path:
+    """Its paths start wherever KUTTL is run. That is the nearest folder from which they lead somewhere."""
+    test_dirs = _test_dirs(configuration)
+    for folder in configuration.parents:
+        if all((folder / each).is_dir() for each in test_dirs):
+            return folder
+    return configuration.parent
+
+
+def _drop_background_commands(suite: Node) -> list[str]:
+    """This is how a suite starts its controller. A second one, out of the faults' reach, would cover up for ours."""
+    commands = items(suite, "commands")
+    dropped = [each for each in commands if text(each, "background").lower() in ("true", "yes", "on")]
+    commands[:] = [each for each in commands if each not in dropped]
+    return [
+        f"left out the suite's background command: {text(each, 'command') or text(each, 'script')}" for each in dropped
+    ]
+
+
+def _stretch_step(file: Path, setting: Setting) -> None:
+    try:
+        documents = files.read(file)
+    except HarnessError:  # a template, or a mistake that KUTTL will name
+        return
+    holders: dict[Node, bool] = {}  # with whether the timeout covers writes
+    for group in _GROUPS:
+        holders |= dict.fromkeys(files.of_kind(documents, group, "TestAssert"), False)
+        for step in files.of_kind(documents, group, "TestStep"):
+            holders |= dict.fromkeys(items(step, "commands"), True)
+    for holder, covers_writes in holders.items():
+        if _seconds(holder):
+            put(holder, "timeout", math.ceil(setting.timeout(_seconds(holder), covers_writes=covers_writes)))
+    if any(map(_seconds, holders)):
+        files.write(file, documents)
+
+
+def _seconds(holder: Node | None) -> int:
+    """0 stands for the default and for no limit alike."""
+    return int(text(holder, "timeout")) if text(holder, "timeout").isdecimal() else 0
