@@ -2,24 +2,24 @@
 
 import contextlib
 import os
-import re
 from pathlib import Path
+from typing import Any
 
 import allure
 import allure_commons
 import pluggy
 
 from harness.host.redaction import redact
-from harness.report import artifacts
+from harness.report import allure_tidying, artifacts
 from harness.timeline.entries import Step
 from harness.timeline.timeline import Timeline
 
 _hook = pluggy.HookimplMarker("allure")
 
+CLUSTER_PARAMETER = "Kubernetes"  # each test that has a cluster gets it
+
 _LONGEST_TEXT = 2 * 1024 * 1024  # a single-file report holds every attachment
 _TEXT_FIELDS = ("name", "value", "message", "trace", "description", "descriptionHtml", "url")
-# Allure shows a message in a narrow pane, once for each step that failed. The trace keeps all of it.
-_CLUTTER = re.compile(r"\Aharness\.errors\.(?:Expectation|Check)Failed: |\n(?:\n +\+\d+\.\d\d  .*)+")
 _NESTED_FIELDS = ("steps", "parameters", "statusDetails", "attachments", "befores", "afters", "labels", "links")
 
 
@@ -80,8 +80,10 @@ class Bridge:
             story.until, story.failed = timeline.now(), exc_val is not None
 
     @_hook(tryfirst=True)
-    def report_result(self, result: object) -> None:
+    def report_result(self, result: Any) -> None:
         _redact_model(result)
+        if any(each.name == CLUSTER_PARAMETER for each in result.parameters):  # other tests are none of our business
+            allure_tidying.tidy(result)
 
     @_hook(tryfirst=True)
     def report_container(self, container: object) -> None:
@@ -109,7 +111,7 @@ class Bridge:
 def _redact_model(model: object) -> None:
     for field in _TEXT_FIELDS:
         if isinstance(text := getattr(model, field, None), str):
-            setattr(model, field, redact(_CLUTTER.sub("", text) if field == "message" else text))
+            setattr(model, field, redact(text))
     for field in _NESTED_FIELDS:
         nested = getattr(model, field, None) or []
         for part in nested if isinstance(nested, list) else [nested]:
