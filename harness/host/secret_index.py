@@ -19,6 +19,7 @@ _EDGES = (5, 4)  # next to "...", so few characters give a value away
 _STRIDE = 14  # with a gram at every 14th character, any piece of 19 holds one
 _MOST_GRAMS = 4096  # of one spelling; past that, they lie further apart
 _MOST_PLACES = 8  # of one gram; what so many values share tells nothing about any of them
+_FEW = 200
 _LARGE = 64 * 1024
 _MOST_REMEMBERED = 4096
 
@@ -102,13 +103,23 @@ class SecretIndex:
         self._places[gram] = ((spelling, offset), *self._places.get(gram, ()))[:_MOST_PLACES]
 
     def _wholes(self, text: str) -> Iterator[Span]:
-        lengths = self._lengths
-        for start in range(len(text) - _GRAM + 1):
-            if text[start : start + _GRAM] in lengths:
-                for length in lengths[text[start : start + _GRAM]]:
-                    end = start + length
-                    if text[end - _GRAM : end] in self._tails and text[start:end] in self._spellings:
-                        yield start, end
+        for start in self._starts(text):
+            for length in self._lengths[text[start : start + _GRAM]]:
+                end = start + length
+                if text[end - _GRAM : end] in self._tails and text[start:end] in self._spellings:
+                    yield start, end
+
+    def _starts(self, text: str) -> Iterator[int]:
+        """Where the first gram of any spelling is. With few of them, one search for each beats a loop in Python."""
+        heads = self._lengths
+        if len(heads) > _FEW or len(text) < _FEW:
+            yield from (start for start in range(len(text)) if text[start : start + _GRAM] in heads)
+            return
+        for head in heads:
+            start = text.find(head)
+            while start >= 0:
+                yield start
+                start = text.find(head, start + 1)
 
     def _pieces(self, text: str) -> Iterator[Span]:
         """The stretches that may be out of the middle of a value, and are."""

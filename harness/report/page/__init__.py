@@ -6,14 +6,21 @@ The page is made from timeline.jsonl, whose lines are copied one at a time, so t
 import base64
 import bisect
 import hashlib
+import html
 import json
+import textwrap
 from importlib import resources
 from pathlib import Path
 from string import Template
 from typing import BinaryIO, NamedTuple
 
+from harness.api.client import Object
+
 MOST_ENTRIES = 50_000
 _MOST_BYTES = 24_000_000
+_SCRIPTS = ("rows.js", "overview.js", "controls.js")
+_LONGEST_OPEN = 600  # characters of a message that show unfolded
+_STORY = ("test", "fault", "lifecycle")
 _NEAR = 1000  # so many entries on each side of the failure count as its context, whatever their lane
 
 
@@ -33,9 +40,10 @@ def write(jsonl: Path, page: Path) -> None:
         lines = _survey(source)
         shown = _nearest(lines, header["failure"]["at"])
         if len(shown) < len(lines):
-            note = f"This page has {len(shown):,} of {len(lines):,} entries. All are in timeline.jsonl."
+            note = f"This page has {len(shown):,} of {len(lines):,} entries, and its filter sees no others."
+            note += " All are in timeline.jsonl."
             header["omissions"].append(note)
-        opening, closing = _frame()
+        opening, closing = _frame(header)
         target.write(opening + b"[" + _inert(json.dumps(header).encode()))
         for line in shown:
             source.seek(line.offset)
@@ -43,17 +51,49 @@ def write(jsonl: Path, page: Path) -> None:
         target.write(b"]" + closing)
 
 
-def _frame() -> list[bytes]:
+def _frame(header: Object) -> list[bytes]:
     """The page before its data, and after."""
     files = resources.files(__name__)
-    script = (files / "script.js").read_text(encoding="utf-8")
+    script = "\n".join((files / name).read_text(encoding="utf-8") for name in _SCRIPTS)
     page = Template((files / "page.html").read_text(encoding="utf-8")).substitute(
+        test=_escaped(header["test"]),
+        verdict=_verdict(header),
         style=(files / "style.css").read_text(encoding="utf-8"),
         script=script,
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         data="\0",
     )
-    return page.encode().split(b"\0")
+    return page.encode(errors="replace").split(b"\0")
+
+
+def _verdict(header: Object) -> str:
+    """It is plain HTML, so that it shows even where scripts are forbidden. A long message is folded, and no hint is."""
+    headline, _, details = header["failure"]["message"].partition("\n")
+    details = textwrap.dedent(details)
+    if len(headline) > _LONGEST_OPEN // 2:
+        details = f"{headline}\n{details}"
+        headline = headline[: _LONGEST_OPEN // 2] + "…"
+    body = _block(details)
+    if len(details) > _LONGEST_OPEN or details.count("\n") > 5:
+        body = f"<details><summary>The whole message</summary>{body}</details>"
+    notices = [_notice("failure", headline, body)]
+    if header["hints"]:
+        notices.append(_notice("hints", "Likely cause", "".join(map(_block, header["hints"]))))
+    if header["omissions"]:
+        notices.append(_notice("omissions", "Not everything is here", "".join(map(_block, header["omissions"]))))
+    return "".join(notices)
+
+
+def _notice(kind: str, title: str, body: str) -> str:
+    return f'<div class="{kind}"><b>{_escaped(title)}</b>{body}</div>'
+
+
+def _block(text: str) -> str:
+    return f"<pre>{_escaped(text)}</pre>"
+
+
+def _escaped(text: str) -> str:
+    return html.escape(text).replace("\0", "\N{REPLACEMENT CHARACTER}")
 
 
 def _inert(data: bytes) -> bytes:
@@ -66,7 +106,7 @@ def _survey(source: BinaryIO) -> list[_Line]:
     for text in source:
         entry = json.loads(text)
         is_bulk = entry["lane"] == "log" or "routine" in entry
-        lines.append(_Line(entry["at"], offset, len(text), entry["lane"] in ("test", "fault"), is_bulk))
+        lines.append(_Line(entry["at"], offset, len(text), entry["lane"] in _STORY, is_bulk))
         offset += len(text)
     return sorted(lines)
 

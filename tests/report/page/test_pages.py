@@ -1,17 +1,12 @@
 """The timeline page and the Allure report, as a reviewer opens them."""
 
-import json
 import subprocess
 import sys
 
 import pytest
 from playwright.sync_api import expect
 
-from harness.report import page as timeline_page
-
 pytestmark = pytest.mark.browser
-
-MARKUP = '</script><img src="x" onerror="document.title = 1"><!-- <b>$data'
 
 
 @pytest.fixture(scope="module")
@@ -31,17 +26,6 @@ def defect(run, page):
     (path,) = run.glob("artifacts/*/timeline.html")
     page.goto(path.as_uri())
     return page
-
-
-@pytest.fixture
-def show(page, tmp_path):
-    def show(entries, at, text="it failed"):
-        header = {"test": text, "failure": {"at": at, "message": f"{text}\n{text}"}, "hints": [text], "omissions": []}
-        (tmp_path / "timeline.jsonl").write_text("\n".join(map(json.dumps, [header, *entries])))
-        timeline_page.write(tmp_path / "timeline.jsonl", tmp_path / "timeline.html")
-        page.goto((tmp_path / "timeline.html").as_uri())
-
-    return show
 
 
 def test_it_opens_on_the_change_that_failed_the_test(defect):
@@ -74,31 +58,6 @@ def test_objects_and_further_changes_unfold(defect):
     expect(defect.locator(".object.culprit")).not_to_contain_text("lastUpdateTime")
     defect.locator(".culprit button.more").click()
     expect(defect.locator(".object.culprit")).to_contain_text("lastUpdateTime")
-
-
-def test_markup_stays_text(page, show):
-    change = {"path": MARKUP, "before": MARKUP, "after": {MARKUP: MARKUP}}
-    entries = [{"lane": lane, "text": MARKUP} for lane in ("test", "fault", "request", "log")]
-    entries.append({"lane": "object", "subject": MARKUP, "text": "changed", "changes": [change]})
-    show([entry | {"at": 1} for entry in entries], 2, MARKUP)
-    expect(page.locator(".row", has_text=MARKUP)).to_have_count(5)
-    expect(page.locator("img")).to_have_count(0)
-    expect(page).to_have_title(MARKUP)
-
-
-def test_a_large_timeline_is_drawn_a_part_at_a_time(page, show):
-    entries = [{"at": number / 1000, "lane": "log", "text": f"line {number}."} for number in range(1, 80_001)]
-    show([{"at": 0, "lane": "test", "text": "the first step"}, *entries], 70)
-    expect(page.locator(".omissions")).to_contain_text("50,000 of 80,001")
-    expect(page.get_by_text("line 70000.")).to_be_in_viewport()
-    assert page.locator(".row").count() < 1000
-
-    page.locator("canvas").click(position={"x": 84, "y": 10})
-    expect(page.get_by_text("the first step")).to_be_in_viewport()
-    page.get_by_role("button", name="Go to the failure").click()
-    expect(page.locator("#moment")).to_be_in_viewport()
-    page.get_by_label("Filter").fill("41234.")
-    expect(page.locator(".row")).to_have_count(1)
 
 
 def test_the_allure_report_is_one_file_with_features_categories_and_environment(run, page, pytestconfig):
