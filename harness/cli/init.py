@@ -37,7 +37,8 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"  {'kept ' if name in kept else 'wrote'}  {root / name}")
     notes = [*project.notes]
     if project.suites:
-        notes.append(f"The Chainsaw or KUTTL tests in {', '.join(map(str, project.suites))} run with the others.")
+        words = ["pytest", *(["-c", layout.settings_file] if layout.is_apart else []), *map(str, project.suites)]
+        notes.append(f"To run the project's Chainsaw or KUTTL tests against the controller: {shlex.join(words)}")
     for name in (conftest, layout.settings_file):
         if name in kept and _text(root / name) != files[name] and (name == conftest or project.suites):
             notes.append(f"{name} was kept. A new one would be:\n\n{files[name]}")

@@ -2,7 +2,7 @@
 
 import time
 
-from harness.api.client import Object
+from harness.api.client import Api, Object
 from harness.api.discovery import PODS, UnknownKind
 from harness.clusters.applying import Applied, apply_all
 from harness.clusters.removal import remove
@@ -20,13 +20,15 @@ _JOB_CONTROLLER_NAMES = {"job", "job-controller"}
 _SCHEDULER_PATIENCE = 10  # a new node is tainted for a moment
 
 
-def run(cluster: RunningCluster, hooks: list[Hook], into: list[Applied], *, is_upgrade: bool) -> list[Applied]:
+def run(
+    cluster: RunningCluster, hooks: list[Hook], into: list[Applied], api: Api | None, *, is_upgrade: bool
+) -> list[Applied]:
     done: list[tuple[Hook, Applied]] = []
     for hook in hooks:
         # An installation starts from nothing, whatever an earlier test's release has left.
         if "before-hook-creation" in hook.deletion_policies or not is_upgrade:
             _delete(cluster, _namesakes(cluster, hook), into)
-        applied = apply_all(cluster, [hook], DEFAULT_NAMESPACE, into)[0]
+        applied = apply_all(cluster, [hook], DEFAULT_NAMESPACE, into, api)[0]
         failure = _await_end(cluster, applied)
         if failure:
             if "hook-failed" in hook.deletion_policies:

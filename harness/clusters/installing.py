@@ -44,13 +44,13 @@ def install(
     api: Api | None = None,
 ) -> list[Applied]:
     """Apply documents, and return them in their own order. `into` gains each that stays, in case a later one fails."""
-    _create_namespaces(cluster, documents, into)
+    _create_namespaces(cluster, documents, into, api)
     applied: dict[int, Applied] = {}
     for stage in _stages(documents):
         batch = [documents[index] for index in stage]
         its_hooks = [each for each in batch if isinstance(each, Hook) and _is_run_as_hook(each)]
         if its_hooks:
-            results = hooks.run(cluster, its_hooks, into, is_upgrade=is_upgrade)
+            results = hooks.run(cluster, its_hooks, into, api, is_upgrade=is_upgrade)
         else:
             results = apply_all(cluster, batch, namespace, into, api)
         applied.update(zip(stage, results, strict=True))
@@ -89,10 +89,12 @@ def _stages(documents: list[Document]) -> list[list[int]]:
     return [list(stage) for _, stage in itertools.groupby(order, key=lambda index: _is_run_as_hook(documents[index]))]
 
 
-def _create_namespaces(cluster: RunningCluster, documents: list[Document], into: list[Applied]) -> None:
+def _create_namespaces(
+    cluster: RunningCluster, documents: list[Document], into: list[Applied], api: Api | None
+) -> None:
     declared = {each.object["metadata"].get("name") for each in documents if each.object["kind"] == NAMESPACES.kind}
     for name in sorted(namespaces_used_by(documents) - declared):
         if not cluster.api.find(NAMESPACES.path(name=name)):
             user = next(each for each in documents if each.object["metadata"].get("namespace") == name)
             namespace = {"apiVersion": "v1", "kind": NAMESPACES.kind, "metadata": {"name": name}}
-            apply_all(cluster, manifests.from_dict(namespace, user.source), DEFAULT_NAMESPACE, into)
+            apply_all(cluster, manifests.from_dict(namespace, user.source), DEFAULT_NAMESPACE, into, api)

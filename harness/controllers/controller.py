@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from harness.api.discovery import CRDS
 from harness.controllers.install.release import Release
 from harness.controllers.rbac.revocation import Revocation
 from harness.controllers.supervisor import Supervisor
@@ -70,11 +69,11 @@ class Controller:
 
     def upgrade(self, release: Release) -> None:
         """Stop it, apply the new manifests, prune what only the old ones had (never CRDs), and start the new one."""
-        rendered = self._supervisor.read(release)
+        rendered = self._supervisor.read(release, as_upgrade=True)
         with self._handling("upgrade the controller"):
             self._recording.timeline.add(Lifecycle(self._recording.timeline.now(), "upgrade"))
             self._supervisor.stop()
-            self._supervisor.install(rendered, spare=(CRDS,))
+            self._supervisor.install(rendered, is_upgrade=True)
             self._supervisor.start()
             self._supervisor.cluster.ready()
         self._after_upgrade()

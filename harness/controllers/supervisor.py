@@ -6,16 +6,14 @@ import threading
 import time
 from typing import Literal
 
-from harness.api.discovery import CRDS, NAMESPACES, Resource
-from harness.clusters import cert_manager, sources
-from harness.clusters.applying import Applied, apply_all
+from harness.clusters.applying import Applied
 from harness.clusters.existing.backend import require_one_worker
 from harness.clusters.existing.guarded_api import GuardedApi
 from harness.clusters.kind.backend import KindBackend
-from harness.clusters.removal import remove
 from harness.clusters.running import RunningCluster
+from harness.controllers.install.installation import Installation
 from harness.controllers.install.release import Release
-from harness.controllers.install.rendered import DEFAULT_NAMESPACE, RenderedRelease
+from harness.controllers.install.rendered import RenderedRelease
 from harness.controllers.processes import leader_election
 from harness.controllers.processes.in_cluster import ClusterRunner, obstacle
 from harness.controllers.processes.on_host import HostRunner
@@ -42,41 +40,32 @@ class Supervisor:
         self.revoked: list[On] = []  # what `without_permission` has taken away just now
         self.was_disturbed = False  # by a test or a fault, so that the next test needs a new process
         self.rendered: RenderedRelease | None = None
-        self.installed: list[Applied] = []
+        self.installation = Installation(cluster)
         self.is_running = False
         self.webhooks = Webhooks(cluster, [])
         self.reviver = Reviver(self._kill, self.start)
         self._runner: Runner | None = None
-        self.rendered_releases: dict[Release, RenderedRelease] = {}
         self._turn = threading.Lock()  # a crash fault kills from another thread
 
     def close(self) -> None:
         self.kill()
         self.proxy.close()
 
-    def read(self, release: Release) -> RenderedRelease:
-        if not isinstance(release, Release):
-            raise HarnessError(f"Expected a harness.Release, but got {release!r}.")
+    @property
+    def installed(self) -> list[Applied]:
+        return self.installation.objects
+
+    def read(self, release: Release, *, as_upgrade: bool = False) -> RenderedRelease:
         if not self.cluster.is_disposable:
             require_one_worker(self.cluster.settings, "one release")
-        if release not in self.rendered_releases:
-            documents = sources.read(self.cluster, release.manifests, self.cluster.settings.root)
-            self.rendered_releases[release] = RenderedRelease.of(
-                release, cert_manager.stand_in(self.cluster, documents)
-            )
-        return self.rendered_releases[release]
+        return self.installation.read(release, self.rendered if as_upgrade else None)
 
-    def install(self, rendered: RenderedRelease | None, spare: tuple[Resource, ...] = (CRDS, NAMESPACES)) -> None:
-        """Apply a release, and prune what only the last one had. The controller must be stopped."""
+    def install(self, rendered: RenderedRelease | None, *, is_upgrade: bool = False) -> None:
+        """Put a release in place of the last one. The controller must be stopped."""
         self.rendered, self._runner = None, self._runner_for(rendered) if rendered else None
         self.webhooks.lift()
         self.webhooks = Webhooks(self.cluster, self._runner.documents() if self._runner else [])
-        documents = self.webhooks.other_documents
-        wanted = {each.uid for each in apply_all(self.cluster, documents, DEFAULT_NAMESPACE, self.installed)}
-        everything = {each.uid: each for each in self.installed}.values()
-        self.installed = [each for each in everything if each.uid in wanted or each.resource in spare]
-        surplus = [each for each in everything if each not in self.installed and each.uid in self.cluster.created]
-        remove(self.cluster, surplus[::-1], patience=0)
+        self.installation.apply(self.webhooks.other_documents, is_upgrade=is_upgrade)
         self.rendered = rendered
         if rendered:
             self.cluster.learn_kinds()
@@ -111,6 +100,7 @@ class Supervisor:
             runner.await_ready()
             self.webhooks.probe.await_answers(runner.tail, is_moot=lambda: not self.is_running)
         self._note("ready")
+        self.installation.finish()
 
     def prepare_clean_up(self) -> None:
         """Objects can't be deleted past a webhook that is down, and a converting one can't be done without."""

@@ -81,7 +81,8 @@ class Keeper:
         cluster = self._cluster
         supervisor.kill()
         supervisor.install(None)
-        documents = [each.object for rendered in supervisor.rendered_releases.values() for each in rendered.documents]
+        renderings = supervisor.installation.renderings.values()
+        documents = [each.object for rendered in renderings for each in rendered.documents]
         for each in supervisor.installed:
             identity = each.resource.kind, each.name
             forms = {_digest(one) for one in documents if (one["kind"], one["metadata"].get("name")) == identity}

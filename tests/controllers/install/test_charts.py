@@ -1,0 +1,121 @@
+"""A chart is installed and upgraded as Helm would do it."""
+
+import dataclasses
+import sys
+
+import pytest
+import yaml
+
+from harness import HarnessError, Helm, Release, expect
+from tests.support.layouts import chart, crd, thing, write
+
+IDLE = """
+import os, time
+from tests.support.puppet.main import Client
+Client(os.environ["KUBECONFIG"]).call("GET", "/version")
+time.sleep(600)
+"""
+
+
+def hook(content, events, weight=0, policy=None):
+    annotations = {"helm.sh/hook": events, "helm.sh/hook-weight": str(weight)}
+    if policy:
+        annotations["helm.sh/hook-delete-policy"] = policy
+    return content | {"metadata": content["metadata"] | {"annotations": annotations}}
+
+
+def note(name, annotations=None, **data):
+    return thing("v1", "ConfigMap", name, annotations=annotations, data=data)
+
+
+def job(name, account="default", **spec):
+    containers = [{"name": "main", "image": "setup:{{ .Values.tag }}"}]
+    pod = {"restartPolicy": "Never", "serviceAccountName": account, "containers": containers}
+    return thing("batch/v1", "Job", name, spec={"template": {"spec": pod}, **spec})
+
+
+def only_at(tag, content):
+    return f"{{{{ if eq .Values.tag {tag!r} }}}}\n".replace("'", '"') + yaml.safe_dump(content) + "{{ end }}"
+
+
+TEMPLATES = {
+    "account.yaml": thing("v1", "ServiceAccount", "shop"),
+    "facts.yaml": note(
+        "facts",
+        upgrade="{{ .Release.IsUpgrade }}",
+        release="{{ .Release.Name }}",
+        sees='{{ .Capabilities.APIVersions.Has "store.example/v1/Shop" }}',
+    ),
+    "hooks.yaml": [
+        hook(job("migrate", "migrator"), "pre-install,pre-upgrade", 1),
+        hook(thing("v1", "ServiceAccount", "migrator"), "pre-install,pre-upgrade", -1, "hook-succeeded"),
+        hook(note("a-second"), "pre-install", 5),
+        hook(note("welcome"), "post-install"),
+        hook(note("upgraded"), "post-upgrade"),
+        hook(note("farewell"), "pre-delete"),
+    ],
+    "old.yaml": only_at("1", note("old")),
+    "kept.yaml": only_at("1", note("kept", {"helm.sh/resource-policy": "keep"})),
+    "monitor.yaml": thing("monitoring.example/v1", "Monitor", "shop"),
+}
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    folder = write(tmp_path_factory.mktemp("charts"), chart("shop", TEMPLATES)) / "shop"
+
+    def shop(tag):
+        return Release(
+            [crd(), Helm(folder, values={"tag": tag}, name="corner")],
+            namespace="shops",
+            omit=["Monitor"],
+            command=[sys.executable, "-c", IDLE],
+            service_account="shops/shop",
+        )
+
+    return shop
+
+
+@pytest.fixture(scope="module")
+def release(shop):
+    return shop("1")
+
+
+def test_hooks_run_in_order_at_an_installation_and_at_an_upgrade(kube, controller, shop):
+    def notes():
+        found = {each.name: each.read() for each in kube.list("ConfigMap", namespace="shops")}
+        del found["kube-root-ca.crt"]
+        return dict(sorted(found.items(), key=lambda each: int(each[1]["metadata"]["resourceVersion"])))
+
+    migration = kube.get("Job", "migrate", namespace="shops").read()
+    assert migration["status"]["succeeded"] == 1
+    assert int(migration["metadata"]["resourceVersion"]) < int(notes()["a-second"]["metadata"]["resourceVersion"])
+    assert list(notes()) == ["a-second", "facts", "kept", "old", "welcome"]
+    assert notes()["facts"]["data"] == {"upgrade": "false", "release": "corner", "sees": "true"}
+    assert {each.name for each in kube.list("ServiceAccount", namespace="shops")} == {"default", "shop"}
+
+    controller.upgrade(shop("2"))
+
+    again = kube.get("Job", "migrate", namespace="shops").read()
+    assert again["metadata"]["uid"] != migration["metadata"]["uid"]
+    assert again["status"]["succeeded"] == 1
+    assert list(notes()) == ["a-second", "kept", "welcome", "facts", "upgraded"]
+    assert notes()["facts"]["data"]["upgrade"] == "true"
+
+
+def test_the_next_test_finds_an_installation_and_no_trace_of_an_upgrade(kube, controller, release):
+    names = {each.name for each in kube.list("ConfigMap", namespace="shops")}
+    assert names == {"a-second", "facts", "kept", "old", "welcome", "kube-root-ca.crt"}
+    expect(kube.list("Pod", namespace="shops")).to_have_count(1)
+
+    with pytest.raises(HarnessError, match=r"'Monitor/shap', which matches nothing.* choose from Monitor/shop"):
+        controller.upgrade(dataclasses.replace(release, omit=["Monitor/shap"]))
+
+
+def test_a_hook_that_fails_stops_the_installation_and_is_named(kube, tmp_path):
+    failing = hook(job("check", "nobody", activeDeadlineSeconds=1), "pre-install", policy="hook-failed")
+    write(tmp_path, chart("shop", {"all.yaml": [failing, note("never")]}, "tag: 1"))
+    with pytest.raises(HarnessError, match=r'as rendered: the hook Job/check failed: .* omit=\["Job/check"\]'):
+        kube.apply_all(Helm(tmp_path / "shop"))
+    expect(kube.list("Job")).to_have_count(0)
+    assert "never" not in [each.name for each in kube.list("ConfigMap")]
