@@ -1,17 +1,20 @@
-"""A download that is killed half-way, from a channel of one package on loopback."""
+"""Downloads from a channel of one package on loopback."""
 
 import hashlib
 import http.server
 import io
 import json
 import random
+import ssl
 import tarfile
 import threading
 
 import pytest
 import rattler
+import trustme
 
 from harness.host import ledger, tools
+from tests.support.mirror import Mirror
 from tests.support.runs import PATIENCE
 
 PROGRAM = random.Random(0).randbytes(400_000)
@@ -38,21 +41,29 @@ def package():
     return packed.getvalue()
 
 
+def channel_files(archive):
+    platform = str(rattler.Subdir.current())
+    record = RECORD | {"subdir": platform, "sha256": hashlib.sha256(archive).hexdigest()}
+    return {
+        f"/channel/{platform}/repodata.json": json.dumps({"packages": {"etcd-3.0-0.tar.bz2": record}}).encode(),
+        "/channel/noarch/repodata.json": b'{"packages": {}}',
+        f"/channel/{platform}/etcd-3.0-0.tar.bz2": archive,
+    }
+
+
+ARCHIVE = package()
+FILES = channel_files(ARCHIVE)
+
+
 class Channel(http.server.BaseHTTPRequestHandler):
-    archive = package()
+    """Stalls in its first transfer of the package."""
 
     def do_GET(self):
-        platform = str(rattler.Subdir.current())
-        record = RECORD | {"subdir": platform, "sha256": hashlib.sha256(self.archive).hexdigest()}
-        body = {
-            f"/channel/{platform}/repodata.json": json.dumps({"packages": {"etcd-3.0-0.tar.bz2": record}}).encode(),
-            "/channel/noarch/repodata.json": b'{"packages": {}}',
-            f"/channel/{platform}/etcd-3.0-0.tar.bz2": self.archive,
-        }.get(self.path)
+        body = FILES.get(self.path)
         self.send_response(200 if body else 404)
         self.send_header("Content-Length", str(len(body or b"")))
         self.end_headers()
-        if self.command == "GET" and body is self.archive and not self.server.has_stalled.is_set():
+        if self.command == "GET" and body is ARCHIVE and not self.server.has_stalled.is_set():
             self.wfile.write(body[: len(body) * 3 // 4])
             self.server.has_stalled.set()
             self.rfile.read()
@@ -88,6 +99,19 @@ def test_a_killed_download_does_not_spoil_the_cache(project, channel):
     assert "".join(outputs).count("downloading") == 1
     for output in outputs:
         assert (project.folder / output.partition("found ")[2].strip()).read_bytes() == PROGRAM
+
+
+def test_a_private_authority_is_trusted_only_when_named(project):
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path(project.folder / "ca.pem")
+    project.write("fetch.py", FETCH)
+    project.env |= {"XDG_CACHE_HOME": str(project.folder / "cache"), "NO_PROXY": "127.0.0.1", "KUBE_HARNESS_TOOLS": ""}
+    with Mirror(tls) as mirror:
+        mirror.files = FILES
+        project.env["KUBE_HARNESS_CONDA_MIRROR"] = f"{mirror.url}/channel"
+        assert "Could not download etcd 3" in project.start(module="fetch").finish(expect=1)
+        assert "found" in project.start(module="fetch", SSL_CERT_FILE=str(project.folder / "ca.pem")).finish()
 
 
 def test_a_user_with_no_home_folder_gets_a_temporary_cache(monkeypatch):
