@@ -39,6 +39,7 @@ class Call:
     is_dry_run: bool = False
     is_lock: bool = False  # it renews a leader lock that is not a Lease
     creates: bool = False  # also true of an apply whose object isn't there yet
+    is_streamed_list: bool = False  # a watch that begins with all the objects, in place of a list (WatchList)
 
     @staticmethod
     def parse(method: str, path: str, query: Mapping[str, str]) -> "Call":
@@ -54,7 +55,7 @@ class Call:
             namespace, parts = parts[1], parts[2:]
         plural, name, sub = [*parts, "", ""][:3]
         if not name and verb == "get":
-            verb = "list" if query.get("watch", "false").lower() in ("false", "0") else "watch"
+            verb = "watch" if _is_set(query, "watch") else "list"
         elif not name and verb == "delete":
             verb = "deletecollection"
         steps = [found["root"], namespace and f"namespaces/{namespace}", plural, name]
@@ -67,6 +68,7 @@ class Call:
             object_path="/".join(filter(None, steps)),
             is_dry_run="dryRun" in query,
             creates=verb == "create" and not sub,
+            is_streamed_list=verb == "watch" and _is_set(query, "sendInitialEvents"),
         )
 
     def __str__(self) -> str:
@@ -85,6 +87,10 @@ class Call:
         return Address(self.group, self.plural, self.namespace, self.name)
 
     @property
+    def lists(self) -> bool:
+        return self.verb == "list" or self.is_streamed_list
+
+    @property
     def is_chatter(self) -> bool:
         return self.is_lock or noise.is_chatter(self.group, self.plural)
 
@@ -99,3 +105,8 @@ class Call:
     def is_write(self) -> bool:
         """Whether it is a sign of work, which the upkeep of Leases and Events is not."""
         return self.stores and not self.is_chatter
+
+
+def _is_set(query: Mapping[str, str], name: str) -> bool:
+    """As the server reads a boolean."""
+    return query.get(name, "false").lower() not in ("false", "0")

@@ -31,6 +31,7 @@ def used(timeline: Timeline) -> set[Key]:
     requests = timeline.of(Request)
     keys = {(each.group, each.resource, each.verb) for each in requests}
     keys |= {(each.group, each.resource, "create") for each in requests if each.code == 201}  # also by a patch
+    keys |= {(each.group, each.resource, "list") for each in requests if each.lists}  # a client falls back on it
     written = {(each.group, each.resource, each.revision) for each in requests if each.revision}
     kinds = {(each.resource.group, each.resource.kind): each.resource for each in timeline.latest()}
     for entry, previous in with_previous(timeline):

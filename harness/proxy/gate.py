@@ -9,11 +9,12 @@ from aiohttp import web
 
 from harness.host import loop
 from harness.host.certificates import Authority
-from harness.proxy.rules import Rule
+from harness.proxy.rules import MissEvents, Rule
 from harness.proxy.watches import Watch
 
 # A controller that is killed cuts its connections, which aiohttp would log into the user's test report.
 _SILENT = logging.Logger("harness.proxy", logging.CRITICAL)
+LONGEST_LINE = 2**20 + 4096  # of a URL or a header, as in Go's server; aiohttp's own limit is 8,190 bytes
 
 
 class Gate:
@@ -24,6 +25,7 @@ class Gate:
         self.rules: list[Rule] = []
         self.watches: set[Watch] = set()
         self.leases: dict[tuple[str, str], int] = {}  # the revision of its last write to each
+        self._history_starts: dict[tuple[str, str], int] = {}  # no watch of a resource may resume before this
         self.arrivals = 0
         self.is_open = False
         self._is_shut = asyncio.Event()
@@ -34,6 +36,8 @@ class Gate:
             access_log=None,
             logger=_SILENT,
             auto_decompress=False,
+            max_line_size=LONGEST_LINE,
+            max_field_size=LONGEST_LINE,
         )
 
     def port(self, host: str, authority: Authority, *more_names: str) -> int:
@@ -52,6 +56,25 @@ class Gate:
             self.arrivals += 1
         else:
             await self._is_shut.wait()
+
+    def add_watch(self, watch: Watch) -> None:
+        self.watches.add(watch)
+        if 0 < watch.resumes_at < self._history_starts.get((watch.call.group, watch.call.plural), 0):
+            watch.expire()
+
+    def lose_history(self, rule: MissEvents) -> None:
+        """As if etcd had compacted. Open watches expire, and so does any that resumes later from before the loss."""
+        for resource, revision in rule.last_missed().items():
+            self._history_starts[resource] = max(revision, self._history_starts.get(resource, 0))
+        for watch in self.watches:
+            if rule.on.matches(watch.call):
+                watch.expire()
+
+    def calm(self) -> None:
+        """End what a test's faults have left behind."""
+        self._history_starts.clear()
+        for watch in self.watches:
+            watch.hurry()
 
     def open(self) -> None:
         self.is_open = True

@@ -45,13 +45,15 @@ class On:
         return [each for each in served if self._covers(each.plural, each.group)]
 
     def matches(self, call: Call) -> bool:
-        """A dry run matches nothing, and an apply that creates its object is a `create` as well as a `patch`."""
+        """A dry run matches nothing. An apply that creates is a `create` too, and a streaming list a `list` too."""
         if call.is_dry_run or not self._covers(call.plural, call.group):
             return False
         if self.plural == "*" and (call.is_chatter or (call.verb in WRITES and not call.stores)):
             return False
         if call.subresource != self.sub and (self.sub or self.plural != "*"):
             return False
+        if call.lists and "list" in self.verbs:
+            return True
         return call.verb in self.verbs or (call.creates and "create" in self.verbs)
 
     def _covers(self, plural: str, group: str) -> bool:

@@ -6,13 +6,13 @@ import json
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
 
-from harness.api.calls import Call
+from harness.api.calls import Address, Call
 from harness.api.client import Api, ApiError, Object
 from harness.errors import HarnessError, Unsupported
 from harness.proxy.on import On
 from harness.proxy.statuses import status
 from harness.proxy.wire import Gist
-from harness.timeline.entries import TEST, Disturbance
+from harness.timeline.entries import TEST, Disturbance, Write
 from harness.timeline.timeline import Timeline
 
 CONFLICT_ANNOTATION = "kube-harness/conflict"
@@ -91,11 +91,23 @@ class Fail(Rule):
     code: int
     message: str | None
     user: str
+    _failed_streams: dict[Address, bool] = field(default_factory=dict)  # and whether that was our doing
 
     async def intercept(self, call: Call, forward: Forward) -> Reply:
-        if not self._take_turn():
-            return await forward()
-        self.fire(call)
+        # When a streaming list fails, client-go tries a plain one at once. The two are one attempt, with one fate.
+        stream_was_refused = self._failed_streams.pop(call.address, None) if call.lists else None
+        if call.verb == "list" and stream_was_refused is not None:
+            refuses = stream_was_refused
+        else:
+            refuses = self._take_turn()
+            if refuses:
+                self.fire(call)
+        reply = self._refusal(call) if refuses else await forward()
+        if call.is_streamed_list and reply.code >= 400:
+            self._failed_streams[call.address] = refuses
+        return reply
+
+    def _refusal(self, call: Call) -> Reply:
         reply = Reply.refusal(status(self.code, call, self.user, self.message))
         reply.fault = self.title
         reply.is_injected = True
@@ -191,4 +203,20 @@ class DelayWatch(Rule):
 
 @dataclass(eq=False, kw_only=True)
 class MissEvents(Rule):
-    pass
+    _last_missed: dict[tuple[str, str], int] = field(default_factory=dict)
+
+    def miss(self, group: str, plural: str, revision: int) -> None:
+        self._last_missed[group, plural] = max(revision, self._last_missed.get((group, plural), 0))
+
+    def last_missed(self) -> dict[tuple[str, str], int]:
+        """The last revision that is lost, by group and plural. It may be of a time when no watch was open."""
+        for version in self.timeline.latest():
+            self._miss_if_covered(version.address, version.revision)
+        for write in self.timeline.of(Write):  # the record's own watch may not have seen it yet
+            self._miss_if_covered(write.address, write.revision)
+        return self._last_missed
+
+    def _miss_if_covered(self, address: Address, revision: int) -> None:
+        watch = Call("watch", address.plural, address.group)
+        if self.on.matches(watch) and self.covers(address.namespace, address.name):
+            self.miss(address.group, address.plural, revision)

@@ -24,16 +24,17 @@ from harness.api.client import ApiError, Object, Sent
 from harness.api.discovery import LEASES
 from harness.host import loop
 from harness.host.certificates import Authority
-from harness.proxy.gate import Gate
+from harness.proxy.gate import LONGEST_LINE, Gate
 from harness.proxy.rules import Fail, Forward, MissEvents, Reply, Rule
 from harness.proxy.statuses import status
 from harness.proxy.tunnel import tunnel
-from harness.proxy.watches import Watch
+from harness.proxy.watches import Watch, is_websocket
 from harness.proxy.wire import Gist, summarize, uids_in
 from harness.timeline.entries import CONTROLLER, TEST, Request, Write
 from harness.timeline.recorder import Recorder
 
 _HOP_BY_HOP = {"host", "connection", "keep-alive", "transfer-encoding", "content-length", "expect", "te"}
+_HANDSHAKE = {"upgrade", *(f"sec-websocket-{name}" for name in ("key", "version", "protocol", "extensions"))}
 _STREAMS = ("log", "proxy")
 _LONGEST_MESSAGE = 2000
 
@@ -105,16 +106,14 @@ class Proxy:
         for gate in self._gates.values():
             if rule in gate.rules:
                 gate.rules.remove(rule)
-                for watch in gate.watches:
-                    if isinstance(rule, MissEvents) and rule.on.matches(watch.call):
-                        watch.expire()
+                if isinstance(rule, MissEvents):
+                    gate.lose_history(rule)
 
     def clear(self) -> None:
         for rule in list(self.rules):
             self.remove(rule)
         for gate in self._gates.values():
-            for watch in gate.watches:
-                watch.hurry()
+            gate.calm()
 
     async def _handle(self, gate: Gate, request: web.BaseRequest) -> web.StreamResponse:
         call = Call.parse(request.method, request.path, request.query)
@@ -158,8 +157,8 @@ class Proxy:
             if reply.code != 101 and (reply.code or gate.is_open):
                 self._record(exchange, reply)
             return reply
-        except Exception:  # the controller would take it for a server's 500, and the test for the controller's fault
-            self._recorder.break_down(f"The harness's proxy failed on {call}: {traceback.format_exc()}")
+        except Exception:
+            self._break_down(call)
             return Reply(0, lost=True)
         finally:
             self._under_way.discard(exchange)
@@ -182,11 +181,12 @@ class Proxy:
         request, call = exchange.request, exchange.call
         if not exchange.gate.is_open or not request.transport or request.transport.is_closing():
             return Reply(0, lost=True)
-        if "Upgrade" in request.headers:
+        # A watch over WebSocket is a plain one towards the server, so that faults reach its events.
+        if "Upgrade" in request.headers and not (call.verb == "watch" and is_websocket(request)):
             return Reply(101)
         if call.verb in WRITES:
             self._unrecorded.add(exchange)
-        dropped = _HOP_BY_HOP | {"accept-encoding"} if call.verb == "watch" else _HOP_BY_HOP
+        dropped = _HOP_BY_HOP | _HANDSHAKE | {"accept-encoding"} if call.verb == "watch" else _HOP_BY_HOP
         session = self._administrator if exchange.gate.actor == TEST else self._anonymous
         try:
             upstream = await session.request(
@@ -228,20 +228,25 @@ class Proxy:
         self, exchange: "_Exchange", upstream: aiohttp.ClientResponse, reply: Reply
     ) -> web.StreamResponse:
         response = web.StreamResponse(status=reply.code, headers=reply.headers)
+        if exchange.call.verb == "watch":
+            watch = Watch(exchange.call, exchange.request, upstream, exchange.gate.rules)
+            exchange.gate.add_watch(watch)
+            try:
+                return await watch.serve(response)
+            except Exception:
+                self._break_down(exchange.call)
+                raise
+            finally:
+                exchange.gate.watches.discard(watch)
         with contextlib.suppress(ConnectionError):
-            if exchange.call.verb == "watch":
-                watch = Watch(exchange.call, upstream, exchange.gate.rules)
-                exchange.gate.watches.add(watch)
-                try:
-                    await response.prepare(exchange.request)
-                    await watch.relay(response)
-                finally:
-                    exchange.gate.watches.discard(watch)
-            else:
-                await response.prepare(exchange.request)
-                async for chunk in upstream.content.iter_any():
-                    await response.write(chunk)
+            await response.prepare(exchange.request)
+            async for chunk in upstream.content.iter_any():
+                await response.write(chunk)
         return response
+
+    def _break_down(self, call: Call) -> None:
+        """Or the controller would take our exception for a server's error, and the test for the controller's fault."""
+        self._recorder.break_down(f"The harness's proxy failed on {call}: {traceback.format_exc()}")
 
     def _record(self, exchange: "_Exchange", reply: Reply) -> None:
         gate, call, timeline = exchange.gate, exchange.call, self._recorder.timeline
@@ -250,6 +255,8 @@ class Proxy:
         fields |= {"at": timeline.now(), "actor": gate.actor, "code": reply.code}
         if call.verb != "deletecollection":
             fields["name"] = call.name or about.name
+        if reply.code == 422:  # from a server that has no streaming lists; the list itself comes next
+            fields["is_streamed_list"] = False
         if reply.code >= 400:
             fields["message"] = about.message[:_LONGEST_MESSAGE]
         # A deletion's reply, and that of a subresource such as a binding, don't tell of a version that a watch sees.
@@ -286,6 +293,7 @@ def _session(tls: ssl.SSLContext) -> aiohttp.ClientSession:
         timeout=aiohttp.ClientTimeout(sock_connect=30),
         cookie_jar=aiohttp.DummyCookieJar(),
         auto_decompress=False,
+        max_field_size=LONGEST_LINE,
         skip_auto_headers=["Accept", "Accept-Encoding", "Content-Type", "User-Agent"],
     )
 

@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import time
+from collections.abc import Awaitable, Callable
 
 import aiohttp
 from aiohttp import web
@@ -10,33 +12,42 @@ from aiohttp import web
 from harness.api.calls import Call
 from harness.proxy.rules import DelayWatch, MissEvents, Rule
 from harness.proxy.statuses import status
-from harness.proxy.wire import WatchFormat
+from harness.proxy.wire import watch_format
 
 _BACKLOG = 2000  # events; past it we stop reading, and the server waits
+_END_OF_LIST = b"k8s.io/initial-events-end"  # an annotation on a bookmark, spelt alike in every encoding
+
+
+def is_websocket(request: web.BaseRequest) -> bool:
+    return web.WebSocketResponse().can_prepare(request).ok
 
 
 class Watch:
-    def __init__(self, call: Call, upstream: aiohttp.ClientResponse, rules: list[Rule]) -> None:
-        self.call = call
-        self._upstream, self._rules = upstream, rules
-        self._format = WatchFormat(upstream.content_type)
+    def __init__(
+        self, call: Call, request: web.BaseRequest, upstream: aiohttp.ClientResponse, rules: list[Rule]
+    ) -> None:
+        self.call = dataclasses.replace(call, is_streamed_list=False)  # a fault on lists has had its chance
+        version = request.query.get("resourceVersion", "")
+        self.resumes_at = int(version) if version.isdecimal() and not call.is_streamed_list else 0
+        self._request = request
+        self._upstream = upstream
+        self._rules = rules
+        self._format = watch_format(upstream.content_type)
         self._queue: asyncio.Queue[tuple[float, bytes] | None] = asyncio.Queue(_BACKLOG)
         self._hurry = asyncio.Event()
+        self._is_listing = call.is_streamed_list
         self._is_withholding = False
         self._last_words = b""
+        self._failure: Exception | None = None
 
-    async def relay(self, response: web.StreamResponse) -> None:
-        reader = asyncio.create_task(self._read())
-        try:
-            while item := await self._queue.get():
-                due, event = item
-                if (delay := due - time.monotonic()) > 0:
-                    with contextlib.suppress(TimeoutError):
-                        await asyncio.wait_for(self._hurry.wait(), delay)
-                await response.write(event)
-            await response.write(self._last_words)
-        finally:
-            reader.cancel()
+    async def serve(self, response: web.StreamResponse) -> web.StreamResponse:
+        """Pass the events on until either side ends. A client that asked for a WebSocket gets one instead."""
+        if is_websocket(self._request):
+            return await self._serve_websocket()
+        with contextlib.suppress(ConnectionError):
+            await response.prepare(self._request)
+            await self._relay(response.write)
+        return response
 
     def cut(self) -> None:
         """End the watch. The client resumes it, and misses nothing."""
@@ -45,6 +56,7 @@ class Watch:
     def expire(self) -> None:
         """End the watch with 410, so that the client must list again and never gets what was withheld."""
         self._last_words = self._format.error(status(410, self.call))
+        self._is_withholding = True
         self.cut()
 
     def hurry(self) -> None:
@@ -55,14 +67,66 @@ class Watch:
             item = self._queue.get_nowait()
             self._queue.put_nowait(item and (0, item[1]))
 
+    async def _serve_websocket(self) -> web.StreamResponse:
+        offered = self._request.headers.get("Sec-WebSocket-Protocol", "").replace(",", " ").split()
+        socket = web.WebSocketResponse(protocols=offered, compress=False)
+
+        async def send(event: bytes) -> None:
+            message = self._format.as_message(event)
+            await (socket.send_str(message) if isinstance(message, str) else socket.send_bytes(message))
+
+        async def listen() -> None:
+            async for _ in socket:  # reading is what answers the client's pings, and its goodbye
+                pass
+            self.cut()
+
+        with contextlib.suppress(ConnectionError):
+            await socket.prepare(self._request)
+            listener = asyncio.create_task(listen())
+            try:
+                await self._relay(send)
+                await socket.close()
+            finally:
+                listener.cancel()
+        return socket
+
+    async def _relay(self, send: Callable[[bytes], Awaitable[None]]) -> None:
+        reader = asyncio.create_task(self._read())
+        try:
+            while item := await self._queue.get():
+                due, event = item
+                delay = due - time.monotonic()
+                if delay > 0:
+                    with contextlib.suppress(TimeoutError):
+                        await asyncio.wait_for(self._hurry.wait(), delay)
+                await send(event)
+            if self._failure:
+                raise self._failure
+            if self._last_words:
+                await send(self._last_words)
+        finally:
+            reader.cancel()
+
     async def _read(self) -> None:
-        with contextlib.suppress(aiohttp.ClientError, ConnectionError):
+        try:
             async for chunk in self._upstream.content.iter_any():
                 for event in self._format.split(chunk):
-                    delay = self._disturb(event)
+                    delay = 0.0 if self._is_part_of_list(event) else self._disturb(event)
                     if not self._is_withholding:
                         await self._queue.put((time.monotonic() + delay, event))
+        except (aiohttp.ClientError, ConnectionError):
+            pass
+        except Exception as error:  # our own, which the relay raises once it has sent what came before
+            self._failure = error
         await self._queue.put(None)
+
+    def _is_part_of_list(self, event: bytes) -> bool:
+        """A streaming list sends each object as an event, and then a bookmark. None of that is news."""
+        if not self._is_listing:
+            return False
+        if _END_OF_LIST in event and self._format.read(event)[0] == "BOOKMARK":
+            self._is_listing = False
+        return True
 
     def _disturb(self, event: bytes) -> float:
         """Apply the watch faults to an event, and return its delay.
@@ -81,5 +145,6 @@ class Watch:
                 if isinstance(rule, DelayWatch):
                     delay += rule.seconds
                 else:
+                    rule.miss(self.call.group, self.call.plural, about.revision)
                     self._is_withholding = True
         return delay

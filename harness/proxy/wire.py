@@ -1,8 +1,9 @@
-"""Just enough of JSON and of Kubernetes' protobuf to see what passes, so that the proxy need not convert it.
+"""Just enough of JSON, CBOR and Kubernetes' protobuf to see what passes, so that the proxy need not convert it.
 
-Every built-in kind has its metadata in field 1, which is all that we read.
+In protobuf, every built-in kind has its metadata in field 1, which is all that we read.
 """
 
+import abc
 import contextlib
 import json
 import re
@@ -10,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from harness.api.client import Object
+from harness.proxy import cbor
 
 _MAGIC = b"k8s\x00"
 _UID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -27,8 +29,10 @@ class Gist:
 
 
 def summarize(body: bytes) -> Gist:
-    with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
-        return _summarize_protobuf(body) if body.startswith(_MAGIC) else _summarize_json(json.loads(body))
+    with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        if body.startswith(_MAGIC):
+            return _summarize_protobuf(body)
+        return _summarize_object(cbor.read(body)[0] if body.startswith(cbor.MAGIC) else json.loads(body))
     return Gist(message=body[:500].decode(errors="replace").strip())
 
 
@@ -37,11 +41,10 @@ def uids_in(body: bytes) -> tuple[str, ...]:
     return tuple(dict.fromkeys(uid.decode() for uid in _UID.findall(body)))[:16]
 
 
-class WatchFormat:
+class WatchFormat(abc.ABC):
     """Cuts a watch's bytes into events."""
 
-    def __init__(self, content_type: str) -> None:
-        self._is_protobuf = "protobuf" in content_type
+    def __init__(self) -> None:
         self._rest = b""
 
     def split(self, chunk: bytes) -> Iterator[bytes]:
@@ -51,17 +54,49 @@ class WatchFormat:
             start = end
         self._rest = data[start:]
 
+    def as_message(self, event: bytes) -> str | bytes:
+        """An event as the server would send it over a WebSocket."""
+        return event
+
+    @abc.abstractmethod
     def read(self, event: bytes) -> tuple[str, Gist]:
         """An event's type, and its object."""
-        if self._is_protobuf:
-            fields = _fields(event[4:])
-            return fields[1].decode(), summarize(_fields(fields[2])[1])
+
+    @abc.abstractmethod
+    def error(self, status: Object) -> bytes:
+        """The event that ends a watch with a Status."""
+
+    @abc.abstractmethod
+    def _end_of_event(self, data: bytes, start: int) -> int:
+        """0 if it isn't all there yet."""
+
+
+class _JsonLines(WatchFormat):
+    def as_message(self, event: bytes) -> str:
+        return event.decode()
+
+    def read(self, event: bytes) -> tuple[str, Gist]:
         parsed = json.loads(event)
-        return parsed["type"], _summarize_json(parsed["object"])
+        return parsed["type"], _summarize_object(parsed["object"])
 
     def error(self, status: Object) -> bytes:
-        if not self._is_protobuf:
-            return json.dumps({"type": "ERROR", "object": status}).encode() + b"\n"
+        return json.dumps({"type": "ERROR", "object": status}).encode() + b"\n"
+
+    def _end_of_event(self, data: bytes, start: int) -> int:
+        return data.find(b"\n", start) + 1
+
+
+class _ProtobufFrames(WatchFormat):
+    """Each event follows its length, in four bytes."""
+
+    def as_message(self, event: bytes) -> bytes:
+        return event[4:]
+
+    def read(self, event: bytes) -> tuple[str, Gist]:
+        fields = _fields(event[4:])
+        return fields[1].decode(), summarize(_fields(fields[2])[1])
+
+    def error(self, status: Object) -> bytes:
         texts = (_field(n, status[key].encode()) for n, key in enumerate(["status", "message", "reason"], 2))
         body = _field(1, b"") + b"".join(texts) + _varint(6 << 3) + _varint(status["code"])
         envelope = _MAGIC + _field(1, _field(1, b"v1") + _field(2, b"Status")) + _field(2, body)
@@ -69,13 +104,35 @@ class WatchFormat:
         return len(event).to_bytes(4) + event
 
     def _end_of_event(self, data: bytes, start: int) -> int:
-        if not self._is_protobuf:
-            return data.find(b"\n", start) + 1
         end = start + 4 + int.from_bytes(data[start : start + 4])
         return end if end <= len(data) else 0
 
 
-def _summarize_json(content: Object) -> Gist:
+class _CborSequence(WatchFormat):
+    """Events follow each other with nothing between, so only reading one tells where it ends."""
+
+    def read(self, event: bytes) -> tuple[str, Gist]:
+        parsed, _ = cbor.read(event)
+        return parsed["type"], _summarize_object(parsed["object"])
+
+    def error(self, status: Object) -> bytes:
+        # client-go takes the object for CBOR only if it begins as a document of its own does.
+        return cbor.MAGIC + cbor.write({"type": "ERROR", "object": cbor.MAGIC + cbor.write(status)})
+
+    def _end_of_event(self, data: bytes, start: int) -> int:
+        try:
+            return cbor.read(data, start)[1]
+        except IndexError:
+            return 0
+
+
+def watch_format(content_type: str) -> WatchFormat:
+    if "protobuf" in content_type:
+        return _ProtobufFrames()
+    return _CborSequence() if "cbor" in content_type else _JsonLines()
+
+
+def _summarize_object(content: Object) -> Gist:
     if content.get("kind") == "Status":
         return Gist(message=content.get("message", ""))
     meta = content.get("metadata") or {}

@@ -116,7 +116,7 @@ class Rest:
         return False
 
     def _is_first_read(self, request: Request) -> bool:
-        if request.verb not in ("get", "list") or request.is_chatter or request.address in self._reads:
+        if not (request.verb == "get" or request.lists) or request.is_chatter or request.address in self._reads:
             return False
         self._reads.add(request.address)
         return True

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from harness.api.calls import Call
 from harness.proxy.statuses import status
-from harness.proxy.wire import WatchFormat, summarize
+from harness.proxy.wire import summarize, watch_format
 
 seeded = settings(derandomize=True, deadline=None, max_examples=100, database=None)
 
@@ -35,12 +35,12 @@ def test_a_request_in_rbacs_words(request_line, expected):
 
 @seeded
 @given(
-    st.sampled_from(["application/json", "application/vnd.kubernetes.protobuf"]),
+    st.sampled_from(["application/json", "application/vnd.kubernetes.protobuf", "application/cbor-seq"]),
     st.lists(st.text(min_size=1, max_size=200), max_size=4),
     st.lists(st.integers(0, 1500)),
 )
 def test_events_survive_any_chunking(content_type, messages, cuts):
-    stream = WatchFormat(content_type)
+    stream = watch_format(content_type)
     whole = b"".join(stream.error(status(410, Call("watch", "pods"), cause=message)) for message in messages)
     chunks = [whole[start:end] for start, end in itertools.pairwise([0, *sorted(cuts), None])]
 
@@ -49,6 +49,6 @@ def test_events_survive_any_chunking(content_type, messages, cuts):
 
 
 @seeded
-@given(st.sampled_from([b"", b"k8s\0", b"{", b'{"metadata":']), st.binary(max_size=40))
+@given(st.sampled_from([b"", b"k8s\0", b"\xd9\xd9\xf7", b"{", b'{"metadata":']), st.binary(max_size=40))
 def test_an_unreadable_body_gives_no_revision_and_no_crash(start, rest):
     assert summarize(start + rest).revision == 0
