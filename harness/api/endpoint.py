@@ -6,6 +6,7 @@ import ssl
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from harness.errors import HarnessError
 from harness.host.certificates import trusting
@@ -55,6 +56,18 @@ class Endpoint:
         if settings.cert_file:
             admin_tls.load_cert_chain(settings.cert_file, settings.key_file)
         return cls(settings.host.rstrip("/"), admin_tls, tls(), authorization, settings.tls_server_name)
+
+
+def official_client(kubeconfig: Path) -> Any:
+    """An ApiClient of the `kubernetes` package. It leaves that package's default configuration alone."""
+    from kubernetes import client, config
+
+    settings = client.Configuration()
+    config.load_kube_config(
+        str(kubeconfig), client_configuration=settings, persist_config=False, temp_file_path=str(kubeconfig.parent)
+    )
+    settings.proxy = None  # or it would take HTTPS_PROXY
+    return client.ApiClient(settings)
 
 
 def kubeconfig_text(url: str, authority: bytes, token: str, namespace: str = "default") -> str:

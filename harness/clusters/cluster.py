@@ -6,8 +6,11 @@ import json
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from harness.api import manifests
+from harness.api.endpoint import official_client
+from harness.arguments import require
 from harness.clusters.running import RunningCluster
 from harness.errors import HarnessError, Unsupported
 from harness.host import processes, redaction
@@ -44,10 +47,23 @@ class Cluster:
 
     def tool(self, name: str) -> Path:
         """The path of a binary, such as "kubectl" or "kube-controller-manager"."""
+        require("name", name, str)
         return self._cluster.tool(name)
 
-    def kubectl(self, *args: str | os.PathLike[str]) -> str:
+    def client(self) -> Any:
+        """An administrator's ApiClient of the official `kubernetes` package, for whatever handles don't do."""
+        if not self._cluster.is_disposable:
+            raise Unsupported(
+                "On an existing cluster, the harness could neither guard nor undo what cluster.client() does. "
+                "Use kube.apply, or --harness-cluster=embedded or kind."
+            )
+        self._cluster.ready()
+        return official_client(self._way_in())
+
+    def kubectl(self, *args: str | os.PathLike[str], input: str | bytes | None = None) -> str:
         """Run kubectl as an administrator and return its output. A failure raises HarnessError."""
+        require("args", args, list[str | os.PathLike[str]], example='cluster.kubectl("get", "pods")')
+        require("input", input, str | bytes | None)
         cluster, words = self._cluster, [os.fspath(arg) for arg in args]
         if not cluster.is_disposable and not (words and words[0] in _READING):
             raise Unsupported(
@@ -61,8 +77,13 @@ class Cluster:
             "KUBERC": "off",
         }
         _learn_secrets(words, cluster.settings.root)
+        given = input.encode() if isinstance(input, str) else input
+        if given:
+            with contextlib.suppress(HarnessError):
+                manifests.parse(given.decode(errors="replace"), "input")  # reading a Secret is enough to redact it
+        command: list[str | Path] = [self.tool("kubectl"), *words]
         with self._recording.timeline.step(" ".join(["kubectl", *words[:3]])):
-            return processes.run(cluster.ledger, [self.tool("kubectl"), *words], env=env, cwd=cluster.settings.root)
+            return processes.run(cluster.ledger, command, env=env, cwd=cluster.settings.root, input=given)
 
 
 def _learn_secrets(words: list[str], root: Path) -> None:

@@ -1,20 +1,21 @@
 """`expect(x)`: many small matchers over one wait and one hold."""
 
+from collections.abc import Callable
 from typing import Any, overload
 
+from harness import arguments
 from harness.controllers.controller import Controller
 from harness.errors import HarnessError
 from harness.expectations import judges
-from harness.expectations.holds import Hold, Passage
+from harness.expectations.holds import Invariant, Passage
+from harness.expectations.polling import FunctionExpectation
 from harness.expectations.settling import ControllerExpectation
 from harness.expectations.waits import wait
 from harness.host.redaction import conceal
 from harness.objects.collection import Collection
 from harness.objects.handle import Handle
-from harness.objects.subject import Pattern, Subject, name_of
-from harness.timeline.entries import Version
+from harness.objects.subject import Pattern, Query, Subject, name_of, query_of
 from harness.timeline.patterns import show
-from harness.timeline.recording import seconds as duration
 
 __tracebackhide__ = True
 
@@ -23,96 +24,102 @@ __tracebackhide__ = True
 def expect(subject: Controller) -> ControllerExpectation: ...
 @overload
 def expect(subject: Handle | Collection[Any]) -> "Expectation": ...
-def expect(subject: Controller | Subject) -> "ControllerExpectation | Expectation":
-    """Wait for, or hold to, something about a handle, a collection or the controller."""
+@overload
+def expect(subject: Callable[[], object]) -> FunctionExpectation: ...
+def expect(subject: object) -> "ControllerExpectation | Expectation | FunctionExpectation":
+    """Wait for, or hold to, something about a handle, a collection, the controller or a function's result."""
     if isinstance(subject, Controller):
         return ControllerExpectation(subject)
     if isinstance(subject, Subject):
-        return Expectation(subject)
+        return Expectation(query_of(subject))
+    if callable(subject):
+        return FunctionExpectation(subject)
     raise HarnessError(
-        f"expect takes a handle, a collection or the controller, not a {type(subject).__name__}. "
+        f"expect takes a handle, a collection, the controller or a function, not a {type(subject).__name__}. "
         "For a plain value, use assert."
     )
 
 
 class Expectation:
-    def __init__(self, subject: Subject) -> None:
-        self._subject, self._recording = subject, subject._recording
+    """What `expect` gives for a handle or a collection. Left without a matcher, it fails the test."""
+
+    def __init__(self, query: Query) -> None:
+        query.recording.require_current()
+        self._query = query
+        self._recording = query.recording
         self._is_used = False
-        unused = f"expect({subject}) was given nothing to check. Call a matcher, such as .to_match(...)."
+        unused = f"expect({query}) was given nothing to check. Call a matcher, such as .to_match(...)."
         self._recording.timeline.owe(lambda: None if self._is_used else unused)
 
     def to_match(self, pattern: Pattern, *, timeout: float | None = None) -> None:
         """Wait until the object matches; for a collection, until there are members and all do."""
-        title = f"to match {self._describe(pattern)}"
-        self._wait(title, judges.matching(pattern, waiting=True), "did not match", timeout)
+        pattern = self._understand(pattern)
+        self._wait(f"to match {self._show(pattern)}", judges.matching(pattern, waiting=True), "did not match", timeout)
 
     def to_have_condition(
         self, type: str, status: str = "True", reason: str | None = None, *, timeout: float | None = None
     ) -> None:
-        wanted = {"type": type, "status": str(status)} | ({"reason": reason} if reason else {})
-        self._describe({"status": {"conditions": [wanted]}})
-        title = f"{type}={status}" + (f" ({reason})" if reason else "")
+        self._is_used = True
+        arguments.require("type", type, str, example='to_have_condition("Ready")')
+        arguments.require("status", status, str | bool)
+        arguments.require("reason", reason, str | None)
+        wanted = {"type": type, "status": str(status)}
+        title = f"{type}={status}"
+        if reason:
+            wanted["reason"] = reason
+            title += f" ({reason})"
+        self._understand({"status": {"conditions": [wanted]}})
         self._wait(f"to have {title}", judges.having_condition(wanted), f"did not have {title}", timeout)
 
     def to_have_count(self, count: int, *, timeout: float | None = None) -> None:
         """Terminating members count."""
         self._is_used = True
-        if not isinstance(self._subject, Collection):
-            raise HarnessError(f"{self._subject} is one object. to_have_count is for kube.list and kube.pods.")
-        if not isinstance(count, int) or isinstance(count, bool) or count < 0:
-            raise HarnessError(f"to_have_count takes a whole number, 0 or more, not {count!r}.")
+        if self._query.is_single:
+            raise HarnessError(f"{self._query} is one object. to_have_count is for kube.list and kube.pods.")
+        arguments.whole_number("count", count)
         self._wait(f"to number {count}", judges.counting(count), f"did not number {count}", timeout)
 
     def to_be_gone(self, *, timeout: float | None = None) -> None:
         """Wait until nothing is left. What never existed has not gone, and fails."""
         self._wait("to be gone", judges.gone, "did not go", timeout)
-        if not self._was_ever_seen():
-            raise self._recording.failure(f"{self._subject} never existed, so nothing has gone")
+        if not self._query.was_ever_seen():
+            raise self._recording.failure(f"{self._query} never existed, so nothing has gone")
 
     def passes_through(self, *patterns: Pattern, timeout: float | None = None) -> Passage:
         """A block whose end waits until versions written since its start have matched each pattern in turn."""
         self._is_used = True
         if not patterns:
             raise HarnessError("passes_through needs at least one pattern.")
-        for pattern in patterns:
-            self._describe(pattern)
-        in_turn = [judges.matching(pattern, waiting=True) for pattern in patterns]
-        return Passage(self._subject, in_turn, self._recording.patience(timeout))
+        in_turn = [judges.matching(self._understand(pattern), waiting=True) for pattern in patterns]
+        return Passage(self._query, in_turn, self._recording.patience(timeout))
 
     def to_stay(self, pattern: Pattern, seconds: float) -> None:
         """It must match now, and in every version for this long."""
-        title = f"{self._subject} stays {self._describe(pattern)}"
-        title += f" for {duration('seconds', seconds, zero=False):g} s"
-        Hold(self._subject, title, judges.matching(pattern, waiting=False), "did not match")._keep(seconds)
+        pattern = self._understand(pattern)
+        arguments.seconds("seconds", seconds, zero=False)
+        title = f"{self._query} stays {self._show(pattern)} for {seconds:g} s"
+        Invariant(self._query, title, judges.matching(pattern, waiting=False), "did not match").hold_for(seconds)
 
-    def always(self, pattern: Pattern) -> Hold:
+    def always(self, pattern: Pattern) -> Invariant:
         """A block in which it must match, at the start and in every version."""
-        title = f"{self._subject} always matches {self._describe(pattern)}"
-        return Hold(self._subject, title, judges.matching(pattern, waiting=False), "did not match")
+        pattern = self._understand(pattern)
+        title = f"{self._query} always matches {self._show(pattern)}"
+        return Invariant(self._query, title, judges.matching(pattern, waiting=False), "did not match")
 
-    def never(self, pattern: Pattern) -> Hold:
+    def never(self, pattern: Pattern) -> Invariant:
         """A block in which it must not match, at the start or in any version."""
-        title = f"{self._subject} never matches {self._describe(pattern)}"
-        return Hold(self._subject, title, judges.not_matching(pattern), "did what it never should")
+        pattern = self._understand(pattern)
+        title = f"{self._query} never matches {self._show(pattern)}"
+        return Invariant(self._query, title, judges.not_matching(pattern), "did what it never should")
 
-    def _describe(self, pattern: Pattern) -> str:
-        """Check a pattern, and name it for a step."""
+    def _understand(self, pattern: Pattern) -> Pattern:
         self._is_used = True
-        self._subject._check_pattern(pattern)
-        if callable(pattern):
-            return name_of(pattern)
-        return show(conceal(self._subject._resource.name, pattern), 100)
+        return self._query.understand(pattern)
+
+    def _show(self, pattern: Pattern) -> str:
+        return name_of(pattern) if callable(pattern) else show(conceal(self._query.resource.name, pattern), 100)
 
     def _wait(self, title: str, judge: judges.Judge, otherwise: str, timeout: float | None) -> None:
         self._is_used = True
-        with self._recording.timeline.step(f"expect {self._subject} {title}", "wait"):
-            wait(self._subject, judge, otherwise, self._recording.patience(timeout))
-
-    def _was_ever_seen(self) -> bool:
-        timeline, subject = self._recording.timeline, self._subject
-        if isinstance(subject, Handle) and subject._uid:
-            return True
-        selects = subject._selector(waiting=True)
-        versions = [*timeline.baseline, *timeline.of(Version)]
-        return any(each.resource == subject._resource and selects(each) for each in versions)
+        with self._recording.timeline.step(f"expect {self._query} {title}", "wait"):
+            wait(self._query, judge, otherwise, self._recording.patience(timeout))

@@ -1,14 +1,14 @@
 """Judges look at one state of a subject, and say what is wrong with it. Nothing wrong is an empty list."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
 from harness.api.client import Object
 from harness.host.redaction import conceal
-from harness.objects.handle import Handle
 from harness.objects.subject import Doubt, Follower, Pattern, ask, name_of
 from harness.timeline.entries import Version
-from harness.timeline.patterns import mismatches, omitted_zero, show
+from harness.timeline.patterns import mismatches, near_miss, show
 from harness.timeline.staleness import staleness
 
 __tracebackhide__ = True
@@ -23,9 +23,8 @@ def matching(pattern: Pattern, *, waiting: bool) -> Judge:
 
     def differences(version: Version) -> list[str]:
         content = version.object
-        if waiting and (stale := staleness(content, pattern)):
-            return [stale]
-        return _differences(pattern, version, content)
+        stale = staleness(content, pattern) if waiting else ""
+        return [stale] if stale else _differences(pattern, version, content)
 
     return _each(differences)
 
@@ -37,9 +36,9 @@ def not_matching(pattern: Pattern) -> Judge:
 
     def resemblance(version: Version) -> list[str]:
         content = version.object
-        if mismatches(pattern, content, as_go=True):
+        if mismatches(pattern, content, loosely=True):
             return []
-        why = f": {omitted_zero(pattern, content)}" if mismatches(pattern, content) else ""
+        why = f": {near_miss(pattern, content)}" if mismatches(pattern, content) else ""
         return [f"matched {show(conceal(version.resource.name, pattern))}{why}"]
 
     return _each(resemblance, needs_member=False)
@@ -50,7 +49,8 @@ def having_condition(wanted: Object) -> Judge:
         content = version.object
         conditions = (content.get("status") or {}).get("conditions") or []
         found = next((each for each in conditions if each.get("type") == wanted["type"]), None)
-        if stale := staleness(content, {"status": {"conditions": [{"type": wanted["type"]}]}}):
+        stale = staleness(content, {"status": {"conditions": [{"type": wanted["type"]}]}})
+        if stale:
             return [stale]
         if found is None:
             others = ", ".join(str(each.get("type")) for each in conditions) or "none"
@@ -65,7 +65,7 @@ def counting(count: int) -> Judge:
     def judge(state: Follower) -> list[str]:
         if len(state.members) == count:
             return []
-        names = [version.name for version, _ in zip(state.members.values(), range(8), strict=False)]
+        names = [version.name for version in itertools.islice(state.members.values(), 8)]
         return [f"expected {count}, got {len(state.members)}" + (f": {', '.join(names)}" if names else "")]
 
     return judge
@@ -86,13 +86,13 @@ def _each(problems_of: Callable[[Version], list[str]], *, needs_member: bool = T
 
     def judge(state: Follower) -> list[str]:
         if needs_member and not state.members:
-            return [_absence(state)]
+            return [state.query.absence()]
         for version in reversed(state.members.values()):  # the newest is the likeliest to lag
             if version not in known:
                 known[version] = problems_of(version)
-            if problems := known[version]:
-                is_alone = isinstance(state.subject, Handle)
-                return problems if is_alone else [f"{version.title} {problem}" for problem in problems]
+            problems = known[version]
+            if problems:
+                return problems if state.query.is_single else [f"{version.title} {problem}" for problem in problems]
         return []
 
     return judge
@@ -118,10 +118,9 @@ def _answers(function: Callable[[Any], bool], *, waiting: bool) -> Callable[[Fol
         nonlocal copies
         copies = {each: copies.get(each) or _Watched(each.object) for each in state.members.values()}
         contents = list(copies.values())
-        is_alone = isinstance(state.subject, Handle)
-        if is_alone and not contents:
-            return _absence(state)
-        verdict = ask(function, contents[0] if is_alone else contents, waiting=waiting)
+        if state.query.is_single and not contents:
+            return state.query.absence()
+        verdict = ask(function, contents[0] if state.query.is_single else contents, waiting=waiting)
         if isinstance(verdict, Doubt):
             return verdict.why
         stale = [each.staleness for each in contents if waiting and each.staleness and each.status_was_read]
@@ -166,9 +165,3 @@ def _differences(pattern: Object, version: Version, content: Object) -> list[str
     if not mismatches(pattern, content):
         return []
     return [str(each) for each in mismatches(conceal(kind, pattern), conceal(kind, content))] or ["it differs"]
-
-
-def _absence(state: Follower) -> str:
-    if isinstance(state.subject, Handle):
-        return "it was deleted" if state.subject._uid else "it does not exist"
-    return "there are none"

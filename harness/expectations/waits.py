@@ -1,38 +1,41 @@
 """A wait judges a fresh read, then every later version, until one is right."""
 
-import itertools
-
 from harness.expectations.judges import Judge
-from harness.objects.subject import Follower, Subject
+from harness.objects.subject import Follower, Query
 
 __tracebackhide__ = True
 
 
-class Watchman:
-    """Carries a judge through a subject's states, and remembers the last complaint."""
+class Goal:
+    """A state that is waited for. It remembers what was last wrong, and since when."""
 
     def __init__(self, state: Follower, judge: Judge) -> None:
-        self.state, self.judge = state, judge
-        self.problems: list[str] = []
-        self.since = 0.0
+        self._state = state
+        self._judge = judge
+        self._problems: list[str] = []
+        self._since = 0.0
 
-    def approves(self) -> bool:
-        problems = [f"the filter can't tell: {why}" for why in self.state.doubts[:1]] or self.judge(self.state)
-        if problems != self.problems:
-            self.problems, self.since = problems, self.state.at
+    def is_reached(self) -> bool:
+        doubts = self._state.doubts
+        problems = [f"the filter can't tell: {doubts[0]}"] if doubts else self._judge(self._state)
+        if problems != self._problems:
+            self._problems = problems
+            self._since = self._state.at
         return not problems
 
     def complaint(self) -> list[str]:
-        return [f"{problem} (since {self.since:+.2f} s)" for problem in self.problems]
+        return [f"{problem} (since {self._since:+.2f} s)" for problem in self._problems]
 
 
-def wait(subject: Subject, judge: Judge, otherwise: str, timeout: float) -> None:
-    recording = subject._recording
-    watchman = Watchman(Follower(subject, waiting=True), judge)
-    at_entry = iter([None])
+def wait(query: Query, judge: Judge, otherwise: str, timeout: float) -> None:
+    recording = query.recording
+    state = Follower(query, waiting=True)
+    goal = Goal(state, judge)
 
-    def is_met() -> bool:
-        return any(watchman.approves() for _ in itertools.chain(at_entry, watchman.state.changes()))
+    def is_reached_by_a_change() -> bool:
+        return any(goal.is_reached() for _ in state.changes())
 
-    if not recording.timeline.wait(is_met, timeout):
-        raise recording.failure(f"{subject} {otherwise} within {timeout:g} s", watchman.complaint())
+    recording.timeline.check()
+    if not goal.is_reached() and not recording.timeline.wait(is_reached_by_a_change, timeout):
+        raise recording.failure(f"{query} {otherwise} within {timeout:g} s", goal.complaint())
+    state.require_possible()

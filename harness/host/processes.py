@@ -126,12 +126,17 @@ def run(
     env: Mapping[str, str] | None = None,
     cwd: Path | None = None,
     timeout: float = 120,
+    input: bytes | None = None,
 ) -> str:
     """Run a program to its end and return what it printed. A failure is an error with its own words."""
     shown = " ".join([Path(command[0]).name, *map(str, command[1:])])
     with tempfile.TemporaryDirectory(dir=ledger.folder) as scratch:
         output, errors = Path(scratch, "output"), Path(scratch, "errors")
-        process = Process(ledger, command, output=output, errors=errors, env=env, cwd=cwd)
+        launcher: Command = ()
+        if input is not None:
+            Path(scratch, "input").write_bytes(input)
+            launcher = ["/bin/sh", "-c", 'exec "$@" <"$0"', Path(scratch, "input")]
+        process = Process(ledger, command, output=output, errors=errors, env=env, cwd=cwd, launcher=launcher)
         try:
             if not process.wait(timeout):
                 raise HarnessError(f"`{shown}` did not finish within {timeout:g} s.")

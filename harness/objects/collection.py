@@ -4,112 +4,80 @@ import copy
 from collections.abc import Callable, Iterator, Mapping
 from typing import Generic, Self, TypeVar
 
+from harness.api import names
 from harness.api.client import Object
-from harness.api.discovery import Resource
+from harness.api.discovery import NAMESPACES, Resource
+from harness.arguments import require
 from harness.errors import HarnessError
-from harness.objects.handle import Handle
+from harness.objects.handle import Handle, NameQuery
 from harness.objects.ownership import Ancestry
-from harness.objects.subject import Context, Doubt, Follower, Pattern, Selector, Subject, ask
+from harness.objects.subject import Context, Doubt, Follower, Pattern, Query, Selector, Subject, ask, query_of
 from harness.timeline.entries import Version
-from harness.timeline.patterns import mismatches, omitted_zero
+from harness.timeline.patterns import mismatches, near_miss
 from harness.timeline.staleness import staleness
 
 __tracebackhide__ = True
 
 H = TypeVar("H", bound=Handle)
 
+ALL_NAMESPACES = "*"
 
-class Collection(Subject, Generic[H]):
+
+class ListQuery(Query):
+    """The objects that have some labels, descend from an owner and match some patterns."""
+
+    is_single = False
+
     def __init__(
         self,
         context: Context,
         resource: Resource,
-        namespace: str,
-        member: type[H],
+        namespace: str | None,
         labels: Mapping[str, str | None] | None = None,
         owner: Handle | None = None,
     ) -> None:
-        super().__init__(context, resource, namespace)
-        if labels is not None and not (
-            isinstance(labels, Mapping) and all(isinstance(value, str | None) for value in labels.values())
-        ):
-            raise HarnessError(f'labels={labels!r} must be a dict of strings, such as {{"app": "web"}}.')
-        if owner is not None and not isinstance(owner, Handle):
-            raise HarnessError(f"owner= takes a handle from kube.apply or kube.get, not a {type(owner).__name__}.")
-        self._member, self._labels, self._owner = member, dict(labels or {}), owner
+        """With no namespace, it looks where the owner is, or else in the test's."""
+        self._labels = _checked_labels(labels)
+        self._owner = _checked_owner(owner)
         self._filters: tuple[Pattern, ...] = ()
-        self._ancestry = Ancestry(self._recording)
+        self._ancestry = Ancestry(context.recording)
+        self._namespace_was_given = bool(namespace)
+        namespace = namespace or (self._owner.namespace if self._owner else "") or context.recording.namespace
+        super().__init__(context, resource, "" if namespace == ALL_NAMESPACES else namespace)
+        self._earlier_namespaces = self._namespaces_on_their_way_out() if namespace == ALL_NAMESPACES else set()
 
-    def __repr__(self) -> str:
-        labels = ",".join(f"{key}={value}" for key, value in self._labels.items() if value is not None)
-        parts = [self._resource.plural, self._owner is not None and f"of {self._owner}", labels and f"with {labels}"]
-        return " ".join(str(part) for part in [*parts, self._filters and "(filtered)"] if part)
+    def __str__(self) -> str:
+        words = [self.resource.plural]
+        if self._owner:
+            words.append(f"of {self._owner}")
+        labels = [f"{key}={value}" for key, value in self._labels.items() if value is not None]
+        if labels:
+            words.append(f"with {','.join(labels)}")
+        if self._filters:
+            words.append("(filtered)")
+        return " ".join(words)
 
-    def __iter__(self) -> Iterator[H]:
-        """Oldest first."""
-        return map(self._handle, sorted(self._now(), key=self._age()))
-
-    def __len__(self) -> int:
-        return len(self._now())
-
-    def where(self, pattern: Pattern) -> Self:
-        """The members that match a pattern. A function gets one member at a time."""
-        self._check_pattern(pattern)
+    def narrowed(self, pattern: Pattern) -> Self:
         narrowed = copy.copy(self)
-        narrowed._filters = (*self._filters, pattern)
+        narrowed._filters = (*self._filters, self.understand(pattern))
         return narrowed
 
-    @property
-    def first(self) -> H:
-        """The oldest member that isn't terminating. Waits until there is one."""
-        follower = Follower(self, waiting=True)
-        staying: list[Version] = []
+    def catch_up(self) -> None:
+        if self._owner and not self._owner.uid:
+            self._owner.catch_up()
+            self._owner.bind_from_record()
+        self.recording.recorder.catch_up(self.resource, self.namespace)
 
-        def has_one() -> bool:
-            list(follower.changes())
-            members = follower.members.values()
-            staying[:] = [each for each in members if "deletionTimestamp" not in each.object["metadata"]]
-            return bool(staying)
+    def selector(self, *, waiting: bool, patient: bool = True) -> Selector:
+        """A patient selector has doubts about an object whose status is stale."""
 
-        if not self._recording.timeline.wait(has_one, patience := self._recording.patience(None)):
-            raise self._recording.failure(f"There were no {self} within {patience:g} s", follower.doubts[:1])
-        return self._handle(min(staying, key=self._age()))
-
-    def _now(self) -> list[Version]:
-        self._recording.require_current()
-        self._catch_up()
-        selects = self._selector(waiting=True, patient=False)
-        answers = {version: selects(version) for version in self._recording.timeline.live(self._resource)}
-        doubts = [each for each in answers.values() if isinstance(each, Doubt)]
-        if doubts and not any(answers.values()):
-            raise self._undecidable(doubts[0])
-        return [version for version, is_member in answers.items() if is_member]
-
-    def _undecidable(self, doubt: Doubt) -> HarnessError:
-        return HarnessError(
-            f"Cannot tell which are the {self}: {doubt.why}. Check the spelling, or filter with a function and .get()."
-        )
-
-    def _age(self) -> Callable[[Version], tuple[str, int]]:
-        """Timestamps resolve to a second, so the order in which we met the objects breaks ties."""
-        met = {version.uid: index for index, version in enumerate(self._recording.timeline.latest(self._resource))}
-        return lambda version: (version.object["metadata"]["creationTimestamp"], met[version.uid])
-
-    def _handle(self, version: Version) -> H:
-        return self._member(self._context, self._resource, version.namespace, version.name, version.uid)
-
-    def _catch_up(self) -> None:
-        self._recording.recorder.catch_up(self._resource, self._namespace)
-
-    def _selector(self, *, waiting: bool, patient: bool = True) -> Selector:
         def selects(version: Version) -> bool | Doubt:
-            if version.namespace != self._namespace or not self._is_owned(version):
-                return False
-            if any(version.labels.get(key) != value for key, value in self._labels.items()):
+            if not (self._is_here(version) and self._has_labels(version) and self._is_owned(version)):
                 return False
             for pattern in self._filters:
                 content = version.object
-                if waiting and patient and (stale := staleness(content, None if callable(pattern) else pattern)):
+                stale = staleness(content, None if callable(pattern) else pattern) if waiting and patient else ""
+                if stale:
                     return Doubt(stale, will_pass=True)
                 answer = ask(pattern, content, waiting=waiting) if callable(pattern) else _fits(pattern, content)
                 if isinstance(answer, Doubt) and not waiting:
@@ -120,13 +88,144 @@ class Collection(Subject, Generic[H]):
 
         return selects
 
+    def members_now(self) -> list[Version]:
+        self.recording.require_current()
+        self.catch_up()
+        selects = self.selector(waiting=True, patient=False)
+        members, doubts = [], []
+        for version in self.recording.timeline.live(self.resource):
+            answer = selects(version)
+            if isinstance(answer, Doubt):
+                doubts.append(answer)
+            elif answer:
+                members.append(version)
+        if not members:
+            if doubts:
+                raise self._undecidable(doubts[0])
+            self.require_possible()
+        return members
+
+    def absence(self) -> str:
+        return "there are none"
+
+    def require_possible(self) -> None:
+        super().require_possible()
+        problem = self._owner_problem(self._owner) if self._owner else ""
+        if problem:
+            raise HarnessError(f"Cannot look for the {self}: {problem}")
+
+    def _owner_problem(self, owner: NameQuery) -> str:
+        if not owner.uid:
+            return f"{owner} has not existed since kube.get gave its handle. Check its name and namespace."
+        is_across_scopes = not self.resource.namespaced or self.namespace not in ("", owner.namespace)
+        is_forbidden = bool(owner.namespace) and is_across_scopes
+        may_be_elsewhere = not owner.namespace and not self._namespace_was_given
+        if not (is_forbidden or may_be_elsewhere):
+            return ""
+        owned = [each for each in self.recording.timeline.latest(self.resource) if self._is_owned(each)]
+        if any(self._is_here(each) for each in owned):
+            return ""
+        if is_forbidden:
+            return f"{owner} is in the namespace {owner.namespace!r}, and may own only objects in that namespace."
+        if owned:
+            there = owned[0].namespace
+            return f"they are in the namespace {there!r}. Use kube.list({self.resource.kind!r}, namespace={there!r})."
+        return ""
+
+    def _is_here(self, version: Version) -> bool:
+        return super()._is_here(version) and version.namespace not in self._earlier_namespaces
+
+    def _has_labels(self, version: Version) -> bool:
+        return all(version.labels.get(key) == value for key, value in self._labels.items())
+
     def _is_owned(self, version: Version) -> bool:
         if self._owner is None:
             return True
-        return bool(version.owners) and self._ancestry.descends(version, self._owner._recorded_uid())
+        if version.owners and not self._owner.uid:
+            self._ancestry.descends(version, "")  # walks up to the top, and so brings each ancestor into the record
+            self._owner.bind_from_record()
+        return bool(version.owners) and self._ancestry.descends(version, self._owner.uid)
+
+    def _namespaces_on_their_way_out(self) -> set[str]:
+        """Those of earlier tests, which Kubernetes takes some seconds to empty."""
+        ending = set()
+        for version in self.recording.timeline.baseline:
+            if version.resource == NAMESPACES and "deletionTimestamp" in version.object["metadata"]:
+                ending.add(version.name)
+        return ending
+
+    def _undecidable(self, doubt: Doubt) -> HarnessError:
+        return HarnessError(
+            f"Cannot tell which are the {self}: {doubt.why}. Check the spelling, or filter with a function and .get()."
+        )
+
+
+class Collection(Subject, Generic[H]):
+    """What `kube.list` gives."""
+
+    _query: ListQuery
+
+    def __init__(self, query: ListQuery, member: type[H]) -> None:
+        super().__init__(query)
+        self._member = member
+
+    def __iter__(self) -> Iterator[H]:
+        """Oldest first."""
+        return map(self._handle, sorted(self._query.members_now(), key=self._age()))
+
+    def __len__(self) -> int:
+        return len(self._query.members_now())
+
+    def where(self, pattern: Pattern) -> Self:
+        """The members that match a pattern. A function gets one member at a time."""
+        return type(self)(self._query.narrowed(pattern), self._member)
+
+    @property
+    def first(self) -> H:
+        """The oldest member that isn't terminating. Waits until there is one."""
+        follower = Follower(self._query, waiting=True)
+
+        def staying() -> list[Version]:
+            return [each for each in follower.members.values() if "deletionTimestamp" not in each.object["metadata"]]
+
+        def has_one() -> bool:
+            list(follower.changes())
+            return bool(staying())
+
+        patience = self._recording.patience(None)
+        if not self._recording.timeline.wait(has_one, patience):
+            raise self._recording.failure(f"There were no {self} within {patience:g} s", follower.doubts[:1])
+        return self._handle(min(staying(), key=self._age()))
+
+    def _age(self) -> Callable[[Version], tuple[str, int]]:
+        """Timestamps resolve to a second, so the order in which we met the objects breaks ties."""
+        met = {version.uid: index for index, version in enumerate(self._recording.timeline.latest(self._resource))}
+        return lambda version: (version.object["metadata"]["creationTimestamp"], met[version.uid])
+
+    def _handle(self, version: Version) -> H:
+        return self._member(self._context, self._resource, version.namespace, version.name, version.uid)
+
+
+def _checked_labels(labels: Mapping[str, str | None] | None) -> dict[str, str | None]:
+    require("labels", labels, dict[str, str | None] | None, example='labels={"app": "web"}')
+    for key, value in (labels or {}).items():
+        problem = names.label_problem(key, value)
+        if problem:
+            raise HarnessError(f"No object can have these labels: {problem}.")
+    return dict(labels or {})
+
+
+def _checked_owner(owner: Handle | None) -> NameQuery | None:
+    if owner is None:
+        return None
+    query = query_of(owner) if isinstance(owner, Subject) else None
+    if not isinstance(query, NameQuery):
+        raise HarnessError(f"owner= takes a handle from kube.apply or kube.get, not a {type(owner).__name__}.")
+    return query
 
 
 def _fits(pattern: Object, content: Object) -> bool | Doubt:
     if not mismatches(pattern, content):
         return True
-    return Doubt(why) if (why := omitted_zero(pattern, content)) else False
+    why = near_miss(pattern, content)
+    return Doubt(why) if why else False

@@ -1,75 +1,153 @@
 """A handle on one object. It binds to one UID, so a namesake made later is never mistaken for it."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from harness.api.client import ApiError, Object, bare_status
+from harness.api.client import MERGE, ApiError, Object, bare_status
 from harness.api.discovery import EVENTS, Resource
+from harness.arguments import require, whole_number
 from harness.errors import Gone, HarnessError, Unsupported
-from harness.objects.subject import Context, Selector, Subject
+from harness.objects.subject import Context, Query, Selector, Subject
 from harness.timeline.entries import HARNESS, Gap, Version
 
 __tracebackhide__ = True
 
 _PROPAGATIONS = ("Background", "Foreground", "Orphan")
+_OPERATIONS = ("add", "remove", "replace", "move", "copy", "test")
+_JSON_PATCH = "application/json-patch+json"
 
 
 @dataclass(frozen=True)
 class Snapshot:
+    """One version in an object's history."""
+
     at: float
     object: Object
 
 
-class Handle(Subject):
+class NameQuery(Query):
+    """The object that has a name. `uid` is empty until one has been found, and then never changes."""
+
+    is_single = True
+
     def __init__(self, context: Context, resource: Resource, namespace: str, name: str, uid: str = "") -> None:
         super().__init__(context, resource, namespace)
-        self._name, self._uid = name, uid
-        self._path = resource.path(self._namespace, name)
+        self.name = name
+        self.uid = uid
+        self.path = resource.path(self.namespace, name)
         self._missing_at = 0.0
 
-    def __repr__(self) -> str:
-        return f"{self._resource.kind}/{self._name}"
+    def __str__(self) -> str:
+        return f"{self.resource.kind}/{self.name}"
+
+    @property
+    def is_bound(self) -> bool:
+        return bool(self.uid)
+
+    def find(self) -> Object | None:
+        """Ask the server."""
+        content = self.recording.api.find(self.path)
+        if content is None:
+            return None
+        self.uid = self.uid or content["metadata"]["uid"]
+        return content if content["metadata"]["uid"] == self.uid else None
+
+    def look(self) -> None:
+        """Bind to the object if it is there. If not, note when, so that no earlier namesake is taken for it."""
+        if self.find() is None:
+            self.catch_up()
+            self._missing_at = self.recording.timeline.now()
+
+    def bind_from_record(self) -> None:
+        """Unlike `find`, it also finds an object that came and went unseen."""
+        for version in self.recording.timeline.latest(self.resource):
+            if version.at >= self._missing_at and self._selects(version):
+                return
+
+    def catch_up(self) -> None:
+        self.recording.recorder.catch_up(self.resource, self.namespace, self.name)
+
+    def selector(self, *, waiting: bool) -> Selector:
+        return self._selects
+
+    def absence(self) -> str:
+        return "it was deleted" if self.uid else "it does not exist"
+
+    def may_lose(self, gap: Gap) -> bool:
+        return not self.uid or self.uid in gap.changed
+
+    def was_ever_seen(self) -> bool:
+        timeline = self.recording.timeline
+        return bool(self.uid) or any(self._has_the_name(each) for each in timeline.latest(self.resource))
+
+    def _selects(self, version: Version) -> bool:
+        if not self.uid and self._has_the_name(version):
+            self.uid = version.uid
+        return version.uid == self.uid
+
+    def _has_the_name(self, version: Version) -> bool:
+        return version.name == self.name and version.namespace == self.namespace
+
+
+class Handle(Subject):
+    """What `kube.apply` and `kube.get` give."""
+
+    _query: NameQuery
+
+    def __init__(self, context: Context, resource: Resource, namespace: str, name: str, uid: str = "") -> None:
+        """With no UID, it binds at once if the object is there."""
+        super().__init__(NameQuery(context, resource, namespace, name, uid))
+        self._path = self._query.path
+        if not uid:
+            self._query.look()
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Handle) and (self._path, self._uid) == (other._path, other._uid)
+        return isinstance(other, Handle) and self._path == other._path and self._query.uid == other._query.uid
 
     def __bool__(self) -> bool:
         """`assert kube.get(...)` must not pass for an object that isn't there, nor `assert not` for a typo."""
-        return bool(self.uid) and self._find() is not None
+        return bool(self.uid) and self._query.find() is not None
 
     def __hash__(self) -> int:
         return hash(self._path)
 
     @property
     def name(self) -> str:
-        return self._name
+        return self._query.name
 
     @property
     def uid(self) -> str:
-        if not self._uid:
+        if not self._query.uid:
             self.read()
-        return self._uid
+        return self._query.uid
 
     def read(self) -> Object:
         """The object as the server has it now. Raises Gone if there is none."""
-        content = self._find()
-        if content is None:
-            raise Gone(f"{self} was deleted." if self._uid else f"{self} does not exist. Wait for it with expect.")
-        return content
+        content = self._query.find()
+        if content is not None:
+            return content
+        raise Gone(f"{self} was deleted." if self._query.uid else f"{self} does not exist. Wait for it with expect.")
 
-    def patch(self, patch: Object) -> None:
-        """A merge patch: None removes a field, and a list is replaced whole."""
-        if "status" in patch and "status" in self._resource.subresources:
+    def patch(self, patch: Object | list[Object]) -> None:
+        """A dict is a merge patch: None removes a field, and a list is replaced whole. A list is a JSON patch."""
+        _require_patch(patch)
+        if "status" in _fields_changed_by(patch) and "status" in self._resource.subresources:
             raise HarnessError(f"The server would ignore the status in a patch of {self}. Use patch_status.")
         with self._recording.timeline.step(f"patch {self}"):
             self._patch("", patch)
 
-    def patch_status(self, patch: Object) -> None:
-        """A merge patch of the status, given either bare or under a "status" key."""
+    def patch_status(self, patch: Object | list[Object]) -> None:
+        """A merge patch of the status, given bare or under a "status" key, or a JSON patch of paths under /status."""
+        _require_patch(patch)
+        if isinstance(patch, dict):
+            patch = {"status": bare_status(patch)}
+        if _fields_changed_by(patch) - {"status"}:
+            raise HarnessError("patch_status changes only paths that begin with /status. For the rest, use patch.")
         has_subresource = "status" in self._resource.subresources
         with self._recording.timeline.step(f"patch the status of {self}"):
-            self._patch("/status" if has_subresource else "", {"status": bare_status(patch)})
+            self._patch("/status" if has_subresource else "", patch)
 
     def delete(
         self,
@@ -79,6 +157,8 @@ class Handle(Subject):
         """Ask for deletion. It does not wait: use `expect(...).to_be_gone()`."""
         if str(propagation).title() not in _PROPAGATIONS:
             raise HarnessError(f"propagation={propagation!r} must be one of {', '.join(_PROPAGATIONS)}.")
+        if grace is not None:
+            whole_number("grace", grace)
         with self._recording.timeline.step(f"delete {self}"):
             options = {"propagationPolicy": propagation.title(), "gracePeriodSeconds": grace}
             if not self._recording.api.delete(self._path, self.uid, **options) and not self._was_swept():
@@ -103,11 +183,13 @@ class Handle(Subject):
                 f"On an existing cluster {self} was not watched from the start, so its history would be partial. "
                 "Use --harness-cluster=embedded or kind."
             )
-        entries = [each for each in [*timeline.baseline, *timeline.entries] if isinstance(each, Version | Gap)]
-        ours = [each for each in entries if each.resource == self._resource]
-        if any(isinstance(each, Gap) and uid in each.changed for each in ours):
-            raise HarnessError(f"The history of {self} has a gap: the server dropped the watch on its kind.")
-        return [Snapshot(each.at, each.object) for each in ours if isinstance(each, Version) and each.uid == uid]
+        history = []
+        for entry in [*timeline.baseline, *timeline.entries]:
+            if isinstance(entry, Gap) and entry.resource == self._resource and uid in entry.changed:
+                raise HarnessError(f"The history of {self} has a gap: the server dropped the watch on its kind.")
+            if isinstance(entry, Version) and entry.resource == self._resource and entry.uid == uid:
+                history.append(Snapshot(entry.at, entry.object))
+        return history
 
     def _was_swept(self) -> bool:
         """The check `clean` deletes the test's objects before its fixtures can."""
@@ -117,37 +199,20 @@ class Handle(Subject):
         deletion = self._recording.provenance.deletion(version)
         return bool(deletion and deletion.actor == HARNESS)
 
-    def _look(self) -> None:
-        """Bind to the object if it is there. If not, note when, so that no earlier namesake is taken for it."""
-        if self._find() is None:
-            self._catch_up()
-            self._missing_at = self._recording.timeline.now()
-
-    def _recorded_uid(self) -> str:
-        """Unlike `uid`, it finds an object that came and went unseen. It is empty for one yet to be made."""
-        if not self._uid:
-            self._catch_up()
-            selects = self._selector(waiting=False)
-            since = (each for each in self._recording.timeline.latest(self._resource) if each.at >= self._missing_at)
-            return next((each.uid for each in since if selects(each)), "")
-        return self._uid
-
-    def _find(self) -> Object | None:
-        content = self._recording.api.find(self._path)
-        if content is None:
-            return None
-        self._uid = self._uid or content["metadata"]["uid"]
-        return content if content["metadata"]["uid"] == self._uid else None
-
-    def _patch(self, suffix: str, patch: Object) -> None:
-        guarded = patch | {"metadata": patch.get("metadata", {}) | {"uid": self.uid}}
+    def _patch(self, suffix: str, patch: Object | list[Object]) -> None:
+        guarded: object  # against a namesake
+        if isinstance(patch, dict):
+            guarded = patch | {"metadata": patch.get("metadata", {}) | {"uid": self.uid}}
+        else:
+            guarded = [{"op": "test", "path": "/metadata/uid", "value": self.uid}, *patch]
+        media = MERGE if isinstance(patch, dict) else _JSON_PATCH
         try:
-            stored = self._recording.api.call("PATCH", self._path + suffix, guarded, fieldValidation="Strict")
+            stored = self._recording.api.call("PATCH", self._path + suffix, guarded, media, fieldValidation="Strict")
         except ApiError as error:
             self.read()
             raise ApiError(error.code, f"The server refused the patch of {self}: {error}") from None
         revision = int(stored["metadata"]["resourceVersion"])
-        self._recording.recorder.reach(self._resource, revision, self._namespace, self._name)
+        self._recording.recorder.reach(self._resource, revision, self._namespace, self.name)
 
     def _await(self, shows: Callable[[Object], bool], otherwise: str, since: Object | None = None) -> None:
         """Wait for a version, from `since` on, that shows a verb's effect."""
@@ -159,8 +224,13 @@ class Handle(Subject):
             nonlocal position
             entries = timeline.entries[position:]
             position += len(entries)
-            fresh = [e for e in entries if isinstance(e, Version) and e.uid == self._uid and e.revision >= floor]
-            versions = [*fresh, *filter(None, [timeline.find(self._uid, self._resource)])]
+            versions = []
+            for entry in entries:
+                if isinstance(entry, Version) and entry.uid == self._query.uid and entry.revision >= floor:
+                    versions.append(entry)
+            latest = timeline.find(self._query.uid, self._resource)
+            if latest:
+                versions.append(latest)
             if any(shows(version.object) for version in versions):
                 return True
             if not versions or versions[-1].deleted:
@@ -169,20 +239,26 @@ class Handle(Subject):
 
         self._recording.require(is_shown, f"{self} {otherwise}")
 
-    def _catch_up(self) -> None:
-        self._recording.recorder.catch_up(self._resource, self._namespace, self._name)
 
-    def _selector(self, *, waiting: bool) -> Selector:
-        uid = self._uid
+def _require_patch(patch: Any) -> None:
+    require("The patch", patch, dict[str, Any] | list[dict[str, Any]], example='{"spec": {"replicas": 2}}')
+    try:
+        json.dumps(patch, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise HarnessError(f"The patch cannot be sent as JSON: {error}. Write that value as a string.") from None
+    if isinstance(patch, dict):
+        require("The patch's metadata", patch.get("metadata", {}), dict)
+        return
+    for operation in patch:
+        if operation.get("op") not in _OPERATIONS or not str(operation.get("path")).startswith("/"):
+            raise HarnessError(
+                f'Each item of a JSON patch needs an "op", one of {", ".join(_OPERATIONS)}, and a "path" from the top. '
+                'For example: [{"op": "remove", "path": "/metadata/finalizers/0"}]'
+            )
 
-        def selects(version: Version) -> bool:
-            nonlocal uid
-            if not uid and (version.namespace, version.name) == (self._namespace, self._name):
-                uid = version.uid
-                self._uid = self._uid or uid
-            return version.uid == uid
 
-        return selects
-
-    def _may_lose(self, gap: Gap) -> bool:
-        return not self._uid or self._uid in gap.changed
+def _fields_changed_by(patch: Object | list[Object]) -> set[str]:
+    """The fields at the top of the object."""
+    if isinstance(patch, dict):
+        return set(patch)
+    return {each["path"].split("/")[1] for each in patch if each["op"] != "test"}

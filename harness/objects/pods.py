@@ -1,13 +1,12 @@
 """A collection of pods, and the standing rules that reach pods before a test could."""
 
-from harness.arguments import require
+from harness.arguments import require, seconds
 from harness.errors import HarnessError
 from harness.nodes.protocol import PodRule
 from harness.objects.collection import Collection
 from harness.objects.pod import Pod, check_exit_code
 from harness.objects.subject import Context
 from harness.timeline.entries import Version
-from harness.timeline.recording import seconds
 
 __tracebackhide__ = True
 
@@ -33,6 +32,7 @@ class Pods(Collection[Pod]):
         `container` picks one container, and is the way to fail an init container.
         """
         check_exit_code(code)
+        require("container", container, str | None)
         rule = PodRule("exit", self._selects, code, seconds("after", after), container)
         return self._stand(rule, f"will exit with {code}" + (f" after {after:g} s" if after else ""))
 
@@ -72,7 +72,7 @@ class Pods(Collection[Pod]):
     def _selects(self, version: Version) -> bool:
         """Runs on the nodes' threads, where an error in the user's filter would be lost."""
         try:
-            return bool(self._selector(waiting=True, patient=False)(version))
+            return bool(self._query.selector(waiting=True, patient=False)(version))
         except Exception as error:
             cause = str(error) if isinstance(error, HarnessError) else repr(error)
             self._recording.timeline.owe(lambda: f"A standing rule could not tell whether {self} has a pod: {cause}")

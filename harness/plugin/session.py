@@ -13,6 +13,7 @@ import pytest
 
 from harness.clusters.config import ClusterConfig
 from harness.errors import HarnessError, Unsupported
+from harness.expectations.polling import FunctionExpectation
 from harness.host import tools
 from harness.plugin import markers, options
 from harness.plugin.debugger import directions
@@ -62,13 +63,14 @@ class Session:
         test_run.checks = markers.checks_of(item)
         item.stash[_RUN] = self._current = test_run
         self._reporting.follow(test_run)
+        FunctionExpectation.current_recording = test_run.recording
         try:
             if "controller" not in request.fixturenames:
                 with _stopping_the_run(request):
                     test_run.without_controller()
             yield test_run
         finally:
-            self._current = None
+            self._current = FunctionExpectation.current_recording = None
             del item.stash[_RUN]  # pytest keeps its items to the end, and a timeline is large
             if _PASSED in item.stash:  # otherwise the run was interrupted, and the cluster goes whole
                 test_run.end(passed=item.stash[_PASSED])
