@@ -7,7 +7,7 @@ from harness.api import noise
 from harness.clusters.running import RunningCluster
 from harness.controllers.supervisor import Supervisor
 from harness.host import loop
-from harness.timeline.entries import Request, Version
+from harness.timeline.entries import Lifecycle, Request, Version
 from harness.timeline.recording import Recording
 from harness.timeline.rest import WINDOW, Rest
 from harness.timeline.timeline import Timeline
@@ -42,6 +42,10 @@ class Evidence:
 
     def writes(self) -> list[Request]:
         return [each for each in self.requests() if each.is_write]
+
+    def last_upgrade(self) -> float:
+        """Since when the release that runs now has been the one installed."""
+        return max((each.at for each in self.timeline.of(Lifecycle) if each.event == "upgrade"), default=0)
 
     def history(self, uid: str) -> list[Version]:
         found = [each for each in [*self.timeline.baseline, *self.timeline.of(Version)] if each.uid == uid]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 
-from harness.checks import clean, generation, kept, permitted, quiet, undisturbed
+from harness.checks import accepted, calm, clean, generation, kept, permitted, quiet, steady, undisturbed
 from harness.checks.evidence import Evidence, Finding
 from harness.errors import CheckFailed, HarnessError
 from harness.host import loop
@@ -13,13 +13,17 @@ __tracebackhide__ = True
 _FIRST_LOOK = 2  # only `quiet` waits out a controller that never rests
 _MOST_FINDINGS = 8
 _ORDER: list[tuple[str, Callable[[Evidence], list[Finding]]]] = [
+    ("calm", calm.check),
     ("permitted", permitted.check),
+    ("accepted", accepted.check),
     ("quiet", quiet.check),
     ("generation", generation.check),
+    ("steady", steady.check),
     ("kept", kept.check),
     ("undisturbed", undisturbed.check),
     ("clean", clean.check),  # it deletes what the others look at
     ("permitted", permitted.check_roles),  # cleaning up takes permissions of its own
+    ("calm", calm.check),  # and runs code of its own
 ]
 
 

@@ -8,7 +8,7 @@ from harness.checks.evidence import Evidence, Finding, unhealed
 from harness.controllers.rbac.access import Access
 from harness.controllers.rbac.denials import as_rules, missing_grants
 from harness.controllers.rbac.role_rules import Grant
-from harness.timeline.entries import TEST, Lifecycle, Request
+from harness.timeline.entries import TEST, Request
 
 __tracebackhide__ = True
 
@@ -58,6 +58,6 @@ def _check_admission(evidence: Evidence) -> list[Finding]:
 
 def _refusals(evidence: Evidence) -> list[Request]:
     """Those of the release that runs now. An earlier one's roles are no longer there to ask about."""
-    since = max((each.at for each in evidence.timeline.of(Lifecycle) if each.event == "upgrade"), default=0)
+    since = evidence.last_upgrade()
     requests = evidence.requests()
     return [each for each in requests if each.code == 403 and each.at >= since and not each.is_injected]

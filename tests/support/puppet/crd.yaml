@@ -32,4 +32,5 @@ spec:
                       type: {type: string}
                       status: {type: string}
                       reason: {type: string}
+                      lastTransitionTime: {type: string, format: date-time}
                       observedGeneration: {type: integer}

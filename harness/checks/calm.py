@@ -1,0 +1,42 @@
+"""`calm`: no panic or data race in the log. controller-runtime, for one, survives a panic and only logs it."""
+
+import re
+
+from harness.api.discovery import NAMESPACES
+from harness.checks.evidence import Evidence, Finding
+from harness.errors import HarnessError
+from harness.timeline.entries import LogLine
+
+__tracebackhide__ = True
+
+# What the languages' own runtimes print. A bare Python traceback is not among them: one that was caught looks the same.
+_SIGNS = {
+    "a data race": re.compile(r"^WARNING: (DATA RACE|ThreadSanitizer: data race)"),
+    "a panic": re.compile(r"^panic: |^fatal error: |Observed a panic|http2?: panic serving|thread '.*panicked at"),
+    "an exception that nothing caught": re.compile(r"^Exception in thread|(Task|Future) exception was never retrieved"),
+}
+_LINES_SHOWN = 8
+_WIDTH = 300
+
+
+def check(evidence: Evidence) -> list[Finding]:
+    timeline = evidence.timeline
+    # A reused controller may still be at work in an earlier test's namespace.
+    elsewhere = [each.name for each in timeline.latest(NAMESPACES) if not timeline.scope.admits(each.name)]
+    lines = timeline.of(LogLine)
+    findings: dict[str, Finding] = {}
+    for index, line in enumerate(lines):
+        for what, sign in _SIGNS.items():
+            if what not in findings and sign.search(line.text) and not _names_any(line.text, elsewhere):
+                following = [each for each in lines[index : index + 100] if each.actor == line.actor]
+                details = [each.text[:_WIDTH] for each in following[:_LINES_SHOWN]]
+                findings[what] = Finding(f"the controller logged {what}", details, line.at)
+    if not findings and timeline.log_overflowed:
+        raise HarnessError(
+            "The controller's log passed its size limit, so `calm` cannot judge it. Lower the log level, or waive it."
+        )
+    return list(findings.values())
+
+
+def _names_any(text: str, namespaces: list[str]) -> bool:
+    return not set(re.findall(r"[-a-z0-9]+", text)).isdisjoint(namespaces)
