@@ -1,6 +1,6 @@
 """One simulated container's life: start, exit, back off, restart. Time is passed in, so this is pure logic."""
 
-import datetime
+import time
 import uuid
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ _FIRST_BACKOFF, _LONGEST_BACKOFF = 10, 300
 
 
 def timestamp(seconds: float) -> str:
-    return datetime.datetime.fromtimestamp(seconds, datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
 @dataclass

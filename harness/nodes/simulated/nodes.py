@@ -21,6 +21,7 @@ from harness.timeline.recorder import Recorder
 # Set aside for benchmarks (RFC 2544), so no real host answers there. Endpoints refuse loopback addresses.
 _POD_RANGE = ipaddress.ip_network("198.18.0.0/15")
 _WRITES_AT_ONCE = 16
+_MANY_PODS = 100  # beyond these, a new pod costs the server one status write instead of two
 
 
 class SimulatedNodes:
@@ -104,7 +105,7 @@ class SimulatedNodes:
             address = next(self._addresses)
             worker = PodWorker(self._recorder.api, version, address, agent.is_up, self._rules, self._writes)
             self._workers[version.uid] = worker
-            self._recorder.tasks.spawn(worker.work())
+            self._recorder.tasks.spawn(worker.work(is_hurried=len(self._workers) > _MANY_PODS))
 
     def _worker_of(self, namespace: str, name: str) -> PodWorker | None:
         for worker in self._workers.values():

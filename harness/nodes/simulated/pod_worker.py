@@ -78,11 +78,13 @@ class PodWorker:
         if self._node_is_up.is_set():
             await self._idle.wait()
 
-    async def work(self) -> None:
+    async def work(self, *, is_hurried: bool) -> None:
+        """If `is_hurried`, the first report is of the containers' start, as from a kubelet that is behind."""
         try:
             if has_ended(self._pod):
                 return await self._only_remove()
-            await self._report()
+            if not is_hurried:
+                await self._report()
             while not self._gone:
                 await self._node_is_up.wait()
                 self._news.clear()
@@ -121,7 +123,10 @@ class PodWorker:
             status = pod_status(self._run, self._pod, self._address, time.time())
             if self._reported == (status, self._pod["status"]):
                 return
-            if stored := await self._write("PUT", "/status", self._pod | {"status": status}):
+            # The server takes no managed fields with a status, and they are half of the pod.
+            metadata = self._pod["metadata"] | {"managedFields": None}
+            stored = await self._write("PUT", "/status", self._pod | {"metadata": metadata, "status": status})
+            if stored:
                 self._adopt(stored)
                 again = pod_status(self._run, stored, self._address, time.time())
                 self._reported = again, stored["status"]
