@@ -17,9 +17,9 @@ for id in $(ctr -n k8s.io containers list --quiet "$filter"); do
     {_RUNC} kill "$id" "$3" || true  # the list has those that have ended, too
 done
 """
-# A new label makes it a new pod, which the kubelet starts at once. The same pod would have to back off.
+# Under a new name the kubelet starts it at once. A namesake of a pod that is still ending has to wait 10 to 15 s.
 _START_COMPONENT = r"""
-sed -i -e '/^    start:/d' -e "s/^  labels:$/&\n    start: at-$2/" "/kind/$1.yaml"
+sed -i "s/^  name: $1.*/  name: $1-$2/" "/kind/$1.yaml"
 mv "/kind/$1.yaml" /etc/kubernetes/manifests/
 """
 # On cgroup v2 the kubelet has the kernel kill all of a container's processes at once. The runtime may then hear of the
