@@ -26,16 +26,17 @@ class Row:
 
 
 ROWS = [
-    Row("trivial test", "the four binaries, bare", 1.5, whole_runs.trivial_against_binaries),
+    Row("trivial test", "the four binaries, bare", 1.2, whole_runs.trivial_against_binaries),
     Row("trivial test against kind", "kind create", 1 / 4, whole_runs.trivial_against_kind),
     Row("trivial test, kept cluster", "the first run", 0.4, whole_runs.kept_against_first),
     Row("first test on kind", "kind create", 1.5, whole_runs.first_test_on_kind),
     Row("five scenarios, embedded against kind", "plain stack", 1 / 5, partial(whole_runs.five_scenarios, "embedded")),
-    Row("five scenarios on kind", "plain stack", 1 / 1.5, partial(whole_runs.five_scenarios, "kind")),
+    Row("five scenarios on kind", "plain stack", 0.8, partial(whole_runs.five_scenarios, "kind")),
+    Row("five scenarios on a kept kind", "plain stack", 0.4, whole_runs.five_scenarios_on_kept_kind),
     Row("set-up and teardown", "a direct GET", 100, latency.test_overhead),
     Row("a wait notices", "a bare watch", 3, latency.noticing),
     Row("a proxied GET", "a direct GET", 2.5, latency.proxied_get),
-    Row("1,000 pods Ready", "created and bound", 3, scale.ready_against_bound),
+    Row("1,000 pods Ready", "created and bound", 2, scale.ready_against_bound),
     *(
         Row(f"{cost} at 10 times the {what}", "the usual size", 12, partial(measure, what))
         for what in ("pods", "events", "tests")

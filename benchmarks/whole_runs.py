@@ -3,7 +3,9 @@
 import contextlib
 import functools
 import statistics
+import tempfile
 import time
+from collections.abc import Iterator
 
 from benchmarks.bare_kind import time_create
 from benchmarks.common import KUBERNETES, ROOT, Pair, project, side_by_side, time_module, time_pytest
@@ -52,6 +54,15 @@ def five_scenarios(cluster: str) -> Pair:
     return time_pytest(ROOT, f"--harness-cluster={cluster}", *_FIVE), _plain_stack()
 
 
+def five_scenarios_on_kept_kind() -> Pair:
+    """Ours is the second of two runs."""
+    arguments = ["--harness-cluster=kind", "--harness-keep", *_FIVE]
+    with _own_kept_clusters() as private:
+        time_pytest(ROOT, *arguments, **private)
+        ours = time_pytest(ROOT, *arguments, **private)
+    return ours, _plain_stack()
+
+
 @functools.cache
 def _plain_stack() -> float:
     return time_pytest(ROOT / "benchmarks/plain_stack")
@@ -65,19 +76,26 @@ def _trivial(*options: str) -> Pair:
 
 
 def _two_kept_runs() -> Pair:
-    with project(_TRIVIAL) as folder:
-        private = {"TMPDIR": str(folder)}  # so that `clean` leaves the user's own kept clusters alone
+    with project(_TRIVIAL) as folder, _own_kept_clusters() as private:
+        return time_pytest(folder, "--harness-keep", **private), time_pytest(folder, "--harness-keep", **private)
+
+
+@contextlib.contextmanager
+def _own_kept_clusters() -> Iterator[dict[str, str]]:
+    """An environment in which clusters are kept apart from the user's own, and removed afterwards."""
+    with tempfile.TemporaryDirectory() as folder:
         try:
-            return time_pytest(folder, "--harness-keep", **private), time_pytest(folder, "--harness-keep", **private)
+            yield {"TMPDIR": folder}
         finally:
-            time_module(folder, "harness.cli", "clean", **private)
+            time_module(ROOT, "harness.cli", "clean", TMPDIR=folder)
 
 
 def _bare_binaries() -> float:
-    """With our flags, until the controller manager has done its first work: the default ServiceAccount."""
+    """With our flags and an empty etcd, until the controller manager has made the default ServiceAccount."""
+    unsaved = ClusterConfig(api_server_flags=["--v=0"])  # with any flag of its own, a cluster uses no saved data
     with (
         contextlib.closing(Ledger()) as ledger,
-        contextlib.closing(EmbeddedBackend(Settings(ROOT, kubernetes=KUBERNETES), ClusterConfig(), ledger)) as cluster,
+        contextlib.closing(EmbeddedBackend(Settings(ROOT, kubernetes=KUBERNETES), unsaved, ledger)) as cluster,
     ):
 
         def is_ready() -> bool:

@@ -5,7 +5,7 @@ The official client's typed models, shared discovery cache and resent writes are
 
 import copy
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
@@ -67,8 +67,10 @@ class WriteObserver(Protocol):
 class Api:
     _observer: WriteObserver | None = None
 
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, why_down: Callable[[], str] = str) -> None:
+        """`why_down` says what has happened to the server, if its owner knows."""
         self.endpoint = endpoint
+        self._why_down = why_down
         self._session = loop.call(self._open)
 
     def observed_by(self, observer: WriteObserver) -> Self:
@@ -171,5 +173,5 @@ class Api:
         return headers | {"Authorization": authorization} if authorization else headers
 
     def _unanswered(self, request: str, error: Exception) -> ApiError:
-        cause = str(error) or "timed out"
+        cause = self._why_down() or str(error) or "timed out"
         return ApiError(0, f"The API server at {self.endpoint.url} did not answer {request}: {cause}")

@@ -9,6 +9,10 @@ from harness.errors import HarnessError
 from harness.rendering import omitting
 from harness.rendering.sources import Source, frozen_sources
 
+# Shortened from 50 s and 300 s, so that a test can afford to lose a node.
+NODE_GRACE_SECONDS = 8
+TOLERATION_SECONDS = 10
+
 # The harness finds the API server, logs in to it and keeps it off the network by these.
 _RESERVED_FLAGS = (
     "--advertise-address",

@@ -13,10 +13,6 @@ from harness.nodes.real.machines import WayHome
 from harness.timeline.recorder import Recorder
 from harness.versions import DEFAULT_KUBERNETES
 
-# Shortened from 50 s and 300 s, so that a test can afford to lose a node.
-NODE_GRACE_SECONDS = 8
-TOLERATION_SECONDS = 10
-
 
 @dataclass(frozen=True)
 class Settings:

@@ -17,6 +17,10 @@ from harness.host.ledger import Ledger
 ENGINES = ("docker", "podman")
 PROVIDER = "KIND_EXPERIMENTAL_PROVIDER"  # kind's own way to name the engine
 
+# The images of the Release that was made last. A cluster is started before a test says which release it wants, and
+# this guess lets it load them meanwhile. A wrong one costs only time.
+expected_images: list[str] = []
+
 
 def find_engine() -> str:
     """The name of the first engine that answers."""

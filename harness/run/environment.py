@@ -11,6 +11,7 @@ from harness.api.endpoint import kubeconfig_text
 from harness.clusters import cert_manager, sources
 from harness.clusters.applying import apply_all
 from harness.clusters.config import ClusterConfig
+from harness.clusters.embedded import head_start
 from harness.clusters.existing.running import ExistingCluster
 from harness.clusters.protocol import Settings
 from harness.clusters.running import BACKENDS, RunningCluster
@@ -37,7 +38,7 @@ class Environment:
         self._note: Object | None = None
         self._replaced = ""  # why the kept cluster would not do
         while True:
-            ledger = Ledger(kept_as=self._key)
+            ledger = head_start.ledger_for(config) or Ledger(kept_as=self._key)
             try:
                 return self._bring_up(settings, config, ledger)
             except (HarnessError, OSError) as error:

@@ -7,26 +7,23 @@ refused in words that the server passes on to its client. A webhook's `url:` doe
 
 import asyncio
 import contextlib
-import json
 import socket
 import tempfile
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from harness.api.client import Api, ApiError, Object
+from harness.api.client import Api, ApiError
+from harness.clusters.embedded.flags import EGRESS_SOCKET
+from harness.clusters.protocol import Router
 from harness.host import loop
 from harness.host.ledger import Ledger
 from harness.host.ports import LOOPBACK
 from harness.host.relay import pump
 from harness.nodes.simulated.node_agent import KUBELET_ADDRESS
 
-CONFIG_FILE = "egress.json"
-_SOCKET = "egress.sock"
 _LONGEST_SOCKET_PATH = 100
 _ELSEWHERE = "Use --harness-cluster=kind"
 
-# Given a Service and one of its ports, the loopback port that serves it, or None. It is called on the loop.
-Router = Callable[[Object, int], int | None]
 Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 
 
@@ -45,22 +42,14 @@ class Egress:
 
     def open(self, on_breakdown: Callable[[str], None]) -> None:
         """The API server dials the socket afresh for each connection, so a later run can take a kept one over."""
-        transport = {"uds": {"udsName": _SOCKET}}
-        config = {
-            "apiVersion": "apiserver.k8s.io/v1beta1",
-            "kind": "EgressSelectorConfiguration",
-            "egressSelections": [
-                {"name": "cluster", "connection": {"proxyProtocol": "HTTPConnect", "transport": transport}}
-            ],
-        }
-        self._ledger.write_private(CONFIG_FILE, json.dumps(config))
         tasks = loop.Tasks(lambda error: on_breakdown(f"A call of the API server's broke the harness: {error!r}"))
 
         def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             tasks.spawn(self._serve(reader, writer))
 
         self._tasks = tasks
-        self._server = loop.run(asyncio.start_unix_server(accept, sock=_bind(self._ledger.folder / _SOCKET)))
+        listener = _bind(self._ledger.folder / EGRESS_SOCKET)
+        self._server = loop.run(asyncio.start_unix_server(accept, sock=listener))
 
     def hang_up(self) -> None:
         """Cut the connections to Services. The API server reuses them, and would not notice a changed route."""
@@ -105,6 +94,8 @@ class Egress:
 
     async def _route(self, address: str) -> int:
         host, _, port = address.rpartition(":")
+        if host == LOOPBACK:  # a Node of the test's own, with a kubelet of its own
+            return int(port)
         services = await self._api.request("GET", "/api/v1/services")
         for service in services["items"]:
             if service["spec"].get("clusterIP") != host:

@@ -1,13 +1,15 @@
 """The embedded control plane's command lines. Paths are relative to its private folder."""
 
-from harness.clusters.config import ClusterConfig
-from harness.clusters.embedded import egress
-from harness.clusters.protocol import NODE_GRACE_SECONDS, TOLERATION_SECONDS
+from harness.clusters.config import NODE_GRACE_SECONDS, TOLERATION_SECONDS, ClusterConfig
 from harness.host.ports import LOOPBACK
 from harness.versions import numbers
 
+EGRESS_CONFIG, EGRESS_SOCKET = "egress.json", "egress.sock"
+FRONT_PROXY_AUTHORITY = "front-proxy-ca.crt"
+ETCD_DATA = "etcd-data"
 # A socket file needs no port, and keeps other users of the machine out of an etcd that has no login.
-_ETCD = "unix://etcd:0"
+ETCD_SOCKETS = ("etcd:0", "etcd-peer:0")
+_ETCD, _ETCD_PEER = (f"unix://{name}" for name in ETCD_SOCKETS)
 _CLIENT = [
     "--kubeconfig=kubeconfig",
     "--leader-elect=false",
@@ -19,12 +21,12 @@ _CLIENT = [
 
 def etcd() -> list[str]:
     return [
-        "--data-dir=etcd-data",
+        f"--data-dir={ETCD_DATA}",
         f"--listen-client-urls={_ETCD}",
         f"--advertise-client-urls={_ETCD}",
-        "--listen-peer-urls=unix://etcd-peer:0",
-        "--initial-advertise-peer-urls=unix://etcd-peer:0",
-        "--initial-cluster=default=unix://etcd-peer:0",
+        f"--listen-peer-urls={_ETCD_PEER}",
+        f"--initial-advertise-peer-urls={_ETCD_PEER}",
+        f"--initial-cluster=default={_ETCD_PEER}",
         "--heartbeat-interval=10",  # even a lone member waits for an election
         "--election-timeout=50",
         "--unsafe-no-fsync",
@@ -40,7 +42,7 @@ def api_server(config: ClusterConfig, port: int, etcd_version: str) -> list[str]
         f"--advertise-address={LOOPBACK}",
         f"--secure-port={port}",
         "--endpoint-reconciler-type=none",  # it would refuse a loopback address
-        f"--egress-selector-config-file={egress.CONFIG_FILE}",
+        f"--egress-selector-config-file={EGRESS_CONFIG}",
         "--kubelet-preferred-address-types=InternalIP",  # or a simulated node's name would be looked up in DNS
         "--tls-cert-file=server.crt",
         "--tls-private-key-file=server.key",
@@ -48,7 +50,7 @@ def api_server(config: ClusterConfig, port: int, etcd_version: str) -> list[str]
         # How it tells the server behind an APIService who is calling.
         "--proxy-client-cert-file=front-proxy.crt",
         "--proxy-client-key-file=front-proxy.key",
-        "--requestheader-client-ca-file=front-proxy-ca.crt",
+        f"--requestheader-client-ca-file={FRONT_PROXY_AUTHORITY}",
         "--requestheader-username-headers=X-Remote-User",
         "--requestheader-group-headers=X-Remote-Group",
         "--requestheader-extra-headers-prefix=X-Remote-Extra-",
@@ -65,6 +67,16 @@ def api_server(config: ClusterConfig, port: int, etcd_version: str) -> list[str]
         *_gates(gates | dict(config.feature_gates)),
         *config.api_server_flags,
     ]
+
+
+def egress_selector() -> dict[str, object]:
+    """The content of EGRESS_CONFIG, which sends the API server's calls into the cluster to our socket."""
+    connection = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": EGRESS_SOCKET}}}
+    return {
+        "apiVersion": "apiserver.k8s.io/v1beta1",
+        "kind": "EgressSelectorConfiguration",
+        "egressSelections": [{"name": "cluster", "connection": connection}],
+    }
 
 
 def allows_watch_list(etcd_version: str) -> bool:

@@ -4,7 +4,6 @@ import contextlib
 import os
 import secrets
 import shutil
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from harness.api.endpoint import Endpoint
 from harness.clusters.config import ClusterConfig
 from harness.clusters.kind.config import kind_config, stock_image, version_in
 from harness.clusters.kind.creation import create
+from harness.clusters.kind.images import NodeImages
 from harness.clusters.protocol import PodHost, Router, Settings
 from harness.errors import HarnessError
 from harness.host import inotify, loop, processes, tools
@@ -26,7 +26,6 @@ from harness.host.relay import Relay
 from harness.host.tools.progress import say
 from harness.nodes.addons import AddOns, default_class
 from harness.nodes.protocol import Nodes
-from harness.nodes.real import stand_in_image
 from harness.nodes.real.disks import NodeDisks
 from harness.nodes.real.machines import Machines
 from harness.nodes.real.nodes import RealNodes
@@ -52,11 +51,11 @@ class KindBackend:
         self._kept: Object = ledger.inherited.get("backend", {})
         self._name: str = self._kept.get("name") or f"harness-{secrets.token_hex(4)}"
         self._env = {PROVIDER: self._engine.program}
-        self._loaded: dict[str, str] = {}
         self._to_close = contextlib.ExitStack()
         self.kubeconfig = ledger.folder / "kubeconfig"
         workers = (f"{self._name}-worker{n if n > 1 else ''}" for n in range(1, config.nodes + 1))
         self.machines = Machines(self._engine, f"{self._name}-control-plane", tuple(workers))
+        self._images = NodeImages(self.machines, self._load_archive, self._kept.get("images", {}))
         self.add_ons = AddOns(storage=config.storage, load_balancers=config.load_balancers)
         if self._kept:
             self._require_running()
@@ -66,7 +65,8 @@ class KindBackend:
                 with tools.uncaptured():
                     say(shortage)
             # kind chooses the address and the credentials, so there is no `api` before this.
-            create(ledger, self._name, image, self._kind, kubectl, self._env)
+            with self._images.loading_meanwhile():
+                create(ledger, self._name, image, self._kind, kubectl, self._env)
         self.api = Api(Endpoint.from_kubeconfig(self.kubeconfig))
         self._to_close.callback(self.api.close)
 
@@ -108,14 +108,7 @@ class KindBackend:
         return restart
 
     def load_image(self, image: str) -> str:
-        """Put one of the engine's images on every node, once, and return its name there."""
-        if image not in self._loaded:
-            self._engine.require_image(image)
-            with tempfile.TemporaryDirectory(dir=self._ledger.folder) as scratch:
-                name = self._engine.save(image, archive := Path(scratch, "image.tar"))
-                self._run_kind("load", "image-archive", archive)
-            self._loaded[image] = name
-        return self._loaded[image]
+        return self._images.load(image)
 
     def expose(self, port: int) -> int:
         """The port at `way_home.dial` that leads to this one on the host's loopback."""
@@ -143,7 +136,7 @@ class KindBackend:
         return [folder / "kind"]
 
     def leave(self) -> Object:
-        return {"name": self._name}
+        return {"name": self._name, "images": self._images.record}
 
     def close(self) -> None:
         self._to_close.close()
@@ -162,10 +155,7 @@ class KindBackend:
         path = NODES.path(name=self.machines.control_plane)
         if not self.machines.workers:  # kind opens a lone node to all pods
             self.api.call("PATCH", path, {"spec": {"taints": [_NO_WORKLOADS]}})
-        with tempfile.TemporaryDirectory(dir=self._ledger.folder) as scratch:
-            architecture = self.api.call("GET", path)["status"]["nodeInfo"]["architecture"]
-            stand_in_image.write_archive(self.machines, architecture, archive := Path(scratch, "image.tar"))
-            self._run_kind("load", "image-archive", archive)
+        self._images.load_stand_in()
 
     def _await_nodes(self) -> None:
         expected = {self.machines.control_plane, *self.machines.workers}
@@ -189,6 +179,9 @@ class KindBackend:
 
     def _read(self, path: str) -> bytes:
         return self._engine.run("exec", self.machines.control_plane, "cat", path).encode()
+
+    def _load_archive(self, archive: Path) -> None:
+        self._run_kind("load", "image-archive", archive)
 
     def _run_kind(self, *args: str | Path) -> None:
         command = [self._kind, *args, f"--name={self._name}"]

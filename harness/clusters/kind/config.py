@@ -11,8 +11,7 @@ from typing import Any
 import yaml
 
 from harness.api.client import Object
-from harness.clusters.config import ClusterConfig
-from harness.clusters.protocol import NODE_GRACE_SECONDS, TOLERATION_SECONDS
+from harness.clusters.config import NODE_GRACE_SECONDS, TOLERATION_SECONDS, ClusterConfig
 from harness.errors import HarnessError
 from harness.host.tools import table
 from harness.versions import numbers

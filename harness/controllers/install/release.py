@@ -8,6 +8,7 @@ from types import MappingProxyType
 
 from harness.arguments import require, whole_number
 from harness.errors import HarnessError
+from harness.host import engine
 from harness.rendering import omitting
 from harness.rendering.sources import Source, check_namespace, frozen_sources
 
@@ -57,6 +58,8 @@ class Release:
             object.__setattr__(self, "image", MappingProxyType(dict(self.image)) or None)
         object.__setattr__(self, "env", MappingProxyType(dict(self.env or {})))
         self._check_processes()
+        if self.image:
+            engine.expected_images[:] = [self.image] if isinstance(self.image, str) else self.image.values()
 
     def _check_types(self) -> None:
         require("Release(command=)", self.command, _WORDS | dict[str, _WORDS] | None, '["go", "run", "."]')

@@ -13,6 +13,7 @@ from harness.nodes.real.machines import Machines
 IMAGE = "kube-harness.invalid/stand-in:1"  # no registry can have this name, so nothing else is ever pulled
 PROGRAM = "/stand-in"
 
+_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 _PACK = """
 programs="/bin/bash /bin/sleep"
 libraries=$(ldd $programs | grep -o '/[^ :]*' | sort -u)
@@ -20,15 +21,16 @@ tar --create --dereference --hard-dereference --file - $programs $libraries | ba
 """
 
 
-def write_archive(machines: Machines, architecture: str, archive: Path) -> None:
+def write_archive(machines: Machines, archive: Path) -> None:
     """Write the image in the form that `docker save` gives."""
     shell = base64.b64decode(machines.engine.shell(machines.control_plane, _PACK))
+    processor = machines.engine.shell(machines.control_plane, "uname -m").strip()
     script = resources.files(__package__).joinpath("stand-in.bash").read_bytes()
     layers = {"shell.tar": shell, "program.tar": _tar({PROGRAM.lstrip("/"): script})}
     digests = ["sha256:" + hashlib.sha256(layer).hexdigest() for layer in layers.values()]
     config = {
         "os": "linux",
-        "architecture": architecture,
+        "architecture": _ARCHITECTURES.get(processor, processor),
         "config": {"Entrypoint": [PROGRAM], "User": "65532:65532"},
         "rootfs": {"type": "layers", "diff_ids": digests},
     }
