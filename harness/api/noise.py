@@ -6,6 +6,8 @@ plural, since a custom kind may be called `leases` too.
 
 # Older controllers hold their leader lock in a ConfigMap or an Endpoints, under this annotation.
 LOCK_ANNOTATION = "control-plane.alpha.kubernetes.io/leader"
+# On what an add-on of the harness's keeps in place by itself, such as the default StorageClass.
+BUILT_IN_LABEL = "kube-harness.invalid/built-in"
 
 _CHATTER = {("", "events"), ("events.k8s.io", "events"), ("coordination.k8s.io", "leases")}
 _DERIVED = {

@@ -22,6 +22,7 @@ _FIRST = (
     "PriorityClass",
     "RuntimeClass",
     "StorageClass",
+    "PersistentVolume",
     "ResourceQuota",
     "LimitRange",
     "ServiceAccount",
@@ -90,7 +91,8 @@ def _apply(cluster: RunningCluster, api: Api, document: Document, default_namesp
     else:
         request = api.exchange("POST", resource.path(namespace), content, **options)
     try:
-        code, body = loop.run(request)
+        with cluster.backend.add_ons.making_way_for(content):
+            code, body = loop.run(request)
     except ApiError as error:
         title = f"{resource.kind}/{name or meta.get('generateName', '')}"
         raise ApiError(error.code, f"{place(document, str(error))}: the server refused {title}: {error}") from None

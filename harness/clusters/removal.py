@@ -12,6 +12,7 @@ from harness.clusters.existing.inventory import is_kubernetes_turn, unforceable
 from harness.clusters.running import RunningCluster
 from harness.clusters.webhook_configs import ADMISSION
 from harness.errors import Breakdown
+from harness.nodes.addons.default_class import CLASSES
 from harness.timeline.entries import Version
 from harness.timeline.recorder import PATIENCE
 from harness.timeline.selection import Selection
@@ -60,6 +61,8 @@ def remove(cluster: RunningCluster, objects: Sequence[Applied | Version], patien
     if not recorder.timeline.wait(is_forced_out, PATIENCE, checked=False, poll=0.1):
         raise Breakdown(f"Could not delete {', '.join(each.title for each in remaining())} within {PATIENCE} s.")
     cluster.created.difference_update(each.uid for each in objects)
+    if any(each.resource == CLASSES for each in objects):
+        cluster.backend.add_ons.restore()
     return went_unforced
 
 

@@ -6,6 +6,7 @@ from harness.api.client import Api, Object
 from harness.api.pods import read_log
 from harness.errors import Unsupported
 from harness.nodes.protocol import PodRule
+from harness.timeline.entries import Version
 
 __tracebackhide__ = True
 
@@ -31,6 +32,9 @@ class ForeignNodes:
 
     def logs(self, pod: Object, container: str) -> str:
         return read_log(self._api, pod, container)
+
+    def require_answering(self, pod: Version) -> None:
+        _refuse("pod.commands needs the stand-in image, which can't be loaded")
 
     def add_rule(self, rule: PodRule) -> None:
         _refuse("A standing rule needs the stand-in image, which can't be loaded")

@@ -48,6 +48,9 @@ class Nodes(Protocol):
 
     def logs(self, pod: Object, container: str) -> str: ...
 
+    def require_answering(self, pod: Version) -> None:
+        """Raise Unsupported if the pod's commands really run, where the harness doesn't hear of them."""
+
     def add_rule(self, rule: PodRule) -> None:
         """Returns once the rule is in force, for the pods that exist too."""
 

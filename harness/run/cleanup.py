@@ -49,6 +49,7 @@ class CleanUp:
         else:
             raise CannotPutBack(f"something keeps changing {drift}")
         restore_nodes(self._cluster, self._nodes)
+        self._cluster.backend.add_ons.restore()
         self._sweep_events()
 
     def _delete_own_objects(self) -> None:

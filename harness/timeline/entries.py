@@ -89,7 +89,8 @@ class Version:
     def is_noise(self) -> bool:
         """Whether any healthy cluster makes and changes such an object by itself."""
         group, plural = self.resource.group, self.resource.plural
-        return self.is_chatter or noise.is_derived(group, plural) or noise.is_furniture(group, plural, self.name)
+        is_furniture = noise.is_furniture(group, plural, self.name) or noise.BUILT_IN_LABEL in self.labels
+        return self.is_chatter or noise.is_derived(group, plural) or is_furniture
 
 
 @dataclass(frozen=True, slots=True)
@@ -190,6 +191,29 @@ class LogLine:
     at: float
     text: str
     actor: str = CONTROLLER
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    """A command that `exec` sent to a pod, and how it ended. A node can't tell who sent it."""
+
+    at: float
+    namespace: str
+    pod: str
+    uid: str
+    container: str
+    text: str
+    code: int
+    is_answered: bool  # by a rule
+    actor: str = CLUSTER
+
+    def __str__(self) -> str:
+        outcome = f"exit {self.code}" if self.is_answered else "no rule answers it"
+        return f"exec in Pod/{self.pod} ({self.container}): {self.text} → {outcome}"
+
+    @property
+    def failed(self) -> bool:
+        return self.code != 0
 
 
 Entry = Version | Gap | Request | Write | Lifecycle | Step | Disturbance | LogLine

@@ -2,7 +2,9 @@
 
 from decimal import Decimal
 
-from harness import expect
+import pytest
+
+from harness import HarnessError, expect
 from harness.nodes.addons.default_class import PROVISIONER
 from harness.nodes.addons.provisioner import quantity
 from tests.support.objects import pod
@@ -89,6 +91,33 @@ def test_a_claim_with_no_class_still_gets_the_tests_own_volume(kube):
     assert volume_of(kube, kube.apply(claim("b", selector=selector))).name == "fast"
     assert volume_of(kube, kube.apply(claim("c"))).name == "plain"
     assert volume_of(kube, kube.apply(claim("d"))).name.startswith("pvc-")
+
+
+@pytest.mark.parametrize(("name", "annotations"), [("standard", {}), ("theirs", DEFAULT)])
+def test_the_default_class_stands_back_for_the_tests_own(kube, name, annotations):
+    theirs = kube.apply(storage_class(name, "disks.test.example", annotations))
+    assert [each.read()["provisioner"] for each in kube.list("StorageClass")] == ["disks.test.example"]
+
+    theirs.delete()
+    expect(kube.list("StorageClass").where({"provisioner": PROVISIONER})).to_have_count(1)
+
+
+def test_the_default_class_stays_if_the_other_is_refused(kube):
+    with pytest.raises(HarnessError, match="reclaimPolicy"):
+        kube.apply(storage_class("standard", reclaimPolicy="Shred"))
+    assert kube.get("StorageClass", "standard").read()["provisioner"] == PROVISIONER
+
+
+@pytest.mark.parametrize("act", ["change", "delete", "replace", "look"])
+def test_each_test_finds_the_default_class_as_it_was(kube, act):
+    standard = kube.get("StorageClass", "standard")
+    assert (standard.read()["provisioner"], standard.read()["allowVolumeExpansion"]) == (PROVISIONER, True)
+    if act == "change":
+        standard.patch({"allowVolumeExpansion": False})
+    elif act == "delete":
+        standard.delete()
+    elif act == "replace":
+        kube.apply(storage_class("standard", "disks.test.example"))
 
 
 def test_quantities():

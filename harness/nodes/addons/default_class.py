@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from harness.api.client import ApiError, Object
 from harness.api.discovery import Resource
+from harness.api.noise import BUILT_IN_LABEL
 from harness.host import loop
 from harness.nodes.addons.add_on import AddOn
 from harness.timeline.entries import Version
@@ -16,9 +17,8 @@ NAME = "standard"
 PROVISIONER = "kube-harness.invalid/volumes"
 
 _IS_DEFAULT = ("storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
-_OURS = "kube-harness.invalid/built-in"
 _STANDARD = {
-    "metadata": {"name": NAME, "labels": {_OURS: "true"}, "annotations": {_IS_DEFAULT[0]: "true"}},
+    "metadata": {"name": NAME, "labels": {BUILT_IN_LABEL: "true"}, "annotations": {_IS_DEFAULT[0]: "true"}},
     "provisioner": PROVISIONER,
     "allowVolumeExpansion": True,
     "volumeBindingMode": "Immediate",
@@ -29,12 +29,22 @@ class DefaultClass(AddOn):
     def __init__(self, recorder: Recorder) -> None:
         super().__init__(recorder, CLASSES)
         self._rivals: set[str] = set()  # the UIDs of the classes that we have stood back for
+        self._revision = 0  # of our class as we made it
         self._turn = asyncio.Lock()
 
     def start(self) -> None:
+        self._recorder.catch_up(CLASSES)
+        self.restore()
+        super().start()
+
+    def restore(self) -> None:
+        """Put our class back as it was, if a test has changed or deleted it. The caller has caught up with classes."""
+        for version in self._recorder.timeline.live(CLASSES):
+            if version.revision == self._revision or _is_rival(version.object):
+                return
+        loop.run(self._withdraw())
         loop.run(self._settle())
         self._recorder.catch_up(CLASSES)
-        super().start()
 
     @contextlib.contextmanager
     def making_way_for(self, manifest: Object) -> Iterator[None]:
@@ -66,18 +76,19 @@ class DefaultClass(AddOn):
 
     async def _offer(self) -> None:
         try:
-            await self._write("POST", CLASSES.path(), _STANDARD)
+            stored = await self._write("POST", CLASSES.path(), _STANDARD)
+            self._revision = int(stored["metadata"]["resourceVersion"])
         except ApiError as error:
             if error.code != 409:
                 raise
 
     async def _withdraw(self) -> None:
-        await self._recorder.api.request("DELETE", CLASSES.path(), labelSelector=_OURS)
+        await self._recorder.api.request("DELETE", CLASSES.path(), labelSelector=BUILT_IN_LABEL)
 
 
 def _is_rival(storage_class: Object) -> bool:
     meta = storage_class.get("metadata") or {}
-    if _OURS in (meta.get("labels") or {}):
+    if BUILT_IN_LABEL in (meta.get("labels") or {}):
         return False
     annotations = meta.get("annotations") or {}
     return meta.get("name") == NAME or any(annotations.get(key) == "true" for key in _IS_DEFAULT)

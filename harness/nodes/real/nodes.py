@@ -55,6 +55,11 @@ class RealNodes:
     def logs(self, pod: Object, container: str) -> str:
         return read_log(self._recorder.api, pod, container)
 
+    def require_answering(self, pod: Version) -> None:
+        known = StandInPod(pod)
+        if not any(each.token for each in known.containers):
+            raise Unsupported(_needs_stand_in(known, known.containers[-1]))
+
     def add_rule(self, rule: PodRule) -> None:
         self._recorder.catch_up(PODS)
         for pod in loop.call(lambda: list(self._pods.values())):

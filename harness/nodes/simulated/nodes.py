@@ -59,6 +59,9 @@ class SimulatedNodes:
             raise Unsupported(why)
         return ""
 
+    def require_answering(self, pod: Version) -> None:
+        pass
+
     def add_rule(self, rule: PodRule) -> None:
         loop.run(self._set_rules([*self._rules, rule]))
 
