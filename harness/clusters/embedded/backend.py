@@ -121,17 +121,10 @@ class EmbeddedBackend:
         self.plane.save_copy()
 
     def _make_copy_our_own(self) -> None:
-        """The server stores two things that differ from cluster to cluster, and would correct neither."""
-        port = {"name": "https", "port": 443, "targetPort": self.plane.port}
+        """The server publishes the front proxy's authority. It would add ours to the saved one, and trust both."""
         authority = (self.plane.ledger.folder / flags.FRONT_PROXY_AUTHORITY).read_text()
-        patches = {
-            "default/services/kubernetes": {"spec": {"ports": [port]}},
-            "kube-system/configmaps/extension-apiserver-authentication": {
-                "data": {"requestheader-client-ca-file": authority}
-            },
-        }
-        for path, patch in patches.items():
-            self.api.call("PATCH", f"/api/v1/namespaces/{path}", patch, fieldManager=API_SERVER)
+        path = "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication"
+        self.api.call("PATCH", path, {"data": {"requestheader-client-ca-file": authority}}, fieldManager=API_SERVER)
 
     def _resume(self) -> None:
         self.plane.parts.adopt(self._kept["parts"])
