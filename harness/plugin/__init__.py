@@ -5,6 +5,8 @@ from harness.plugin.markers import pytest_runtest_setup
 from harness.plugin.options import pytest_addoption, pytest_configure
 from harness.plugin.summary import pytest_sessionstart
 
+pytest_plugins = ["harness.plugin.sweep_options"]
+
 __all__ = [
     "_harness_run",
     "cluster",

@@ -5,14 +5,17 @@ from collections.abc import Iterable
 import pytest
 
 from harness.checks.names import CHECKS
+from harness.errors import HarnessError
 from harness.faults.catalogue import FaultSpec, is_beginning
 from harness.plugin import options
+from harness.sweep.ignoring import EXAMPLE, Ignored
 
 __tracebackhide__ = True
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
     """A wrong marker is refused before any cluster starts."""
+    ignored_by(item)
     asked, waived = _asked(item), _waived(item)
     if asked - waived and "controller" not in getattr(item, "fixturenames", ()):
         pytest.fail("harness_checks judges the controller, so the test must use the `controller` fixture.", False)
@@ -26,6 +29,21 @@ def waiver_of(item: pytest.Item, fault: FaultSpec) -> str | None:
     """The reason for which an alarm under this fault is accepted."""
     marks = (mark.kwargs for mark in item.iter_markers("harness_waive"))
     return next((str(mark.get("reason")) for mark in marks if fault.begins_with(mark.get("fault"))), None)
+
+
+def ignored_by(item: pytest.Item) -> list[Ignored]:
+    """The fields that a sweep leaves out of its comparison."""
+    texts: list[object] = list(item.config.getini("harness_ignore"))
+    for mark in item.iter_markers("harness_ignore"):
+        reason = mark.kwargs.get("reason")
+        if not mark.args or len(mark.kwargs) != 1 or not isinstance(reason, str) or not reason.strip():
+            pytest.fail(f'harness_ignore needs a field and a reason: harness_ignore("{EXAMPLE}", reason="...").', False)
+        texts += mark.args
+    try:
+        return [Ignored.parse(text) for text in texts]
+    except HarnessError as error:
+        complaint = f"harness_ignore: {error}"
+    pytest.fail(complaint, False)
 
 
 def _asked(item: pytest.Item) -> set[str]:

@@ -5,6 +5,7 @@ it is sent, until it is dismissed.
 """
 
 import os
+import textwrap
 from collections.abc import Generator
 from pathlib import Path
 
@@ -170,7 +171,7 @@ class JobLoop:
         self._clean_runs = []
         last = runs[-1]
         if last.failure:
-            verdict = ERROR if last.verdict()[0] == ERROR else ALARM
+            verdict = ERROR if last.is_breakdown else ALARM
             return Done([_result(self._item, Judgement(verdict, f"It fails with no fault: {last.failure}", last))])
         if not trials.has_passed(last):
             return Done([])
@@ -184,12 +185,14 @@ class JobLoop:
         for control in job.controls:
             confirmation.excuse(control)
         fault, baseline = FaultSpec.parse(job.case.fault), confirmation.baseline
-        first = self.run(Outcome(fault, baseline))
-        found = [_result(self._item, confirmation.judge(first, markers.waiver_of(self._item, fault), self))]
+        first = self.run(Outcome(fault, baseline, may_reuse=confirmation.may_reuse))
+        judgement = confirmation.judge(first, markers.waiver_of(self._item, fault), self)
+        found = [_result(self._item, judgement)]
         if confirmation.baseline.instabilities() != baseline.instabilities():
             found += _instability(self._item, confirmation.baseline)
         controls, confirmation.controls = confirmation.controls, []
-        return Done(found, controls=controls)
+        remark = judgement.remark and f"{job.case.test}  {fault}\n{textwrap.indent(judgement.remark, '  ')}"
+        return Done(found, controls=controls, remark=remark)
 
 
 def _instability(item: pytest.Item, baseline: Baseline) -> list[Result]:
@@ -214,9 +217,11 @@ def _result(item: pytest.Item, judgement: Judgement) -> Result:
         fault,
         judgement.verdict,
         f"{judgement.reason}\n  timeline: {page}" if has_page else judgement.reason,
-        replay_command(test, fault, item.config.args, invocation.args),
+        replay_command(test, fault, item.config.option.file_or_dir, invocation.args),
         round(run.seconds, 2),
         waiver=judgement.waiver,
+        cause=run.cause,
+        differences=tuple(run.differences),
         timeline=str(page) if has_page else "",
         moments=moments_in(page.parent) if has_page else (),
     )

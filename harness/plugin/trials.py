@@ -4,17 +4,22 @@ Each extra run is a copy of the collected item, under the same node ID. Parametr
 users select tests by.
 """
 
+import re
+import sysconfig
 import time
 from collections.abc import Generator
+from pathlib import Path
 
 import allure
 import pytest
 
+import harness
 from harness.controllers.controller import Controller
-from harness.errors import ExpectationFailed, HarnessError
+from harness.errors import Breakdown, CheckFailed, ControllerDied, ExpectationFailed, HarnessError
 from harness.host.redaction import redact
 from harness.plugin import markers, options
 from harness.plugin.session import VARIANT
+from harness.run.testrun import TestRun
 from harness.sweep.baseline import CLEAN_RUNS, Baseline
 from harness.sweep.trial import NotReached, Outcome, Trial
 
@@ -22,7 +27,7 @@ __tracebackhide__ = True
 
 OUTCOME = pytest.StashKey[Outcome]()
 _TRIAL = pytest.StashKey[Trial]()
-_MOST_LINES = 10
+_MOST_LINES = 14
 
 
 class Trials:
@@ -50,8 +55,11 @@ class Trials:
         """The fault is in force from here, since later fixtures often do the controller's first work."""
         value = yield
         stash = request.node.stash
+        if isinstance(value, TestRun) and OUTCOME in stash:
+            value.needs_new_process = not stash[OUTCOME].may_reuse
         if isinstance(value, Controller) and OUTCOME in stash and _TRIAL not in stash:
-            stash[_TRIAL] = Trial(request.getfixturevalue("_harness_run"), stash[OUTCOME], self._recovery)
+            test_run, ignored = request.getfixturevalue("_harness_run"), markers.ignored_by(request.node)
+            stash[_TRIAL] = Trial(test_run, stash[OUTCOME], self._recovery, ignored)
             request.addfinalizer(lambda: _disarm(stash))
         return value
 
@@ -74,8 +82,12 @@ class Trials:
             error = call.excinfo.value if call.excinfo else report.longrepr
             if not isinstance(error, NotReached):
                 outcome.failure = trial.explain(_gist(error)) if trial else _gist(error)
-            if outcome.fault and outcome.has_fired and (reason := markers.waiver_of(item, outcome.fault)):
-                report.outcome, report.wasxfail = "skipped", reason
+                outcome.is_breakdown = _is_our_failure(call) or bool(trial and trial.has_broken_down)
+                outcome.cause = _cause(item, call, outcome)
+            is_alarm = outcome.fault and outcome.has_fired and not outcome.is_breakdown
+            waiver = markers.waiver_of(item, outcome.fault) if outcome.fault and is_alarm else None
+            if waiver:
+                report.outcome, report.wasxfail = "skipped", waiver
         return report
 
 
@@ -122,6 +134,37 @@ def _disarm(stash: pytest.Stash) -> None:
     trial = stash[_TRIAL]
     del stash[_TRIAL]
     trial.disarm()
+
+
+def _is_our_failure(call: pytest.CallInfo[None]) -> bool:
+    """A breakdown, or an error that the harness never raises on purpose, with no code of the user's in it."""
+    error = call.excinfo and call.excinfo.value
+    is_unforeseen = isinstance(error, Exception) and not isinstance(error, HarnessError | AssertionError)
+    return isinstance(error, Breakdown) or (is_unforeseen and not _users_line(call))
+
+
+def _cause(item: pytest.Item, call: pytest.CallInfo[None], outcome: Outcome) -> str:
+    """From what failed and where, and never from the words of a message."""
+    error = call.excinfo and call.excinfo.value
+    if outcome.differences:
+        return "differs in " + re.sub(r"\d+", "N", outcome.differences[0].subject)
+    if isinstance(error, CheckFailed):
+        return f"check {error.check} in {item.nodeid}"
+    line = "" if isinstance(error, ControllerDied) else _users_line(call)  # a death is noticed wherever the test is
+    place = f"at {line}" if line else f"in {item.nodeid}"
+    if outcome.is_breakdown or (call.when == "setup" and not line):
+        place = f"in {call.when}"
+    return f"{type(error).__name__} {place}"
+
+
+def _users_line(call: pytest.CallInfo[None]) -> str:
+    """The last place in the traceback that is neither the harness's nor a library's."""
+    not_the_users = [Path(harness.__file__).parent, Path(pytest.__file__).parents[1]]
+    not_the_users += [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib")]
+    for entry in reversed(call.excinfo.traceback if call.excinfo else []):
+        if isinstance(entry.path, Path) and not any(map(entry.path.is_relative_to, not_the_users)):
+            return f"{entry.path.name}:{entry.lineno + 1}"
+    return ""
 
 
 def _gist(error: object) -> str:

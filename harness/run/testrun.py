@@ -21,6 +21,7 @@ from harness.objects.kube import Kube
 from harness.objects.subject import Context
 from harness.run.cleanup import CannotPutBack, CleanUp
 from harness.run.environment import Environment
+from harness.run.programs import Programs
 from harness.timeline.entries import HARNESS, TEST
 from harness.timeline.recording import Recording
 from harness.timeline.timeline import StepReporter
@@ -42,7 +43,10 @@ class TestRun:
         timeline = recorder.begin(report_step)
         self.recording = Recording(recorder, timeline, _namespace_for(test), self.cluster.settings.timeout, artifacts)
         self.public_cluster = Cluster(self.cluster, self.recording, self.kubeconfig)
-        self.kube = Kube(Context(self.cluster, self.recording), folder, self._dismiss_earlier_controller)
+        self.programs = Programs(self.cluster, self.supervisor.proxy, self.recording, self.kubeconfig)
+        context = Context(self.cluster, self.recording)
+        self.kube = Kube(context, folder, self._dismiss_earlier_controller)
+        self.needs_new_process = False  # of the controller, although an earlier test's would do
         self.controller: Controller | None = None
         self.checks: frozenset[str] = frozenset()  # the general checks that `conclude` runs
         self._create_namespace()
@@ -60,7 +64,7 @@ class TestRun:
         supervisor, environment = self.supervisor, self._environment
         rendered = supervisor.read(release)
         # A check judges a process's whole life, since a denial at start or a loop outlasts the test that met it.
-        is_fit = supervisor.is_running and self.checks <= environment.judged_by
+        is_fit = supervisor.is_running and self.checks <= environment.judged_by and not self.needs_new_process
         if supervisor.rendered is not rendered or not is_fit:
             with self.recording.timeline.step("install and start the controller", actor=HARNESS):
                 self._start(rendered)

@@ -27,6 +27,8 @@ class Observation:
     churn: Facts = field(default_factory=dict)  # "created" and "deleted", once for each time, by object
     actions: dict[str, int] = field(default_factory=dict)  # how often, as in "create pods" or "added pods"
     seconds: float = 0  # from the test's first step until the cluster was at rest
+    # A program may clean up after itself. These are from just before each of its deletes, by its writes until then.
+    interim: dict[int, "Observation"] = field(default_factory=dict)
 
 
 class Difference(NamedTuple):
@@ -53,6 +55,14 @@ class Baseline:
         self._unstable = {key: each for key, each in varying.items() if key not in self._fresh}
         self._state = states[0]
         self._churns = [self._generalised(run.churn) for run in runs]
+        moments = set.intersection(*(set(run.interim) for run in runs))
+        self.interim = {moment: Baseline([run.interim[moment] for run in runs]) for moment in moments}
+
+    def agrees_with(self, run: Observation) -> bool:
+        for moment in self.interim.keys() & run.interim.keys():
+            if not self.interim[moment].agrees_with(run.interim[moment]):
+                return False
+        return not self.side_by_side(run)
 
     def excusing(self, run: Observation) -> "Baseline":
         """A baseline that also lets pass whatever is different in this further clean run."""
@@ -62,6 +72,9 @@ class Baseline:
         wider._fresh = self._fresh | {key for key, pair in odd.items() if _is_fresh(pair)}
         wider._unstable = {key: pair for key, pair in odd.items() if key not in wider._fresh} | self._unstable
         wider._churns = [*self._churns, self._generalised(run.churn)]
+        wider.interim = dict(self.interim)
+        for moment in self.interim.keys() & run.interim.keys():
+            wider.interim[moment] = self.interim[moment].excusing(run.interim[moment])
         return wider
 
     def instabilities(self) -> list[str]:

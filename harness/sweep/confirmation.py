@@ -24,6 +24,7 @@ class Judgement:
     reason: str
     outcome: Outcome  # the run that shows it
     waiver: str = ""
+    remark: str = ""  # of a run that was set aside
 
 
 class Confirmation:
@@ -32,11 +33,12 @@ class Confirmation:
     def __init__(self, baseline: Baseline) -> None:
         self.baseline = baseline
         self.controls: list[Observation] = []  # clean runs that showed this worker something new
+        self.may_reuse = True  # whether a case's first run may spare itself the start of a new controller process
         self._has_control = False
 
     def excuse(self, control: Observation) -> bool:
         """Lets pass what is different in a further clean run. Returns whether anything was."""
-        if not self.baseline.differences(control) and not self.baseline.surplus(control):
+        if self.baseline.agrees_with(control):
             return False
         self.baseline = self.baseline.excusing(control)
         return True
@@ -48,13 +50,17 @@ class Confirmation:
             return self._afresh(first, waiver, reruns, f"The harness failed in a first run: {reason}")
         if verdict in (SLOW, UNSTABLE) and reruns.ease_the_load(only_if_crowded=True):
             return self._afresh(first, waiver, reruns, f"A first run, on a crowded machine, was {verdict}: {reason}")
+        if verdict in (SLOW, UNSTABLE) and first.has_reused:
+            return self._afresh(first, waiver, reruns, f"A first run, on a reused process, was {verdict}: {reason}")
+        if verdict == NOT_REACHED and first.has_reused:  # a process may do some things only once
+            return self._afresh(first, waiver, reruns, "")
         return self._confirm(first, waiver, reruns)
 
     def _afresh(self, first: Outcome, waiver: str | None, reruns: Reruns, remark: str) -> Judgement:
         """The first run says nothing about the fault. It is set aside, but not hidden."""
         judgement = self._confirm(reruns.run(Outcome(first.fault, self.baseline)), waiver, reruns)
-        if judgement.verdict == PASS and not judgement.waiver:
-            return Judgement(PASS, remark, judgement.outcome)
+        if judgement.verdict == PASS and remark and not judgement.waiver:
+            return Judgement(PASS, remark, judgement.outcome, remark=remark)
         return judgement
 
     def _confirm(self, first: Outcome, waiver: str | None, reruns: Reruns) -> Judgement:
@@ -70,9 +76,18 @@ class Confirmation:
             again = reruns.run(Outcome(first.fault, self.baseline, is_rerun=True))
             if again.verdict()[0] == ERROR:
                 return Judgement(ERROR, f"{again.failure}\nThat was in the rerun of an alarm: {reason}", again)
+            if again.verdict()[0] == PASS and first.has_reused and self._comes_of_reuse(first, reruns):
+                remark = f"It fails only on a process that has served other cases, so each now gets a new one: {reason}"
+                return Judgement(PASS, remark, again, remark=remark)
             if again.verdict()[0] != ALARM:
                 return Judgement(UNSTABLE, f"Once, and not in a rerun: {reason}", first)
         return Judgement(verdict, reason, first)
+
+    def _comes_of_reuse(self, first: Outcome, reruns: Reruns) -> bool:
+        """A process may count what it has done, and show that in an object. A race would not come back on cue."""
+        reused = reruns.run(Outcome(first.fault, self.baseline, is_rerun=True, may_reuse=True))
+        self.may_reuse = False
+        return reused.has_reused and reused.verdict()[0] == ALARM and reused.cause == first.cause
 
     def _learns_more(self, reruns: Reruns) -> bool:
         """The clean runs may have been on another cluster, whose own ports and certificates are in the objects."""

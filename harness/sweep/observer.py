@@ -1,6 +1,7 @@
 """Reads one run off its timeline: which objects are the test's, when they last moved, and what became of them."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 from harness.api.discovery import EVENTS, LEASES, NAMESPACES, NODES, PODS
 from harness.faults.windows import Census
@@ -8,6 +9,7 @@ from harness.proxy.on import On
 from harness.run.testrun import TestRun
 from harness.sweep.baseline import Observation
 from harness.sweep.facts import Facts, Mask, state_of
+from harness.sweep.ignoring import Ignored
 from harness.timeline.entries import TEST, Disturbance, Entry, Request, Step, Version
 
 _FURNITURE = ("ConfigMap/kube-root-ca.crt", "ServiceAccount/default")
@@ -16,7 +18,8 @@ _DERIVED = {"endpoints", "endpointslices", "ipaddresses", "csinodes", "certifica
 
 
 class Observer:
-    def __init__(self, test_run: TestRun) -> None:
+    def __init__(self, test_run: TestRun, ignored: Sequence[Ignored] = ()) -> None:
+        self._ignored = ignored
         self._test_run, self._timeline, self._namespace = (
             test_run,
             test_run.recording.timeline,
@@ -38,7 +41,7 @@ class Observer:
         return self._last_move
 
     def mask(self) -> Mask:
-        return Mask(self._namespace, self._timeline.latest())
+        return Mask(self._namespace, self._timeline.latest(), self._ignored)
 
     def observe(self) -> Observation:
         self.last_move()

@@ -3,6 +3,7 @@
 It ends with an Event, which no sweep disturbs, so that a test can tell for sure that it is done.
 """
 
+import itertools
 import json
 import os
 import sys
@@ -11,6 +12,7 @@ import time
 from tests.support.puppet.main import Client
 
 client = Client(os.environ["KUBECONFIG"])
+served = itertools.count()
 WIDGETS = "/apis/test.example/v1/widgets"
 
 
@@ -22,10 +24,16 @@ def copy(widget):
     data = {"size": str(widget["spec"]["size"]), "made-by": f"process {os.getpid()}"}
     if habit == "hasty":
         data["server"] = client.address  # the same in all clean runs, and another on the cases' cluster
+    if habit == "talkative":
+        data["served"] = str(next(served))  # 0 in a new process
     child = {"metadata": name | {"ownerReferences": [owner]}, "data": data}
     while (code := create(f"{home}/configmaps", child)) not in (201, 409):
         if code == 500 and habit == "fragile":
             sys.exit("panic")
+        if code == 500 and habit == "forgetful":
+            break
+        if code == 500 and habit == "talkative":
+            data["trouble"] = "refused"
         if code == 500 and habit == "sluggish":
             time.sleep(4.5)
     create(f"{home}/events", {"metadata": {"name": "done"}, "involvedObject": owner | {"namespace": meta["namespace"]}})

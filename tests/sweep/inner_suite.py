@@ -6,7 +6,9 @@ import sys
 import pytest
 
 from harness import Release, expect
+from harness.errors import Breakdown
 from harness.sweep import settling
+from harness.timeline.entries import Disturbance
 from tests.support.objects import widget
 from tests.support.puppet import FOLDER
 
@@ -41,6 +43,17 @@ def test_hasty(copy):
 
 def test_unstable_and_sluggish(copy):
     copy("sluggish", size=next(turns) % 2, timeout=4)
+
+
+@pytest.mark.harness_ignore("ConfigMap data.trouble", reason="it is meant for people")
+def test_talkative(copy):
+    copy("talkative")
+
+
+def test_breakdown(copy, _harness_run):
+    copy("fragile")
+    if _harness_run.recording.timeline.of(Disturbance):
+        raise Breakdown("etcd has ended")
 
 
 def test_broken(controller):

@@ -23,6 +23,9 @@ RUNS = {
     "is late": {"has_fired": True, "observation": RIGHT, "lateness": "late"},
     "misses": {"observation": RIGHT},
     "fails unfired": {"failure": "wrong"},
+    "breaks down": {"has_fired": True, "failure": "etcd has ended", "is_breakdown": True},
+    "misses reused": {"observation": RIGHT, "has_reused": True},
+    "fails reused": {"has_fired": True, "failure": "wrong", "has_reused": True},
     "skips": {"has_fired": True},
     "clean": {"observation": RIGHT},
     "clean but other": {"observation": OTHER},
@@ -37,7 +40,7 @@ class Story:
 
     def run(self, asked):
         name = self.later.pop(0)
-        assert self._is_eased
+        assert self._is_eased or not name.startswith(("fails", "differs", "clean"))
         assert (asked.fault is None) == name.startswith("clean")
         return Outcome(asked.fault, **RUNS[name])
 
@@ -59,6 +62,14 @@ class Story:
         (["is late", "passes"], True, "pass"),
         (["is late", "is late"], True, "slow"),
         (["is late", "fails", "fails"], True, "alarm"),
+        (["breaks down", "breaks down"], False, "error"),
+        (["breaks down", "passes"], False, "pass"),
+        (["breaks down", "fails", "fails"], False, "alarm"),
+        (["fails", "breaks down"], False, "error"),
+        (["misses reused", "passes"], False, "pass"),
+        (["fails reused", "fails"], False, "alarm"),
+        (["fails reused", "passes", "fails reused"], False, "pass"),
+        (["fails reused", "passes", "passes"], False, "unstable"),
         (["fails", "fails"], True, "alarm"),
         (["fails", "passes"], True, "unstable"),
         (["fails", "misses"], False, "unstable"),

@@ -59,6 +59,8 @@ def test_a_sweep_gives_each_verdict_and_its_replay_fails(tmp_path, pytestconfig)
     cases = cases_in(tmp_path / "out.json")
     assert {key: case["verdict"] for key, case in cases.items()} == {
         ("broken", ""): "alarm",
+        **{("breakdown", kind): "error" for kind in ("crash_after", "lose_reply", "fail")},
+        **{("talkative", kind): "pass" for kind in ("crash_after", "lose_reply", "fail")},
         ("correct[fragile]", "crash_after"): "pass",
         ("correct[fragile]", "lose_reply"): "pass",
         ("correct[fragile]", "fail"): "pass",
@@ -77,15 +79,19 @@ def test_a_sweep_gives_each_verdict_and_its_replay_fails(tmp_path, pytestconfig)
     alarm = cases["hasty", "lose_reply"]
     assert alarm["replay"] == "pytest test_inner.py::test_hasty --harness-fault='lose_reply create configmaps #1'"
     assert (tmp_path / alarm["timeline"]).is_file() and alarm["reason"].endswith(alarm["timeline"])
+    assert alarm["differences"][0] == ["ConfigMap/copy-*", "1", "2 created"]
     assert "fault" in [lane for _, lane, _ in alarm["moments"]]
     assert "copy-*" in (tmp_path / "artifacts/sweep.html").read_text()
     assert 'name="test_hasty"' in (tmp_path / "junit.xml").read_text()
     assert DUPLICATE in said and alarm["replay"] in said
-    assert "Left out: 6 cases by --faults" in said and "1 test without the `controller` fixture" in said
+    assert "Left out: 10 cases by --faults" in said and "1 test without the `controller` fixture" in said
     reported = [json.loads(each.read_text()) for each in (tmp_path / "allure").glob("*-result.json")]
     faults = [(each, one["value"]) for each in reported for one in each.get("parameters", []) if one["name"] == "fault"]
     failed = {(each["name"], fault) for each, fault in faults if each["status"] == "failed"}
-    assert failed == {("test_broken", "'none'"), ("test_hasty", "'lose_reply create configmaps #1'")}
+    lost = "'lose_reply create configmaps #1'"
+    assert failed == {("test_broken", "'none'"), ("test_hasty", lost), ("test_talkative", lost)}
+    assert "fails only on a process that has served other cases" in said
+    assert 'if that is as meant: @pytest.mark.harness_ignore("ConfigMap data.served", reason="...")' in said
 
     code, said = run(f"{alarm['replay']} test_inner.py::test_idle test_inner.py::test_no_controller")
 
