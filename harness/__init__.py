@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from harness.errors import Gone, HarnessError, Unsupported
 
 if TYPE_CHECKING:
+    from harness.api.client import Refused
     from harness.clusters.cluster import Cluster
     from harness.clusters.config import ClusterConfig
     from harness.controllers.controller import Controller
@@ -39,6 +40,7 @@ __all__ = [
     "Node",
     "Pod",
     "Pods",
+    "Refused",
     "Release",
     "Unsupported",
     "expect",
@@ -57,6 +59,7 @@ _HOMES = {
     "Node": "objects.node",
     "Pod": "objects.pod",
     "Pods": "objects.pods",
+    "Refused": "api.client",
     "Release": "controllers.install.release",
     "expect": "expectations.expectation",
 }

@@ -4,6 +4,7 @@ What an argument may be is written as an annotation: `require("env", env, dict[s
 A message names the type that was given and never the value, which may be a secret.
 """
 
+import json
 import math
 import os
 import types
@@ -36,6 +37,14 @@ def require(name: str, value: object, form: object, example: str = "") -> None:
     problem = _problem(name, value, form)
     if problem:
         raise HarnessError(f"{problem}. For example: {example}" if example else f"{problem}.")
+
+
+def require_json(name: str, value: object) -> None:
+    """For what is sent to the server as it is."""
+    try:
+        json.dumps(value, allow_nan=False)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise HarnessError(f"{name} cannot be sent as JSON: {error}. Write that value as a string.") from None
 
 
 def seconds(name: str, value: float, *, zero: bool = True) -> float:

@@ -5,6 +5,7 @@ The official client's typed models, shared discovery cache and resent writes are
 
 import copy
 import json
+import re
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
@@ -22,6 +23,9 @@ MERGE = "application/merge-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
 APPLY = "application/apply-patch+yaml"
 
+# No code or reason tells a misspelt field from an invalid value: the server uses 400, 422 and 500 for both.
+_UNKNOWN_FIELD = re.compile(r"strict decoding error|field not declared in schema")
+
 
 def bare_status(patch: Object) -> Object:
     """A patch of a status may be given with its "status" key or without."""
@@ -29,20 +33,39 @@ def bare_status(patch: Object) -> Object:
 
 
 class ApiError(HarnessError):
-    """The server refused a request. Code 0 means that it gave no answer."""
+    """A request failed. Code 0 means that the server gave no answer.
 
-    def __init__(self, code: int, message: str, details: str = "") -> None:
+    `reason` and `message` are the server's own, such as "Invalid" and its text, however the error is retold.
+    """
+
+    def __init__(self, code: int, message: str, details: str = "", reason: str = "") -> None:
         super().__init__(message)
-        self.code, self.details = code, details
+        self.code = code
+        self.message = message
+        self.details = details
+        self.reason = reason
 
-    @classmethod
-    def of(cls, code: int, body: bytes) -> "ApiError":
+    @staticmethod
+    def of(code: int, body: bytes) -> "ApiError":
         try:
             status = json.loads(body)
+            message, reason = status["message"], status.get("reason", "")
             causes = (status.get("details") or {}).get("causes", [])
-            return cls(code, status["message"], " ".join(cause.get("message", "") for cause in causes))
-        except (ValueError, KeyError, AttributeError):
-            return cls(code, body.decode(errors="replace").strip() or f"HTTP {code}")
+            details = " ".join(cause.get("message", "") for cause in causes)
+        except (ValueError, KeyError, AttributeError, TypeError):
+            message, reason, details = body.decode(errors="replace").strip() or f"HTTP {code}", "", ""
+        kind = ApiError if _UNKNOWN_FIELD.search(message) else Refused
+        return kind(code, message, details, reason)
+
+    def retold(self, text: str) -> Self:
+        """The same error, in words that say what was being done."""
+        error = type(self)(self.code, self.message, self.details, self.reason)
+        error.args = (text,)
+        return error
+
+
+class Refused(ApiError):
+    """The server refused a request. A misspelt field is not this, or a test of validation would pass on a typo."""
 
 
 @dataclass(frozen=True)

@@ -52,11 +52,17 @@ class Applied:
 
 
 def apply_all(
-    cluster: RunningCluster, documents: list[Document], namespace: str, into: list[Applied], api: Api | None = None
+    cluster: RunningCluster,
+    documents: list[Document],
+    namespace: str,
+    into: list[Applied],
+    api: Api | None = None,
+    *,
+    create: bool = False,
 ) -> list[Applied]:
     """Apply documents, and return them in their own order. `into` gains each at once, in case a later one fails.
 
-    `api` is the client of whoever applies them, by default the harness.
+    `api` is the client of whoever applies them, by default the harness. With `create`, one that exists is refused.
     """
     applied: dict[int, Applied] = {}
     order = sorted(range(len(documents)), key=lambda index: _rank(documents[index]))
@@ -65,7 +71,7 @@ def apply_all(
     cluster.recorder.catch_up_on(Selection(CRDS, "", name) for name in names if name)
     generations = {crd.uid: crd.object["metadata"]["generation"] for crd in cluster.recorder.timeline.live(CRDS)}
     for index in order:
-        applied[index] = _apply(cluster, api or cluster.api, documents[index], namespace)
+        applied[index] = _apply(cluster, api or cluster.api, documents[index], namespace, create)
         into.append(applied[index])
         if definitions and index == definitions[-1]:
             _await_kinds(cluster, [(documents[each], applied[each]) for each in definitions], generations)
@@ -77,7 +83,7 @@ def _rank(document: Document) -> int:
     return _FIRST.index(kind) if kind in _FIRST else len(_FIRST) + (kind in LAST_KINDS)
 
 
-def _apply(cluster: RunningCluster, api: Api, document: Document, default_namespace: str) -> Applied:
+def _apply(cluster: RunningCluster, api: Api, document: Document, default_namespace: str, create: bool) -> Applied:
     content, meta = document.object, document.object.get("metadata") or {}
     try:
         resource = cluster.recorder.resource(content["kind"], content["apiVersion"])
@@ -86,7 +92,8 @@ def _apply(cluster: RunningCluster, api: Api, document: Document, default_namesp
     namespace = (meta.get("namespace") or default_namespace) if resource.namespaced else ""
     cluster.recorder.prepare(resource, namespace, meta.get("name") or "")
     options = {"fieldManager": MANAGER, "fieldValidation": "Strict"}
-    if name := meta.get("name"):
+    name = meta.get("name")
+    if name and not create:
         request = api.exchange("PATCH", resource.path(namespace, name), content, APPLY, force="true", **options)
     else:
         request = api.exchange("POST", resource.path(namespace), content, **options)
@@ -95,7 +102,7 @@ def _apply(cluster: RunningCluster, api: Api, document: Document, default_namesp
             code, body = loop.run(request)
     except ApiError as error:
         title = f"{resource.kind}/{name or meta.get('generateName', '')}"
-        raise ApiError(error.code, f"{place(document, str(error))}: the server refused {title}: {error}") from None
+        raise error.retold(f"{place(document, str(error))}: the server refused {title}: {error}") from None
     except Unsupported as error:
         raise Unsupported(f"{document.source}: {error}") from None
     stored = json.loads(body)["metadata"]

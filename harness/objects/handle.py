@@ -1,13 +1,12 @@
 """A handle on one object. It binds to one UID, so a namesake made later is never mistaken for it."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from harness.api.client import MERGE, ApiError, Object, bare_status
 from harness.api.discovery import EVENTS, Resource
-from harness.arguments import require, whole_number
+from harness.arguments import require, require_json, whole_number
 from harness.errors import Gone, HarnessError, Unsupported
 from harness.objects.subject import Context, Query, Selector, Subject
 from harness.timeline.entries import HARNESS, Gap, Version
@@ -210,7 +209,7 @@ class Handle(Subject):
             stored = self._recording.api.call("PATCH", self._path + suffix, guarded, media, fieldValidation="Strict")
         except ApiError as error:
             self.read()
-            raise ApiError(error.code, f"The server refused the patch of {self}: {error}") from None
+            raise error.retold(f"The server refused the patch of {self}: {error}") from None
         revision = int(stored["metadata"]["resourceVersion"])
         self._recording.recorder.reach(self._resource, revision, self._namespace, self.name)
 
@@ -242,10 +241,7 @@ class Handle(Subject):
 
 def _require_patch(patch: Any) -> None:
     require("The patch", patch, dict[str, Any] | list[dict[str, Any]], example='{"spec": {"replicas": 2}}')
-    try:
-        json.dumps(patch, allow_nan=False)
-    except (TypeError, ValueError) as error:
-        raise HarnessError(f"The patch cannot be sent as JSON: {error}. Write that value as a string.") from None
+    require_json("The patch", patch)
     if isinstance(patch, dict):
         require("The patch's metadata", patch.get("metadata", {}), dict)
         return

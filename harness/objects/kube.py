@@ -47,6 +47,10 @@ class Kube:
         """Apply one object: a dict, YAML text, or a path from the test's folder."""
         return self._write("apply", [self._read_one("apply", manifest)], has_chart=isinstance(manifest, Helm))[0]
 
+    def create(self, manifest: Manifest) -> Handle:
+        """Create one object. If it exists already, that raises Refused."""
+        return self._write("create", [self._read_one("create", manifest)], has_chart=False)[0]
+
     def apply_all(self, manifests: Manifest | builtins.list[Manifest]) -> builtins.list[Handle]:
         """Apply several objects, and return their handles in the order given."""
         parts = manifests if isinstance(manifests, builtins.list | tuple) else [manifests]
@@ -134,7 +138,9 @@ class Kube:
             if has_chart:
                 applied = installing.install(cluster, documents, [], self.namespace, api=self._recording.api)
             else:
-                applied = apply_all(cluster, documents, self.namespace, [], self._recording.api)
+                applied = apply_all(
+                    cluster, documents, self.namespace, [], self._recording.api, create=verb == "create"
+                )
             if has_crds:
                 cluster.learn_kinds()
                 cluster.ready()

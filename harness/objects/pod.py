@@ -69,7 +69,7 @@ class Pod(Handle):
             self.read()
             if error.code == 429 and (patient or "still being processed" in error.details):
                 return False
-            raise ApiError(error.code, f"{self} was not evicted: {error} {error.details}") from None
+            raise error.retold(f"{self} was not evicted: {error} {error.details}") from None
         return True
 
     def _exit(self, container: str | None, code: int) -> None:
