@@ -25,6 +25,7 @@ class ExpectationFailed(AssertionError):
     """What the test expected did not happen."""
 
     at: float | None = None  # the moment in the timeline that shows it
+    focus: object = None  # the objects and fields that it is about, for the reports
 
 
 class CheckFailed(ExpectationFailed):

@@ -3,7 +3,6 @@
 import contextlib
 import math
 import platform
-import textwrap
 from collections.abc import Generator, Iterator
 from importlib import metadata
 
@@ -11,12 +10,11 @@ import allure
 import pytest
 
 from harness.checks import grants
-from harness.errors import CheckFailed, ExpectationFailed, HarnessError
+from harness.errors import ExpectationFailed, HarnessError
 from harness.host.redaction import redact
 from harness.plugin import options, summary, tracebacks
 from harness.plugin.redacting import Redacting, redact_report
 from harness.report import allure_bridge, artifacts
-from harness.report.hints import likely_causes
 from harness.run.testrun import TestRun
 from harness.timeline.excerpt import excerpt
 from harness.timeline.recording import Recording
@@ -41,13 +39,13 @@ class Reporting:
         """Before the cluster starts, as that may fail. The parameters keep a matrix's cells apart in one report."""
         cluster = options.option(self._config, "cluster")
         allure.dynamic.parameter("cluster", cluster)
-        allure.dynamic.parameter("Kubernetes", options.option(self._config, "kubernetes"))
+        allure.dynamic.parameter(allure_bridge.VERSION_PARAMETER, options.option(self._config, "kubernetes"))
         self._facts = {"Cluster": cluster, "Python": platform.python_version(), **self._versions}
 
     def follow(self, test_run: TestRun) -> None:
         self._test_run, self._bridge.timeline, self._was_explained = test_run, test_run.recording.timeline, False
         self._facts["Kubernetes"] = test_run.cluster.version
-        allure.dynamic.parameter("Kubernetes", ".".join(test_run.cluster.version.split(".")[:2]))
+        allure.dynamic.parameter(allure_bridge.VERSION_PARAMETER, ".".join(test_run.cluster.version.split(".")[:2]))
         artifacts.learn_secrets(test_run.recording.timeline)  # those that outlive tests must not be forgotten
         artifacts.discard(test_run.recording.artifacts)
 
@@ -87,7 +85,7 @@ def _explain(item: pytest.Item, recording: Recording, error: BaseException) -> s
     notes[:] = [note for note in notes if _POINTER not in note]  # a wider fixture's error is raised for each test
     try:
         page = artifacts.write(recording, error, title=item.nodeid)
-        allure_bridge.attach(page.parent)
+        allure_bridge.attach(page.parent, recording.timeline)
         note = "".join(f"\n{part}\n" for part in _context(recording, error) if part) + f"{_POINTER}{page}"
     except Exception as cause:  # a full disk, say, must not hide the test's own failure or end the run
         note = f"{_POINTER}not written: {cause!r}"
@@ -98,6 +96,4 @@ def _explain(item: pytest.Item, recording: Recording, error: BaseException) -> s
 def _context(recording: Recording, error: BaseException) -> Iterator[str]:
     if not isinstance(error, ExpectationFailed):
         yield excerpt(recording.timeline, recording.namespace, math.inf)
-    was_told = isinstance(error, CheckFailed) and error.check == "permitted"
-    if hints := [hint for hint in likely_causes(recording) if not was_told and hint not in str(error)]:
-        yield "likely cause:\n" + textwrap.indent("\n".join(hints), "  ")
+    yield recording.hints(told=redact(str(error)))

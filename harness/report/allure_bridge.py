@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections import deque
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,15 @@ import pluggy
 from harness.host.redaction import redact
 from harness.report import allure_tidying, artifacts
 from harness.timeline.entries import Step
+from harness.timeline.rows import controller_log
 from harness.timeline.timeline import Timeline
 
 _hook = pluggy.HookimplMarker("allure")
 
-CLUSTER_PARAMETER = "Kubernetes"  # each test that has a cluster gets it
+VERSION_PARAMETER = "Kubernetes"  # each test that has a cluster gets it
 
 _LONGEST_TEXT = 2 * 1024 * 1024  # a single-file report holds every attachment
+_CUT = "(the start is left out; see {})\n"
 _TEXT_FIELDS = ("name", "value", "message", "trace", "description", "descriptionHtml", "url")
 _NESTED_FIELDS = ("steps", "parameters", "statusDetails", "attachments", "befores", "afters", "labels", "links")
 
@@ -40,11 +43,26 @@ def step(text: str) -> contextlib.AbstractContextManager[object]:
     return context
 
 
-def attach(folder: Path) -> None:
+def attach(folder: Path, timeline: Timeline) -> None:
     """Call it on the test's own thread: Allure loses attachments that are made on others."""
     allure.attach.file(_RedactedFile(folder / artifacts.PAGE), artifacts.PAGE, allure.attachment_type.HTML)
-    for name in artifacts.TEXTS:
+    for name in artifacts.TEXT, artifacts.EVENT_LIST:
         allure.attach(_Redacted(_end_of(folder / name)), name, allure.attachment_type.TEXT)
+    allure.attach(_Redacted(_timed_log(folder / artifacts.LOG, timeline)), artifacts.LOG, allure.attachment_type.TEXT)
+
+
+def _timed_log(path: Path, timeline: Timeline) -> bytes:
+    """The file is as the controller printed it, for tools to read. Here each line gets its time, for people."""
+    kept: deque[bytes] = deque()
+    size, is_cut = 0, False
+    with path.open("rb") as file:
+        for line, text in zip(controller_log(timeline), file, strict=False):
+            kept.append(f"{line.at:+7.2f}  ".encode() + text[: _LONGEST_TEXT // 2].rstrip(b"\n") + b"\n")
+            size += len(kept[-1])
+            while size > _LONGEST_TEXT:
+                size -= len(kept.popleft())
+                is_cut = True
+    return (_CUT.format(path).encode() if is_cut else b"") + b"".join(kept)
 
 
 def _end_of(path: Path) -> bytes:
@@ -52,7 +70,7 @@ def _end_of(path: Path) -> bytes:
         if path.stat().st_size <= _LONGEST_TEXT:
             return file.read()
         file.seek(-_LONGEST_TEXT, os.SEEK_END)
-        return f"(the start is left out; see {path})\n{file.read().decode(errors='ignore')}".encode()
+        return (_CUT.format(path) + file.read().decode(errors="ignore")).encode()
 
 
 class Bridge:
@@ -82,7 +100,7 @@ class Bridge:
     @_hook(tryfirst=True)
     def report_result(self, result: Any) -> None:
         _redact_model(result)
-        if any(each.name == CLUSTER_PARAMETER for each in result.parameters):  # other tests are none of our business
+        if any(each.name == VERSION_PARAMETER for each in result.parameters):  # other tests are none of our business
             allure_tidying.tidy(result)
 
     @_hook(tryfirst=True)

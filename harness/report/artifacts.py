@@ -4,20 +4,20 @@ import contextlib
 import itertools
 import json
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from harness.api.discovery import EVENTS, SECRETS
 from harness.errors import HarnessError
-from harness.host.redaction import learn_name, learn_secret, redact, redact_lines
+from harness.host.redaction import learn_secret, redact, redact_lines
 from harness.report import page, records
-from harness.timeline.entries import LogLine
-from harness.timeline.excerpt import describe, relevant, render
+from harness.timeline.excerpt import as_text, learn_names
 from harness.timeline.recording import Recording
+from harness.timeline.rows import Row, controller_log
 from harness.timeline.timeline import Timeline
 
 PAGE, LINES = "timeline.html", "timeline.jsonl"
-TEXTS = ("timeline.txt", "events.txt", "controller.log")
+TEXT, EVENT_LIST, LOG = "timeline.txt", "events.txt", "controller.log"
 _MOST_ROWS = 10_000
 
 
@@ -28,17 +28,29 @@ def write(recording: Recording, failure: BaseException, title: str) -> Path:
         with contextlib.suppress(HarnessError):
             recording.recorder.catch_up(SECRETS)
     learn_secrets(timeline)
-    for version in timeline.latest():
-        learn_name(version.name)
+    learn_names(timeline)
     folder.mkdir(parents=True, exist_ok=True)
     header = records.header(recording, title, failure)
-    _write_lines(folder / LINES, map(json.dumps, itertools.chain([header], records.entries(recording))))
+    _write_lines(folder / LINES, map(json.dumps, itertools.chain([header], records.entries(recording, failure))))
     page.write(folder / LINES, folder / PAGE)
-    events = [event for event in timeline.live(EVENTS) if event.namespace == recording.namespace]
-    _write_lines(folder / "timeline.txt", [render(relevant(timeline, recording.namespace)[-_MOST_ROWS:])])
-    _write_lines(folder / "events.txt", (redact("{:+.2f} {}: {}".format(e.at, *describe(e, None))) for e in events))
-    _write_lines(folder / "controller.log", redact_lines(line.text for line in timeline.of(LogLine)))
+    _write_lines(folder / TEXT, as_text(timeline, recording.namespace, _MOST_ROWS))
+    _write_lines(folder / EVENT_LIST, _events(timeline))
+    _write_lines(folder / LOG, _log(timeline))
     return folder / PAGE
+
+
+def _events(timeline: Timeline) -> Iterator[str]:
+    for event in timeline.live(EVENTS):
+        if event.at and event.namespace in timeline.scope:
+            row = Row(event, event.at)
+            yield redact(f"{row.at:+.2f} {row.who}: {row.text}")
+
+
+def _log(timeline: Timeline) -> Iterator[str]:
+    lines = controller_log(timeline)
+    has_several = len({line.actor for line in lines}) > 1
+    for line, text in zip(lines, records.redacted_log(lines), strict=True):
+        yield f"[{line.actor}] {text}" if has_several else text
 
 
 def _write_lines(path: Path, lines: Iterable[str]) -> None:

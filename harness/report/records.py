@@ -1,17 +1,20 @@
-"""A timeline as redacted JSON records: a header, then one for each entry. The page shows exactly these."""
+"""A timeline as redacted JSON records: a header, then one for each row. The page shows exactly these."""
 
 from collections.abc import Iterator
 
 from harness.api.client import Object
-from harness.api.discovery import EVENTS, LEASES
-from harness.host.redaction import conceal, redact, redact_all
+from harness.api.discovery import EVENTS
+from harness.errors import ExpectationFailed
+from harness.host.redaction import conceal, redact, redact_all, redact_lines
 from harness.report.hints import likely_causes
-from harness.timeline.diffs import version_changes, with_previous
-from harness.timeline.entries import Disturbance, Entry, Gap, Lifecycle, LogLine, Request, Step, Version, Write
-from harness.timeline.excerpt import describe, is_relevant
+from harness.timeline.entries import Answered, Disturbance, Gap, Lifecycle, LogLine, Request, Step, Version
+from harness.timeline.focus import Focus
 from harness.timeline.recording import Recording
+from harness.timeline.rows import Row, rows_of
 
 VERSION = 1
+
+_OF_A_REQUEST = ("verb", "group", "resource", "namespace", "name", "code")
 
 
 def header(recording: Recording, title: str, failure: BaseException) -> Object:
@@ -25,69 +28,90 @@ def header(recording: Recording, title: str, failure: BaseException) -> Object:
         "test": redact(title),
         "namespace": recording.namespace,
         "failure": _failure(recording, failure),
-        "hints": [redact(hint) for hint in likely_causes(recording)],
+        "hints": likely_causes(recording),
         "omissions": [text for text, applies in omissions.items() if applies],
     }
 
 
-def entries(recording: Recording) -> Iterator[Object]:
-    timeline = recording.timeline
-    rows = list(with_previous(timeline))
-    # Redacted as one text, since a key spans lines.
-    log = iter(redact("\n".join(e.text.replace("\n", " ") for e, _ in rows if isinstance(e, LogLine))).split("\n"))
-    for entry, previous in rows:
-        if isinstance(entry, LogLine):
-            yield {"at": round(entry.at, 4), "lane": "log", "text": next(log)}
-        elif isinstance(entry, Write):
+def entries(recording: Recording, failure: BaseException) -> Iterator[Object]:
+    rows = rows_of(recording.timeline)
+    focus = getattr(failure, "focus", None)
+    log = redacted_log([row.entry for row in rows if isinstance(row.entry, LogLine)])
+    causes = dict.fromkeys(row.cause for row in rows if row.cause)
+    ids = {write: number for number, write in enumerate(causes, start=1)}
+    for row in rows:
+        record: Object = {"at": round(row.at, 4)}
+        if isinstance(row.entry, LogLine):
+            yield record | {"lane": "log", "actor": row.actor, "text": next(log)}
             continue
-        elif not isinstance(entry, Version) or (entry.resource != LEASES and entry.namespace in timeline.scope):
-            routine = {} if is_relevant(entry, previous, timeline.scope) else {"routine": True}
-            lane, fields = _fields(entry, previous)
-            yield {"at": round(entry.at, 4), "lane": lane, **redact_all(fields), **routine}
+        lane, fields = _fields(row, focus if isinstance(focus, Focus) else None)
+        record |= {"lane": lane, "actor": row.actor, **redact_all(fields)}
+        if row.cause:
+            record["cause"] = ids[row.cause]
+        if isinstance(row.entry, Answered) and row.entry in ids:
+            record["id"] = ids[row.entry]
+        yield record
+
+
+def redacted_log(lines: list[LogLine]) -> Iterator[str]:
+    """The text of each line. Each actor's are redacted as one text, since a key spans lines."""
+    texts: dict[str, list[str]] = {}
+    for line in lines:
+        texts.setdefault(line.actor, []).append(line.text.replace("\n", " "))
+    redacted = {actor: redact_lines(own) for actor, own in texts.items()}
+    return (next(redacted[line.actor]) for line in lines)
 
 
 def _failure(recording: Recording, failure: BaseException) -> Object:
-    at = getattr(failure, "at", None)
-    message = str(failure)
-    if isinstance(at, float | int):
-        message = message.partition("\n\n")[0]  # the rest is an excerpt of this same timeline
-    else:
-        message = message if message.startswith("assert ") else f"{type(failure).__name__}: {message}"
+    moment, message = recording.timeline.now(), str(failure)
+    if isinstance(failure, ExpectationFailed) and failure.at is not None:
+        moment = failure.at
+        message = message.partition("\n\n")[0]  # the excerpt and the hints follow, and have their own places here
+    elif not message.startswith("assert "):
+        message = f"{type(failure).__name__}: {message}"
     notes = [note.strip() for note in getattr(failure, "__notes__", [])]
-    moment = at if isinstance(at, float | int) else recording.timeline.now()
     return {"at": round(moment, 4), "message": redact("\n".join([message, *notes]))}
 
 
-def _fields(entry: Entry, previous: Version | None) -> tuple[str, Object]:
-    who, text = describe(entry, previous) if not isinstance(entry, Version) or entry.resource == EVENTS else ("", "")
+def _fields(row: Row, focus: Focus | None) -> tuple[str, Object]:
+    """The row's lane, and what else its record holds."""
+    entry = row.entry
+    fields: Object = {"text": row.text} | ({"routine": True} if row.is_routine else {})
     match entry:
         case Step():
             until = None if entry.until is None else round(entry.until, 4)
-            return "test", {"text": text, "role": entry.role, "until": until, "failed": entry.failed}
-        case Disturbance() | Gap() | Lifecycle():
-            return "fault", {"text": text}
+            return "test", fields | {"role": entry.role, "until": until, "failed": entry.failed}
+        case Disturbance() | Gap():
+            return "fault", fields
+        case Lifecycle():
+            return "lifecycle", fields | {"event": entry.event}
         case Request():
-            names = ("verb", "group", "resource", "namespace", "name", "code", "fault")
-            return "request", {"text": text} | {name: getattr(entry, name) for name in names}
-        case Version() if entry.resource == EVENTS:
-            return "object", {"subject": who, "text": text, "namespace": entry.namespace, "event": True}
+            return "request", fields | {name: getattr(entry, name) for name in (*_OF_A_REQUEST, "fault")}
+        case Answered():
+            return "write", fields | {name: getattr(entry, name) for name in _OF_A_REQUEST}
         case Version():
-            return "object", _version(entry, previous)
-    raise AssertionError(entry)
+            fields |= {"subject": row.who, "namespace": entry.namespace}
+            if entry.resource == EVENTS:
+                return "object", fields | {"event": True}
+            return "object", _version(row, entry, fields, focus)
+    return type(entry).__name__.lower(), fields | {"failed": getattr(entry, "failed", False)}
 
 
-def _version(version: Version, previous: Version | None) -> Object:
-    fields = {
-        "subject": version.title,
-        "namespace": version.namespace,
-        "uid": version.uid,
-        "revision": version.revision,
-    }
-    if version.deleted:
-        return fields | {"text": "deleted"}
-    if previous is None:
-        content = conceal(version.resource.name, version.object)
-        content["metadata"].pop("managedFields", None)
-        return fields | {"text": "created", "object": content}
-    changes = [{"path": c.path, "before": c.before, "after": c.after} for c in version_changes(previous, version)]
-    return fields | {"text": "changed", "changes": changes}
+def _version(row: Row, version: Version, fields: Object, focus: Focus | None) -> Object:
+    fields = fields | {"uid": version.uid, "revision": version.revision}
+    if focus and focus.covers(version):
+        fields.pop("routine", None)
+    else:
+        focus = None
+    changes = row.changes()
+    if changes is not None:
+        fields["changes"] = [{"path": each.path, "before": each.before, "after": each.after} for each in changes]
+        about = [each.path for each in changes if focus and focus.share(each.path) == 1]
+        if about:
+            fields["about"] = about
+        if row.says_nothing(changes):
+            fields["routine"] = True
+    elif not version.deleted:
+        fields["object"] = conceal(version.resource.name, version.object)
+        fields["object"]["metadata"].pop("managedFields", None)
+    return fields

@@ -19,6 +19,7 @@ from harness.faults.verbs import Faults
 from harness.host import loop
 from harness.objects.kube import Kube
 from harness.objects.subject import Context
+from harness.report.hints import likely_causes
 from harness.run.cleanup import CannotPutBack, CleanUp
 from harness.run.environment import Environment
 from harness.run.programs import Programs
@@ -41,7 +42,9 @@ class TestRun:
         environment.is_in_use = True
         recorder = self.cluster.recorder
         timeline = recorder.begin(report_step)
-        self.recording = Recording(recorder, timeline, _namespace_for(test), self.cluster.settings.timeout, artifacts)
+        self.recording = Recording(
+            recorder, timeline, _namespace_for(test), self.cluster.settings.timeout, artifacts, likely_causes
+        )
         self.public_cluster = Cluster(self.cluster, self.recording, self.kubeconfig)
         self.programs = Programs(self.cluster, self.supervisor.proxy, self.recording, self.kubeconfig)
         context = Context(self.cluster, self.recording)

@@ -1,6 +1,7 @@
 """One test's view of a cluster: its timeline, its namespace, and how its failures read."""
 
 import math
+import textwrap
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +11,8 @@ from harness.api.client import Api
 from harness.errors import ExpectationFailed, HarnessError
 from harness.host.redaction import redact
 from harness.timeline.entries import TEST
-from harness.timeline.excerpt import excerpt
+from harness.timeline.excerpt import excerpt, learn_names
+from harness.timeline.focus import Focus
 from harness.timeline.provenance import Provenance
 from harness.timeline.recorder import Recorder
 from harness.timeline.scope import Scope
@@ -27,6 +29,7 @@ class Recording:
     namespace: str
     timeout: float
     artifacts: Path  # where a failed test's files will be
+    likely_causes: Callable[["Recording"], list[str]]  # handed in, since it draws on the layers above
 
     @cached_property
     def api(self) -> Api:
@@ -54,13 +57,26 @@ class Recording:
         if not self.timeline.wait(ready, patience):
             raise HarnessError(str(self.failure(f"{otherwise} within {patience:g} s")))
 
-    def failure(self, headline: str, details: Iterable[str] = (), at: float = math.inf) -> ExpectationFailed:
+    def failure(
+        self, headline: str, details: Iterable[str] = (), at: float = math.inf, focus: Focus | None = None
+    ) -> ExpectationFailed:
         """`at` is the moment that the excerpt should be about; by default, now."""
-        summary = "\n".join([headline, *(f"  {line}" for line in details)])
-        around = excerpt(self.timeline, self.namespace, at)
-        failure = ExpectationFailed(f"{redact(summary)}\n\n{around}")
+        learn_names(self.timeline)
+        summary = redact("\n".join([headline, *(f"  {line}" for line in details)]))
+        parts = [summary, excerpt(self.timeline, self.namespace, at, focus), self.hints(told=summary)]
+        failure = ExpectationFailed("\n\n".join(part for part in parts if part))
         failure.at = min(at, self.timeline.now())
+        failure.focus = focus
         return failure
+
+    def hints(self, told: str) -> str:
+        """The likely causes under a heading, less those that `told` gives already."""
+        untold = []
+        for hint in self.likely_causes(self):
+            first, *cure = hint.split("\n")
+            if not all(line.strip() in told for line in cure or [first]):
+                untold.append(hint)
+        return "likely cause:\n" + textwrap.indent("\n".join(untold), "  ") if untold else ""
 
 
 def seconds(name: str, value: float, *, zero: bool = True) -> float:

@@ -167,6 +167,26 @@ def test_each_failure_has_one_category_and_its_page(folder, results, test, categ
     assert "timeline.html" in [each["name"] for each in result["attachments"]]
 
 
+def test_in_allure_the_log_has_times_and_in_the_folder_it_is_as_printed(folder, results):
+    (attachment,) = (each for each in results["test_careless"]["attachments"] if each["name"] == "controller.log")
+    assert re.search(r"^ +\+\d+\.\d\d  said it all$", (folder / "allure" / attachment["source"]).read_text(), re.M)
+    assert "\nsaid it all\n" in (folder / "artifacts/test_inner.test_careless/controller.log").read_text()
+
+
+def test_each_effect_in_the_json_lines_follows_its_write(folder):
+    entries = records(folder, "test_plain_assert")[1:]
+    (effect,) = (each for each in entries if each.get("subject") == "ConfigMap/settings")
+    (write,) = (each for each in entries if each.get("id") == effect["cause"])
+    assert (write["lane"], write["actor"], write["name"], effect["actor"]) == ("write", "test", "settings", "test")
+    assert entries.index(write) < entries.index(effect)
+    assert [each["at"] for each in entries] == sorted(each["at"] for each in entries)
+
+
+def test_start_up_is_routine(folder):
+    subjects = [each.get("subject", "") for each in records(folder, "test_plain_assert")[1:] if "routine" not in each]
+    assert {each.partition("/")[0] for each in subjects} == {"", "ConfigMap"}
+
+
 def test_an_unrelated_suite_gets_no_files_of_ours(pytester):
     pytester.makepyfile("def test_nothing(): pass")
     pytester.runpytest_subprocess("--alluredir=allure").assert_outcomes(passed=1)

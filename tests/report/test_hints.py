@@ -1,8 +1,12 @@
 """The likely causes that a failure points to."""
 
+import re
+
 import pytest
 
 from harness import expect
+from harness.controllers.rbac.access import BINDINGS, CLUSTER_ROLES
+from harness.errors import ExpectationFailed
 from harness.report.hints import likely_causes
 from tests.support.objects import config_map, deployment, pod
 from tests.support.puppet import PUPPET
@@ -17,6 +21,8 @@ def release():
 def hints(kube, controller):
     def hints():
         controller.requests()
+        for kind in CLUSTER_ROLES, *BINDINGS:
+            kube._recording.recorder.catch_up(kind)
         return "\n".join(likely_causes(kube._recording))
 
     return hints
@@ -61,3 +67,78 @@ def test_a_controller_that_was_left_down(controller, hints):
     assert "The controller has been down since" in hints()
     controller.start()
     assert hints() == ""
+
+
+def test_an_exception_that_was_caught_and_logged_is_no_crash(kube, hints):
+    for line in "Retrying", "Traceback (most recent call last):", '  File "a.py", line 1', "KeyError: 'a'", "Done":
+        kube._recording.timeline.log(line)
+    assert re.fullmatch(r"The controller logged an exception at \S+ s, and went on: KeyError: 'a'", hints())
+
+
+def test_the_hints_are_in_the_text_of_the_exception(kube, puppet):
+    puppet.call("GET", f"/api/v1/namespaces/{kube.namespace}/services")
+    with pytest.raises(ExpectationFailed) as failure:
+        expect(kube.get("ConfigMap", "absent")).to_match({"data": {"a": "b"}}, timeout=0)
+    assert "likely cause:\n  The controller was denied list services" in str(failure.value)
+
+
+RBAC = {"apiVersion": "rbac.authorization.k8s.io/v1"}
+
+
+def role(name, resource, verb):
+    rules = [{"apiGroups": [""], "resources": [resource], "verbs": [verb]}]
+    return RBAC | {"kind": "ClusterRole", "metadata": {"name": name}, "rules": rules}
+
+
+def binding(name, account, namespace):
+    subjects = [{"kind": "ServiceAccount", "name": account, "namespace": namespace}]
+    reference = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": name}
+    return RBAC | {"kind": "RoleBinding", "metadata": {"name": name}, "subjects": subjects, "roleRef": reference}
+
+
+@pytest.fixture
+def denied(kube, puppet):
+    """The namespace and the name of an account that was just refused a list of Services."""
+    _, refusal = puppet.call("GET", f"/api/v1/namespaces/{kube.namespace}/services")
+    return re.search(r'serviceaccount:(.+?):(.+?)"', refusal["message"]).groups()
+
+
+def test_a_denial_that_comes_from_a_binding_says_so(kube, puppet, hints, checks, denied):
+    namespace, account = denied
+    assert "Its role lacks" in hints()
+
+    kube.apply(role("reader", "services", "list"))
+    assert f"ClusterRole/reader has the rule, but no binding gives it to the ServiceAccount {namespace}/" in hints()
+    assert "lacks" not in hints()
+
+    bound = kube.apply(binding("reader", account, "elsewhere"))
+    assert f"RoleBinding/reader names elsewhere/{account}, which doesn't exist" in hints()
+
+    bound.patch({"subjects": binding("reader", account, namespace)["subjects"]})
+    puppet.call("GET", "/api/v1/services")
+    assert f"gives it only in the namespace {kube.namespace}. The request was for the whole cluster" in hints()
+
+
+def test_an_unbound_role_for_people_is_not_taken_for_the_controllers(kube, hints, denied):
+    namespace, account = denied
+    kube.apply_all(
+        [role("editor", "services", "*"), role("own", "services", "get"), binding("own", account, namespace)]
+    )
+    assert "Its role lacks" in hints()
+
+
+def test_what_simulated_nodes_cannot_do_is_blamed_on_them(cluster, kube, puppet, hints):
+    job = kube.apply(pod(cluster, restartPolicy="Never"))
+    expect(job).to_have_condition("Ready")
+    kube._recording.timeline.log("dial tcp 203.0.113.9:5432: connect: connection refused")
+    assert hints() == ""
+
+    address = job.read()["status"]["podIP"]
+    kube._recording.timeline.log(f"dial tcp {address}:5432: i/o timeout")
+    assert f"A call to {address} failed, which is Pod/one. The nodes are simulated" in hints()
+
+    puppet.open("GET", f"/api/v1/namespaces/{kube.namespace}/pods/one/log").close()
+    assert "The nodes are simulated and run no program, so they can't serve pods/log" in hints()
+
+    with pytest.raises(ExpectationFailed, match=r"Pod/one is still running\. The nodes are simulated"):
+        expect(job).to_match({"status": {"phase": "Succeeded"}}, timeout=0)

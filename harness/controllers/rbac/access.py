@@ -12,7 +12,7 @@ from harness.controllers.rbac.role_rules import Grant
 _RBAC = "rbac.authorization.k8s.io"
 ROLES = Resource(_RBAC, "v1", "roles", "Role", namespaced=True)
 CLUSTER_ROLES = Resource(_RBAC, "v1", "clusterroles", "ClusterRole", namespaced=False)
-_BINDINGS = (
+BINDINGS = (
     Resource(_RBAC, "v1", "rolebindings", "RoleBinding", namespaced=True),
     Resource(_RBAC, "v1", "clusterrolebindings", "ClusterRoleBinding", namespaced=False),
 )
@@ -37,7 +37,7 @@ class Access:
 
     def _bindings(self) -> Iterator[Object]:
         """An existing cluster may have any number, so there only the release's own are read."""
-        for kind in _BINDINGS:
+        for kind in BINDINGS:
             if self._cluster.is_disposable:
                 yield from self._cluster.api.call("GET", kind.path())["items"]
             else:

@@ -1,0 +1,124 @@
+"""Which lines a failure shows, and how they read."""
+
+import itertools
+import math
+
+import pytest
+
+from harness.api.discovery import NODES, PODS, Resource
+from harness.timeline.entries import HARNESS, Lifecycle, Request, Step, Version
+from harness.timeline.excerpt import excerpt
+from harness.timeline.focus import Focus
+from harness.timeline.rows import rows_of
+from harness.timeline.timeline import Timeline
+
+WIDGETS = Resource("test.example", "v1", "widgets", "Widget", namespaced=True)
+ROLES = Resource("rbac.authorization.k8s.io", "v1", "clusterroles", "ClusterRole", namespaced=False)
+
+
+class Story:
+    """Writes a timeline, a tenth of a second for each entry."""
+
+    def __init__(self):
+        self.timeline = Timeline()
+        self.timeline.scope.add("own")
+        self.timeline.scope.add("other")
+        self._ticks = itertools.count(1)
+        self.revision = 0
+
+    def now(self):
+        return next(self._ticks) / 10
+
+    def step(self, text):
+        self.timeline.add(Step(self.now(), text))
+
+    def version(self, name, kind=WIDGETS, namespace="own", uid=None, deleted=False, **fields):
+        self.revision += 1
+        meta = {"name": name, "uid": uid or name, "resourceVersion": str(self.revision)}
+        content = {"metadata": meta | ({"namespace": namespace} if kind.namespaced else {})} | fields
+        self.timeline.add(Version.of(self.now(), kind, content, deleted=deleted))
+
+    def request(self, verb, name, code=200, actor="controller", **more):
+        call = {"verb": verb, "resource": "widgets", "group": WIDGETS.group, "namespace": "own", "name": name}
+        self.timeline.add(Request(at=self.now(), actor=actor, code=code, **call, **more))
+
+    def lines(self, pattern=None):
+        focus = Focus(lambda version: version.name == "a", pattern) if pattern else None
+        return [" ".join(line.split()) for line in excerpt(self.timeline, "own", math.inf, focus).splitlines()]
+
+
+@pytest.fixture
+def story():
+    return Story()
+
+
+def test_repeats_are_folded_even_when_they_take_turns(story):
+    story.step("apply Widget/a")
+    for _ in range(700):
+        story.request("update", "x", 422, message="invalid")
+        story.request("update", "y", 422, actor="scaler", message="invalid")
+    assert story.lines() == [
+        "+0.10 test apply Widget/a",
+        "+140.00 controller update widgets x → 422 invalid (700 times since +0.20)",
+        "+140.10 scaler update widgets y → 422 invalid (700 times since +0.30)",
+    ]
+
+
+def test_many_similar_lines_stand_as_one(story):
+    story.step("scale up")
+    for number in range(50):
+        story.version(f"web-{number}", PODS)
+    assert story.lines()[1:] == ["+5.10 Pod/web-49 created (49 more like it since +0.20)"]
+
+
+def test_start_up_is_left_out_but_not_its_refusals(story):
+    story.timeline.add(Step(story.now(), "install and start the controller", until=0.55, actor=HARNESS))
+    story.timeline.add(Lifecycle(story.now(), "start"))
+    story.version("default")
+    story.request("create", "default", 201)
+    story.request("list", "", 403)
+    story.step("apply Widget/a")
+    story.version("admin", ROLES)  # the control plane may still be starting
+    assert story.lines() == ["+0.50 controller list widgets → 403", "+0.60 test apply Widget/a"]
+
+
+def test_no_row_is_blank_or_only_a_heartbeat(story):
+    story.version("n", NODES, status={"lastHeartbeatTime": "1"})
+    story.version("a")
+    story.step("wait")
+    story.version("a")
+    story.version("n", NODES, status={"lastHeartbeatTime": "2"})
+    story.version("a", spec={"text": ""})
+    assert story.lines() == ["+0.30 test wait", '+0.60 Widget/a spec.text nothing → ""']
+
+
+@pytest.mark.parametrize("pattern", [{"status": {"deep": {"phase": "Up"}}}, lambda a: a["status"]["deep"]["phase"]])
+def test_the_expected_field_comes_first_however_much_happened_since(story, pattern):
+    story.step("apply Widget/a")
+    story.version("a", status={"count": 1, "deep": {"phase": "New"}})
+    story.version("a", status={"count": 2, "deep": {"phase": "Down"}})
+    for number in range(30):
+        story.request("update", "x", 400 + number)
+    lines = story.lines(pattern)
+    assert lines[2:4] == ["+0.30 Widget/a status.deep.phase New → Down, status.count 1 → 2", "…"]
+    assert len(lines) == 15
+
+
+def test_a_long_value_shows_the_part_that_differs_and_another_namespace_is_named(story):
+    story.step("go")
+    for port in 80, 443:
+        story.version("a", namespace="other", data=f"{'x' * 500} port={port}")
+    assert story.lines()[-1] == f"+0.30 Widget/a in other data …{'x' * 14} port=80 → …{'x' * 14} port=443"
+
+
+def test_a_write_comes_before_its_effect_even_if_its_reply_came_later(story):
+    story.step("go")
+    for uid in "first", "namesake":
+        story.version("a", uid=uid)
+        story.request("create", "a", 201, uid=uid, revision=story.revision, creates=True)
+        story.version("a", uid=uid, deleted=True)
+        story.request("delete", "a")
+    rows = rows_of(story.timeline)[1:]
+    assert [row.text.split()[0] for row in rows] == ["create", "created", "delete", "deleted"] * 2
+    assert [row.cause for row in rows[1::2]] == [row.entry for row in rows[::2]]
+    assert [row.at for row in rows] == sorted(row.at for row in rows)
