@@ -7,7 +7,7 @@ import pytest
 from harness import ClusterConfig, expect
 from harness.plugin.options import option
 from tests.support.checks import Checks
-from tests.support.objects import WIDGET_CRD
+from tests.support.objects import GAUGE_CRD, WIDGET_CRD
 from tests.support.puppet import Client, about
 from tests.support.runs import Project
 
@@ -18,7 +18,7 @@ def cluster_config(pytestconfig):
     both = {"nodes": 2, "load_balancers": True}
     if option(pytestconfig, "cluster") == "kind":
         return ClusterConfig(**both, disable_controllers=["cronjob"], feature_gates={"PodLogsQuerySplitStreams": True})
-    return ClusterConfig(**both, manifests=[WIDGET_CRD], disable_controllers=["replicationcontroller"])
+    return ClusterConfig(**both, manifests=[WIDGET_CRD, GAUGE_CRD], disable_controllers=["replicationcontroller"])
 
 
 @pytest.fixture(scope="session")

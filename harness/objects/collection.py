@@ -6,7 +6,7 @@ from typing import Generic, Self, TypeVar
 
 from harness.api import names
 from harness.api.client import Object
-from harness.api.discovery import NAMESPACES, Resource
+from harness.api.discovery import Resource
 from harness.arguments import require
 from harness.errors import HarnessError
 from harness.objects.handle import Handle, NameQuery
@@ -44,7 +44,6 @@ class ListQuery(Query):
         self._namespace_was_given = bool(namespace)
         namespace = namespace or (self._owner.namespace if self._owner else "") or context.recording.namespace
         super().__init__(context, resource, "" if namespace == ALL_NAMESPACES else namespace)
-        self._earlier_namespaces = self._namespaces_on_their_way_out() if namespace == ALL_NAMESPACES else set()
 
     def __str__(self) -> str:
         words = [self.resource.plural]
@@ -133,7 +132,9 @@ class ListQuery(Query):
         return ""
 
     def _is_here(self, version: Version) -> bool:
-        return super()._is_here(version) and version.namespace not in self._earlier_namespaces
+        if self.namespace:
+            return version.namespace == self.namespace
+        return self.recording.scope.admits(version.namespace)  # an earlier test's namespace takes some seconds to empty
 
     def _has_labels(self, version: Version) -> bool:
         return all(version.labels.get(key) == value for key, value in self._labels.items())
@@ -145,14 +146,6 @@ class ListQuery(Query):
             self._ancestry.descends(version, "")  # walks up to the top, and so brings each ancestor into the record
             self._owner.bind_from_record()
         return bool(version.owners) and self._ancestry.descends(version, self._owner.uid)
-
-    def _namespaces_on_their_way_out(self) -> set[str]:
-        """Those of earlier tests, which Kubernetes takes some seconds to empty."""
-        ending = set()
-        for version in self.recording.timeline.baseline:
-            if version.resource == NAMESPACES and "deletionTimestamp" in version.object["metadata"]:
-                ending.add(version.name)
-        return ending
 
     def _undecidable(self, doubt: Doubt) -> HarnessError:
         return HarnessError(

@@ -90,7 +90,7 @@ def test_what_no_built_in_object_can_hold(kube):
 
 
 def test_a_custom_kind(kube):
-    crd = kube.apply("gauges.yaml")
+    crd = kube.get("CustomResourceDefinition", "gauges.test.example")
     refused = [
         ({"mode": "fast"}, "is one of 'Fast', 'Slow'"),
         ({"mode": None}, "has a default"),

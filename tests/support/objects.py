@@ -3,6 +3,7 @@
 from pathlib import Path
 
 WIDGET_CRD = Path(__file__).with_name("puppet") / "crd.yaml"
+GAUGE_CRD = Path(__file__).with_name("gauges.yaml")  # its schema has one of each sort of rule
 
 
 def config_map(name="settings", **data):
