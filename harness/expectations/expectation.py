@@ -54,7 +54,8 @@ class Expectation:
     def to_match(self, pattern: Pattern, *, timeout: float | None = None) -> None:
         """Wait until the object matches; for a collection, until there are members and all do."""
         pattern = self._understand(pattern)
-        self._wait(f"to match {self._show(pattern)}", judges.matching(pattern, waiting=True), "did not match", timeout)
+        judge = judges.matching(pattern, waiting=True)
+        self._wait(f"to match {self._show(pattern)}", judge, "did not match", timeout, pattern)
 
     def to_have_condition(
         self, type: str, status: str = "True", reason: str | None = None, *, timeout: float | None = None
@@ -68,8 +69,8 @@ class Expectation:
         if reason:
             wanted["reason"] = reason
             title += f" ({reason})"
-        self._understand({"status": {"conditions": [wanted]}})
-        self._wait(f"to have {title}", judges.having_condition(wanted), f"did not have {title}", timeout)
+        pattern = self._understand({"status": {"conditions": [wanted]}})
+        self._wait(f"to have {title}", judges.having_condition(wanted), f"did not have {title}", timeout, pattern)
 
     def to_have_count(self, count: int, *, timeout: float | None = None) -> None:
         """Terminating members count."""
@@ -91,26 +92,27 @@ class Expectation:
         if not patterns:
             raise HarnessError("passes_through needs at least one pattern.")
         in_turn = [judges.matching(self._understand(pattern), waiting=True) for pattern in patterns]
-        return Passage(self._query, in_turn, self._recording.patience(timeout))
+        return Passage(self._query, in_turn, self._recording.patience(timeout), patterns)
 
     def to_stay(self, pattern: Pattern, seconds: float) -> None:
         """It must match now, and in every version for this long."""
         pattern = self._understand(pattern)
         arguments.seconds("seconds", seconds, zero=False)
         title = f"{self._query} stays {self._show(pattern)} for {seconds:g} s"
-        Invariant(self._query, title, judges.matching(pattern, waiting=False), "did not match").hold_for(seconds)
+        judge = judges.matching(pattern, waiting=False)
+        Invariant(self._query, title, judge, "did not match", pattern).hold_for(seconds)
 
     def always(self, pattern: Pattern) -> Invariant:
         """A block in which it must match, at the start and in every version."""
         pattern = self._understand(pattern)
         title = f"{self._query} always matches {self._show(pattern)}"
-        return Invariant(self._query, title, judges.matching(pattern, waiting=False), "did not match")
+        return Invariant(self._query, title, judges.matching(pattern, waiting=False), "did not match", pattern)
 
     def never(self, pattern: Pattern) -> Invariant:
         """A block in which it must not match, at the start or in any version."""
         pattern = self._understand(pattern)
         title = f"{self._query} never matches {self._show(pattern)}"
-        return Invariant(self._query, title, judges.not_matching(pattern), "did what it never should")
+        return Invariant(self._query, title, judges.not_matching(pattern), "did what it never should", pattern)
 
     def _understand(self, pattern: Pattern) -> Pattern:
         self._is_used = True
@@ -119,7 +121,9 @@ class Expectation:
     def _show(self, pattern: Pattern) -> str:
         return name_of(pattern) if callable(pattern) else show(conceal(self._query.resource.name, pattern), 100)
 
-    def _wait(self, title: str, judge: judges.Judge, otherwise: str, timeout: float | None) -> None:
+    def _wait(
+        self, title: str, judge: judges.Judge, otherwise: str, timeout: float | None, pattern: Pattern | None = None
+    ) -> None:
         self._is_used = True
         with self._recording.timeline.step(f"expect {self._query} {title}", "wait"):
-            wait(self._query, judge, otherwise, self._recording.patience(timeout))
+            wait(self._query, judge, otherwise, self._recording.patience(timeout), pattern)

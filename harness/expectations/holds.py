@@ -15,6 +15,7 @@ from harness.errors import ExpectationFailed, HarnessError
 from harness.expectations.judges import Judge
 from harness.expectations.waits import Goal
 from harness.objects.subject import Follower, Query
+from harness.timeline.focus import Focus
 
 __tracebackhide__ = True
 
@@ -107,10 +108,11 @@ class Span(abc.ABC):
 class Invariant(Span):
     """What the manual calls a hold: every state, from the first to the last, must satisfy a judge."""
 
-    def __init__(self, query: Query, title: str, judge: Judge, broken: str) -> None:
+    def __init__(self, query: Query, title: str, judge: Judge, broken: str, pattern: object) -> None:
         super().__init__(query, title)
         self._judge = judge
         self._broken = broken
+        self._pattern = pattern
 
     def hold_for(self, seconds: float) -> None:
         """In place of a block: hold for a time, and fail as soon as it breaks."""
@@ -153,15 +155,18 @@ class Invariant(Span):
         problems = self._judge(self._state)
         if problems:
             self._recording.timeline.check()
-            raise self._heard(self._recording.failure(f"{self._query} {self._broken} at {at:+.2f} s", problems, at))
+            headline = f"{self._query} {self._broken} at {at:+.2f} s"
+            focus = Focus(self._state.ever_members, self._pattern)
+            raise self._heard(self._recording.failure(headline, problems, at, focus))
 
 
 class Passage(Span):
     """States that must come one after another, each in a version of its own."""
 
-    def __init__(self, query: Query, judges: list[Judge], timeout: float) -> None:
+    def __init__(self, query: Query, judges: list[Judge], timeout: float, patterns: object) -> None:
         super().__init__(query, f"{query} passes through {len(judges)} states")
         self._judges = judges
+        self._patterns = patterns
         self._timeout = timeout
 
     def _begin(self) -> None:
@@ -182,7 +187,9 @@ class Passage(Span):
         if not self._recording.timeline.wait(has_arrived, timeout):
             number = len(self._judges) - len(ahead) + 1
             headline = f"{self._query} did not reach state {number} of {len(self._judges)} within {timeout:g} s"
-            raise self._heard(self._recording.failure(headline, ahead[0].complaint() or ["no new version was written"]))
+            details = ahead[0].complaint() or ["no new version was written"]
+            focus = Focus(self._state.ever_members, self._patterns)
+            raise self._heard(self._recording.failure(headline, details, focus=focus))
 
 
 def _headline(verdict: Exception) -> str:

@@ -2,6 +2,7 @@
 
 from harness.expectations.judges import Judge
 from harness.objects.subject import Follower, Query
+from harness.timeline.focus import Focus
 
 __tracebackhide__ = True
 
@@ -27,7 +28,7 @@ class Goal:
         return [f"{problem} (since {self._since:+.2f} s)" for problem in self._problems]
 
 
-def wait(query: Query, judge: Judge, otherwise: str, timeout: float) -> None:
+def wait(query: Query, judge: Judge, otherwise: str, timeout: float, pattern: object) -> None:
     recording = query.recording
     state = Follower(query, waiting=True)
     goal = Goal(state, judge)
@@ -37,5 +38,6 @@ def wait(query: Query, judge: Judge, otherwise: str, timeout: float) -> None:
 
     recording.timeline.check()
     if not goal.is_reached() and not recording.timeline.wait(is_reached_by_a_change, timeout):
-        raise recording.failure(f"{query} {otherwise} within {timeout:g} s", goal.complaint())
+        focus = Focus(state.ever_members, pattern)
+        raise recording.failure(f"{query} {otherwise} within {timeout:g} s", goal.complaint(), focus=focus)
     state.require_possible()

@@ -159,7 +159,7 @@ class Follower:
         self.members: dict[str, Version] = {}
         self.gap: Gap | None = None
         self.at = 0.0
-        self._had_a_member = False
+        self.ever_members: set[str] = set()  # by UID
         self._doubts: dict[str, Doubt] = {}
         self._timeline = query.recording.timeline
         self.catch_up()
@@ -191,7 +191,7 @@ class Follower:
 
     def require_possible(self) -> None:
         """Call it before a verdict of "passed"."""
-        if not self._had_a_member:
+        if not self.ever_members:
             self.query.require_possible()
 
     def _take(self, version: Version) -> bool:
@@ -200,7 +200,7 @@ class Follower:
         self._doubts.pop(version.uid, None)
         if selected:
             self.members[version.uid] = version
-            self._had_a_member = True
+            self.ever_members.add(version.uid)
         else:
             self.members.pop(version.uid, None)
             if isinstance(selected, Doubt):

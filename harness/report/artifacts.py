@@ -21,8 +21,8 @@ TEXT, EVENT_LIST, LOG = "timeline.txt", "events.txt", "controller.log"
 _MOST_ROWS = 10_000
 
 
-def write(recording: Recording, failure: BaseException, title: str) -> Path:
-    """Write a recording's files, and return the path of the page."""
+def write(recording: Recording, failure: BaseException | None, title: str) -> Path:
+    """Write a recording's files, and return the path of the page. `failure` is None for a run that passed."""
     folder, timeline = recording.artifacts, recording.timeline
     if not timeline.breakdown:  # a Secret of a moment ago may be in the log already, and not yet in the record
         with contextlib.suppress(HarnessError):

@@ -17,7 +17,7 @@ VERSION = 1
 _OF_A_REQUEST = ("verb", "group", "resource", "namespace", "name", "code")
 
 
-def header(recording: Recording, title: str, failure: BaseException) -> Object:
+def header(recording: Recording, title: str, failure: BaseException | None) -> Object:
     timeline = recording.timeline
     omissions = {
         "The record passed its size limit, and later entries were dropped.": timeline.overflowed,
@@ -27,13 +27,13 @@ def header(recording: Recording, title: str, failure: BaseException) -> Object:
         "version": VERSION,
         "test": redact(title),
         "namespace": recording.namespace,
-        "failure": _failure(recording, failure),
-        "hints": likely_causes(recording),
+        "failure": None if failure is None else _failure(recording, failure),
+        "hints": [] if failure is None else likely_causes(recording),
         "omissions": [text for text, applies in omissions.items() if applies],
     }
 
 
-def entries(recording: Recording, failure: BaseException) -> Iterator[Object]:
+def entries(recording: Recording, failure: BaseException | None) -> Iterator[Object]:
     rows = rows_of(recording.timeline)
     focus = getattr(failure, "focus", None)
     log = redacted_log([row.entry for row in rows if isinstance(row.entry, LogLine)])

@@ -1,7 +1,7 @@
 """What a failed expectation is about, so that the reports can show that first. No verdict depends on it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from types import CodeType
 
 from harness.timeline.entries import Version
@@ -10,10 +10,15 @@ _DEEPEST = 20
 
 
 class Focus:
-    def __init__(self, covers: Callable[[Version], bool], pattern: object = None) -> None:
-        """`covers` picks the subject's versions. `pattern` is a dict, a function, or a list of those."""
-        self.covers = covers
-        self._words = {step for word in _words(pattern, _DEEPEST) for step in _steps(word)}
+    def __init__(self, uids: Iterable[str], pattern: object = None) -> None:
+        """`uids` are of the subject's objects. `pattern` is a dict, a function, or a list of those."""
+        self._uids = frozenset(uids)
+        self._words: set[str] = set()
+        for word in _words(pattern, _DEEPEST):
+            self._words.update(_steps(word))
+
+    def covers(self, version: Version) -> bool:
+        return version.uid in self._uids
 
     def share(self, path: str) -> float:
         """How much of a field's path the pattern names: 1 for a field that it is about."""

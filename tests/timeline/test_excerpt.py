@@ -5,12 +5,15 @@ import math
 
 import pytest
 
+from harness import expect
 from harness.api.discovery import NODES, PODS, Resource
+from harness.errors import ExpectationFailed
 from harness.timeline.entries import HARNESS, Lifecycle, Request, Step, Version
 from harness.timeline.excerpt import excerpt
 from harness.timeline.focus import Focus
 from harness.timeline.rows import rows_of
 from harness.timeline.timeline import Timeline
+from tests.support.objects import config_map
 
 WIDGETS = Resource("test.example", "v1", "widgets", "Widget", namespaced=True)
 ROLES = Resource("rbac.authorization.k8s.io", "v1", "clusterroles", "ClusterRole", namespaced=False)
@@ -43,7 +46,7 @@ class Story:
         self.timeline.add(Request(at=self.now(), actor=actor, code=code, **call, **more))
 
     def lines(self, pattern=None):
-        focus = Focus(lambda version: version.name == "a", pattern) if pattern else None
+        focus = Focus(["a"], pattern) if pattern else None
         return [" ".join(line.split()) for line in excerpt(self.timeline, "own", math.inf, focus).splitlines()]
 
 
@@ -122,3 +125,14 @@ def test_a_write_comes_before_its_effect_even_if_its_reply_came_later(story):
     assert [row.text.split()[0] for row in rows] == ["create", "created", "delete", "deleted"] * 2
     assert [row.cause for row in rows[1::2]] == [row.entry for row in rows[::2]]
     assert [row.at for row in rows] == sorted(row.at for row in rows)
+
+
+def test_an_expectation_gives_its_fields_to_the_excerpt(kube):
+    settings = kube.apply(config_map() | {"data": {"a": "1", "z": "1"}})
+    with pytest.raises(ExpectationFailed) as waited:
+        settings.patch({"data": {"a": "2", "z": "2"}})
+        expect(settings).to_match({"data": {"z": "3"}}, timeout=0)
+    with pytest.raises(ExpectationFailed) as held, expect(settings).always(lambda each: each["data"]["z"] == "2"):
+        settings.patch({"data": {"a": "4", "z": "4"}})
+    assert "data.z 1 → 2, data.a 1 → 2" in str(waited.value)
+    assert "data.z 2 → 4, data.a 2 → 4" in str(held.value)

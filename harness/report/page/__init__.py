@@ -8,6 +8,7 @@ import bisect
 import hashlib
 import html
 import json
+import math
 import textwrap
 from importlib import resources
 from pathlib import Path
@@ -38,7 +39,7 @@ def write(jsonl: Path, page: Path) -> None:
     with jsonl.open("rb") as source, page.open("wb") as target:
         header = json.loads(source.readline())
         lines = _survey(source)
-        shown = _nearest(lines, header["failure"]["at"])
+        shown = _nearest(lines, header["failure"]["at"] if header["failure"] else math.inf)
         if len(shown) < len(lines):
             note = f"This page has {len(shown):,} of {len(lines):,} entries, and its filter sees no others."
             note += " All are in timeline.jsonl."
@@ -67,8 +68,18 @@ def _frame(header: Object) -> list[bytes]:
 
 
 def _verdict(header: Object) -> str:
-    """It is plain HTML, so that it shows even where scripts are forbidden. A long message is folded, and no hint is."""
-    headline, _, details = header["failure"]["message"].partition("\n")
+    """It is plain HTML, so that it shows even where scripts are forbidden."""
+    notices = [_failure(header["failure"]["message"])] if header["failure"] else []
+    if header["hints"]:
+        notices.append(_notice("hints", "Likely cause", "".join(map(_block, header["hints"]))))
+    if header["omissions"]:
+        notices.append(_notice("omissions", "Not everything is here", "".join(map(_block, header["omissions"]))))
+    return "".join(notices)
+
+
+def _failure(message: str) -> str:
+    """A long message is folded, or it would push the likely cause out of sight."""
+    headline, _, details = message.partition("\n")
     details = textwrap.dedent(details)
     if len(headline) > _LONGEST_OPEN // 2:
         details = f"{headline}\n{details}"
@@ -76,12 +87,7 @@ def _verdict(header: Object) -> str:
     body = _block(details)
     if len(details) > _LONGEST_OPEN or details.count("\n") > 5:
         body = f"<details><summary>The whole message</summary>{body}</details>"
-    notices = [_notice("failure", headline, body)]
-    if header["hints"]:
-        notices.append(_notice("hints", "Likely cause", "".join(map(_block, header["hints"]))))
-    if header["omissions"]:
-        notices.append(_notice("omissions", "Not everything is here", "".join(map(_block, header["omissions"]))))
-    return "".join(notices)
+    return _notice("failure", headline, body)
 
 
 def _notice(kind: str, title: str, body: str) -> str:

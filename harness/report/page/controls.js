@@ -5,7 +5,7 @@ const rows = byId("rows");
 const laneBoxes = {};
 let query = new Query("");
 let shown = [];
-let cursor = failure.at;
+let cursor = moment;
 
 const counted = (count, word) => `${count.toLocaleString("en")} ${word}`;
 
@@ -29,9 +29,10 @@ function goTo(index, { atBottom = false } = {}) {
   const [first, last] = [Math.max(0, index - PAGE), Math.min(shown.length, index + PAGE)];
   const page = shown.slice(first, last).map((entry) => row(entry, query, follow));
   const wanted = page[Math.min(index, last - 1) - first];
-  const moment = countUpTo(failure.at);
-  const bar = Object.assign(make("div", "", `✗ ${failure.message.split("\n")[0].slice(0, LONG)}`), { id: "moment" });
-  if (first <= moment && moment <= last) page.splice(moment - first, 0, bar);
+  const place = countUpTo(moment);
+  const label = failure ? `✗ ${failure.message.split("\n")[0].slice(0, LONG)}` : "The end";
+  const bar = Object.assign(make("div", failure ? "" : "passed", label), { id: "moment" });
+  if (first <= place && place <= last) page.splice(place - first, 0, bar);
   if (first) page.unshift(pager(counted(first, "earlier"), first));
   if (last < shown.length) page.push(pager(counted(shown.length - last, "later"), last));
   if (!shown.length) page.unshift(make("p", "", "No row to show."));
@@ -53,8 +54,8 @@ function moveCursor(at) {
 }
 
 function goToFailure() {
-  moveCursor(failure.at);
-  return goTo(countUpTo(failure.at), { atBottom: true }).bar;
+  moveCursor(moment);
+  return goTo(countUpTo(moment), { atBottom: true }).bar;
 }
 
 /** From a write to its effect, or back. The controls that hide it give way. */
@@ -121,6 +122,7 @@ for (const [lane, name] of Object.entries(LANES)) {
 byId("no-script").remove();
 for (const part of [document.querySelector("nav"), canvas, rows]) part.hidden = false;
 document.querySelector("nav").oninput = refresh;
+if (!failure) byId("jump").textContent = "Go to the end";
 byId("jump").onclick = () => {
   rows.scrollIntoView({ block: "nearest" });
   focusOn(goToFailure());

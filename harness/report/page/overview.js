@@ -5,7 +5,7 @@ const canvas = byId("overview");
 const GUTTER = 84, MARGIN = 24, LANE_HEIGHT = 16, LONGEST_PAUSE = 0.25;
 
 const eventful = entries.filter((entry) => !entry.routine).flatMap((entry) => [entry.at, entry.until ?? entry.at]);
-const moments = [0, ...eventful, failure.at].sort((a, b) => a - b);
+const moments = [0, ...eventful, moment].sort((a, b) => a - b);
 const places = [0];
 for (let index = 1; index < moments.length; index++) {
   places.push(places[index - 1] + Math.min(moments[index] - moments[index - 1], LONGEST_PAUSE));
@@ -59,7 +59,7 @@ function drawOverview(shown, cursor) {
     box(isBad(entry) ? "bad" : lane, x, topOf(lane) + offset, Math.max(2, end - x - 1), size);
   }
   box("ink", xOf(cursor), 0, 1, height - 18);
-  box("bad", xOf(failure.at), 0, 2, height - 18);
+  if (failure) box("bad", xOf(failure.at), 0, 2, height - 18);
 }
 
 /** Calls `go` with the time that a click or a key chose. */

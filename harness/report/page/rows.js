@@ -4,7 +4,8 @@
 
 const byId = (id) => document.getElementById(id);
 const [header, ...entries] = JSON.parse(byId("data").textContent);
-const failure = header.failure;
+const failure = header.failure; // null for a run that passed
+const moment = failure?.at ?? entries.at(-1)?.at ?? 0; // where the page opens
 
 const LANES = { test: "test", fault: "faults", request: "requests", object: "objects", log: "logs" };
 const CLOCK = /(Time|Timestamp|[gG]eneration|At|ID)$/;
@@ -169,7 +170,7 @@ function createdLines(entry, query) {
 }
 
 function row(entry, query, follow) {
-  const isCulprit = entry.at === failure.at && entry.lane === "object";
+  const isCulprit = entry.at === failure?.at && entry.lane === "object";
   const what = make("div", "what");
   if (entry.changes?.length) {
     what.append(...changeLines(entry, query, isCulprit ? 6 : entry.subject?.startsWith("Pod/") ? 1 : 2));

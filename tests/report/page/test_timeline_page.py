@@ -44,7 +44,8 @@ STORY = [
 @pytest.fixture
 def show(page, tmp_path):
     def show(entries=STORY, at=2, text="it failed", hints=HINTS[:1]):
-        header = {"test": text, "failure": {"at": at, "message": f"{text}\n{text}"}, "hints": hints, "omissions": []}
+        failure = None if at is None else {"at": at, "message": f"{text}\n{text}"}
+        header = {"test": text, "failure": failure, "hints": hints, "omissions": []}
         (tmp_path / "timeline.jsonl").write_text("\n".join(map(json.dumps, [header, *entries])))
         timeline_page.write(tmp_path / "timeline.jsonl", tmp_path / "timeline.html")
         page.goto((tmp_path / "timeline.html").as_uri())
@@ -178,6 +179,12 @@ def test_the_cause_shows_where_scripts_are_forbidden(browser, show, tmp_path):
         page.goto((tmp_path / "timeline.html").as_uri())
         expect(page.locator(".hints")).to_contain_text("Its role lacks")
         expect(page.get_by_text("The timeline needs scripts")).to_be_visible()
+
+
+def test_a_run_that_passed_opens_on_its_end(page, show):
+    show(at=None, hints=[])
+    expect(page.locator(".failure")).to_have_count(0)
+    expect(page.get_by_text("line 59")).to_be_in_viewport()
 
 
 def test_markup_stays_text(page, show):
