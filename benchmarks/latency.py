@@ -12,6 +12,7 @@ from harness.host import loop
 from harness.host.certificates import trusting
 from harness.host.ports import LOOPBACK
 from harness.run.environment import Environment
+from harness.timeline.entries import CONTROLLER
 
 _SMALL_OBJECT = "/api/v1/namespaces/kube-system"
 
@@ -49,10 +50,10 @@ def test_overhead() -> Pair:
 
 def proxied_get() -> Pair:
     with embedded() as environment, one_test(environment):
-        proxy = environment.supervisor.proxy
-        loop.call(environment.supervisor.gate.open)
+        gate = environment.supervisor.proxy.gate(CONTROLLER)
+        loop.call(gate.open)
         with (
-            _connection(environment, proxy.port(LOOPBACK, environment.cluster.backend.authority)) as proxied,
+            _connection(environment, gate.port(LOOPBACK, environment.cluster.backend.authority)) as proxied,
             _connection(environment) as direct,
         ):
             return side_by_side(

@@ -36,6 +36,7 @@ class Call:
     namespace: str = ""
     name: str = ""
     object_path: str = ""
+    actor: str = ""
     is_dry_run: bool = False
     is_lock: bool = False  # it renews a leader lock that is not a Lease
     creates: bool = False  # also true of an apply whose object isn't there yet

@@ -1,5 +1,6 @@
 """What a release's roles grant, and what a test used. Admission uses some grants that no request names."""
 
+import dataclasses
 from collections.abc import Iterator
 
 from harness.api.calls import VERBS
@@ -18,7 +19,13 @@ Key = tuple[str, str, str]  # group, resource, verb
 def granted(evidence: Evidence) -> set[tuple[str, str, str, str]]:
     """Each with its role's title first. Verbs such as `bind` and `use` leave no trace, so they are left out."""
     rendered = evidence.supervisor.rendered
-    roles = Access(evidence.cluster, rendered).own_roles() if rendered else ()
+    if not rendered:
+        return set()
+    roles = [
+        role
+        for each in rendered.programs
+        for role in Access(evidence.cluster, dataclasses.replace(rendered, programs=[each])).own_roles()
+    ]
     return {
         (f"{role['kind']}/{role['metadata']['name']}", each.group, each.resource, each.verb)
         for _, role, _ in roles

@@ -3,6 +3,8 @@
 Whether a denial lasts is asked of the server, so there is no retry to wait for.
 """
 
+import dataclasses
+
 from harness.api.calls import Call
 from harness.checks.evidence import Evidence, Finding, unhealed
 from harness.controllers.rbac.access import Access
@@ -20,10 +22,23 @@ def check(evidence: Evidence) -> list[Finding]:
 def check_roles(evidence: Evidence) -> list[Finding]:
     rendered = evidence.supervisor.rendered
     assert rendered
-    access = Access(evidence.cluster, rendered)
+    findings = []
+    for program in rendered.programs:
+        actors = {each.actor for each in evidence.supervisor.replicas if each.program is program}
+        refusals = [each for each in _refusals(evidence) if each.actor in actors]
+        findings += _check_account(
+            evidence,
+            Access(evidence.cluster, dataclasses.replace(rendered, programs=[program])),
+            program.user,
+            refusals,
+        )
+    return findings
+
+
+def _check_account(evidence: Evidence, access: Access, user: str, refusals: list[Request]) -> list[Finding]:
     revoked = evidence.supervisor.revoked
     denied: dict[tuple[Grant, str], Request] = {}
-    for request in _refusals(evidence):
+    for request in refusals:
         for grant in missing_grants(request, evidence.timeline):
             if not any(on.matches(Call(grant.verb, grant.resource, grant.group)) for on in revoked):
                 denied.setdefault((grant, request.namespace), request)
@@ -33,7 +48,7 @@ def check_roles(evidence: Evidence) -> list[Finding]:
     if not lasting:
         return []
     first = next(iter(lasting.values()))
-    details = [f"{first}", f"add to a role of {rendered.user}:", *(f"  {line}" for line in as_rules(lasting))]
+    details = [f"{first}", f"add to a role of {user}:", *(f"  {line}" for line in as_rules(lasting))]
     return [Finding(f"the controller may not {', '.join(dict.fromkeys(map(str, lasting)))}", details, first.at)]
 
 

@@ -11,7 +11,7 @@ from harness.api.manifests import Document
 from harness.clusters import cert_manager, hooks
 from harness.clusters.applying import LAST_KINDS, Applied, apply_all
 from harness.clusters.running import RunningCluster
-from harness.clusters.webhook_configs import with_no_server
+from harness.clusters.webhook_configs import API_SERVICES, callers
 from harness.rendering.charts import Hook
 from harness.rendering.renderer import DEFAULT_NAMESPACE, Renderer
 
@@ -29,9 +29,22 @@ def read_prerequisites(cluster: RunningCluster) -> list[Document]:
 
 def install_prerequisites(cluster: RunningCluster, documents: list[Document]) -> None:
     documents = cert_manager.stand_in(cluster, documents)
+    install(cluster, [each for each in documents if not _is_unserved_api(cluster, each, documents)], [])
+
+
+def _is_unserved_api(cluster: RunningCluster, document: Document, documents: list[Document]) -> bool:
+    """Whether it is an APIService that no pod can answer for. While there is one, no namespace can be deleted."""
+    if document.object["kind"] != API_SERVICES.kind or not callers(document.object):
+        return False
     if not cluster.nodes.runs_images:
-        documents = [with_no_server(each) for each in documents]
-    install(cluster, documents, [])
+        return True
+    service = document.object["spec"]["service"]
+    namespace, name = service.get("namespace"), service.get("name")
+    for each in documents:
+        meta = each.object["metadata"]
+        if (each.object["kind"], meta.get("namespace"), meta.get("name")) == ("Service", namespace, name):
+            return False
+    return not cluster.api.find(f"/api/v1/namespaces/{namespace}/services/{name}")
 
 
 def install(

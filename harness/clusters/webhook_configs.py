@@ -1,4 +1,4 @@
-"""The places in a manifest that tell the API server to call a webhook."""
+"""The places in a manifest that tell the API server to call a webhook, or the server of an API."""
 
 import copy
 import dataclasses
@@ -11,6 +11,7 @@ _GROUP = "admissionregistration.k8s.io"
 MUTATING = Resource(_GROUP, "v1", "mutatingwebhookconfigurations", "MutatingWebhookConfiguration", False)
 VALIDATING = Resource(_GROUP, "v1", "validatingwebhookconfigurations", "ValidatingWebhookConfiguration", False)
 ADMISSION = (MUTATING, VALIDATING)
+API_SERVICES = Resource("apiregistration.k8s.io", "v1", "apiservices", "APIService", False)
 
 
 def is_admission(content: Object) -> bool:
@@ -25,6 +26,13 @@ def client_configs(content: Object) -> list[Object]:
     elif content["kind"] == CRDS.kind:
         hooks = [((content.get("spec") or {}).get("conversion") or {}).get("webhook")]
     return [hook["clientConfig"] for hook in hooks if isinstance(hook, dict) and hook.get("clientConfig")]
+
+
+def callers(content: Object) -> list[Object]:
+    """The same, and an APIService's spec, which has `service` and `caBundle` alike."""
+    if content["kind"] == API_SERVICES.kind and (content.get("spec") or {}).get("service"):
+        return [content["spec"]]
+    return client_configs(content)
 
 
 def with_no_server(document: Document) -> Document:

@@ -1,106 +1,150 @@
-"""Keeps one release installed on a cluster, and its controller running, from test to test."""
+"""Keeps one release installed on a cluster, and its controller's processes running, from test to test."""
 
 import asyncio
 import contextlib
+import functools
 import threading
 import time
-from typing import Literal
+from collections.abc import Sequence
 
 from harness.clusters.applying import Applied
-from harness.clusters.existing.backend import require_one_worker
-from harness.clusters.existing.guarded_api import GuardedApi
-from harness.clusters.kind.backend import KindBackend
 from harness.clusters.running import RunningCluster
 from harness.controllers.install.installation import Installation
 from harness.controllers.install.release import Release
-from harness.controllers.install.rendered import RenderedRelease
-from harness.controllers.processes import leader_election
-from harness.controllers.processes.in_cluster import ClusterRunner, obstacle
-from harness.controllers.processes.on_host import HostRunner
+from harness.controllers.install.rendered import Program, RenderedRelease
+from harness.controllers.lineup import Lineup
+from harness.controllers.processes import coverage
+from harness.controllers.processes.replica import Replica
 from harness.controllers.processes.revival import Reviver
-from harness.controllers.processes.runner import Runner
+from harness.controllers.processes.startup import Startup
 from harness.controllers.webhooks.configurations import Webhooks
-from harness.errors import HarnessError, Unsupported
+from harness.errors import HarnessError
 from harness.host import loop
 from harness.proxy.on import On
 from harness.proxy.server import Proxy
-from harness.timeline.entries import CONTROLLER, Lifecycle, Request
 
 __tracebackhide__ = True
 
-START_PATIENCE = 120  # `go run` may have to compile first
-_CALM, _SILENCE, _LONGEST_WARM_UP = 0.05, 1, 5
+_HOW_TO_SERVE = (
+    "On the host it must listen on {port:webhook} or the Service's target port, and serve the certificate in "
+    "$TMPDIR/k8s-webhook-server/serving-certs. If it issues its own, or reads it from a fixed path, give the "
+    "Release as_pod=True."
+)
 
 
 class Supervisor:
     def __init__(self, cluster: RunningCluster) -> None:
         self.cluster = cluster
-        self.proxy = Proxy(cluster.recorder, cluster.api.adopt if isinstance(cluster.api, GuardedApi) else None)
-        self.gate = self.proxy.gate(CONTROLLER)
+        self.proxy = Proxy(cluster.recorder, cluster.backend.on_create)
         self.revoked: list[On] = []  # what `without_permission` has taken away just now
         self.was_disturbed = False  # by a test or a fault, so that the next test needs a new process
         self.rendered: RenderedRelease | None = None
         self.installation = Installation(cluster)
-        self.is_running = False
-        self.webhooks = Webhooks(cluster, [])
-        self.reviver = Reviver(self._kill, self.start)
-        self._runner: Runner | None = None
-        self._turn = threading.Lock()  # a crash fault kills from another thread
+        self.webhooks = Webhooks(cluster, [], [], {})
+        self.reviver = Reviver(lambda replica: self.start([replica]))
+        self._lineup: Lineup | None = None
+        self._starting = threading.Lock()  # a revival starts a process from another thread
+
+    @property
+    def replicas(self) -> list[Replica]:
+        return self._lineup.replicas if self._lineup else []
+
+    @property
+    def is_running(self) -> bool:
+        """Whether all of its processes are."""
+        return bool(self.replicas) and all(each.is_running for each in self.replicas)
+
+    @property
+    def keeps_others_waiting(self) -> bool:
+        return any(each.runner.fixed_ports for each in self.replicas)
 
     def close(self) -> None:
-        self.kill()
-        self.proxy.close()
+        """The last stop is graceful, since only then do some programs write their coverage or their profile."""
+        try:
+            if not self.cluster.recorder.timeline.breakdown:
+                self.stop()
+        finally:
+            self.kill()
+            self.proxy.close()
+            if self._lineup:
+                self._lineup.close()
 
     @property
     def installed(self) -> list[Applied]:
         return self.installation.objects
 
     def read(self, release: Release, *, as_upgrade: bool = False) -> RenderedRelease:
-        if not self.cluster.is_disposable:
-            require_one_worker(self.cluster.settings, "one release")
+        self.cluster.backend.require_own("one release")
         return self.installation.read(release, self.rendered if as_upgrade else None)
 
     def install(self, rendered: RenderedRelease | None, *, is_upgrade: bool = False) -> None:
         """Put a release in place of the last one. The controller must be stopped."""
-        self.rendered, self._runner = None, self._runner_for(rendered) if rendered else None
-        self.webhooks.lift()
-        self.webhooks = Webhooks(self.cluster, self._runner.documents() if self._runner else [])
+        self._line_up(rendered)
         self.installation.apply(self.webhooks.other_documents, is_upgrade=is_upgrade)
         self.rendered = rendered
         if rendered:
             self.cluster.learn_kinds()
 
-    def start(self) -> None:
-        """Returns once the controller's own requests come through the proxy."""
-        loop.run(self.proxy.drain())  # one of them may be about to crash it
-        timeline, runner = self.cluster.recorder.timeline, self._runner
-        assert runner and self.rendered
-        with self._turn:
-            self.reviver.is_wanted = True
-            if self.is_running:
+    def start(self, replicas: Sequence[Replica] | None = None) -> None:
+        """Start those that are down, by default of all. Returns once they are at work and their webhooks answer."""
+        loop.run(self.proxy.drain())  # a request may be about to crash one
+        with self._starting:
+            down = []
+            for replica in self.replicas if replicas is None else replicas:
+                replica.is_wanted = True
+                if not replica.is_up():
+                    down.append(replica)
+            if not down:
                 return
+            for replica in down:
+                replica.runner.prepare(self.installed)
             self.webhooks.put_in_place(self.installed)
-            leader_election.vacate(self.cluster, self.rendered, self.gate.leases)
-            arrivals, position = self.gate.arrivals, len(timeline.entries)
-            timeline.add(Lifecycle(timeline.now(), "start"))
-            loop.call(self.gate.open)
-            self.is_running = self.cluster.has_run_a_controller = True
+            startups = [self._startup_of(replica) for replica in down]
             try:
-                runner.start(self._died)
-            except BaseException:
-                self.is_running = False
-                raise
-        if not timeline.wait(lambda: self.gate.arrivals > arrivals, START_PATIENCE, poll=0.01):
-            raise HarnessError(
-                f"The controller made no request within {START_PATIENCE} s. It must use the file that KUBECONFIG "
-                f"names, or be given {{kubeconfig}} in its command. {runner.tail()}"
-            )
-        self._await_watches(position)
-        if self.is_running:
-            runner.await_ready()
-            self.webhooks.probe.await_answers(runner.tail, is_moot=lambda: not self.is_running)
-        self._note("ready")
-        self.installation.finish()
+                self._await_work(startups)
+            finally:
+                for startup in startups:
+                    startup.conclude()
+            self.cluster.recorder.timeline.check()
+            for replica in down:
+                replica.note("ready")
+            self.installation.finish()
+
+    def stop(self, replicas: Sequence[Replica] | None = None) -> None:
+        """The last to be named goes first, since it may depend on the others."""
+        for replica in reversed(self.replicas if replicas is None else replicas):
+            replica.stop()
+        self._hand_over()
+
+    def kill(self, replicas: Sequence[Replica] | None = None) -> None:
+        condemned = self.replicas if replicas is None else replicas
+        for replica in condemned:
+            replica.is_wanted = False
+            loop.call(replica.condemn, "kill")
+        for replica in condemned:
+            replica.end_by_force()
+        self._hand_over()
+
+    def dismiss(self) -> None:
+        """End it between two tests: at once, unless it has coverage to write."""
+        if self.rendered and coverage.is_wanted(self.cluster.settings.cover, self.rendered.release.env):
+            self.stop()
+        self.kill()
+
+    async def crash(self, actor: str) -> None:
+        replica = self._replica_called(actor)
+        replica.is_wanted = False
+        replica.condemn("crash")
+        await asyncio.to_thread(replica.end_by_force)
+        await asyncio.to_thread(self._vacate_for_standby, replica)
+
+    async def crash_and_revive(self, actor: str) -> None:
+        replica = self._replica_called(actor)
+        replica.condemn("crash")
+        await asyncio.wrap_future(self.reviver.revive(replica, self.cluster.recorder.timeline, "was killed"))
+
+    def user_of(self, actor: str) -> str:
+        return self._replica_called(actor).program.user
 
     def prepare_clean_up(self) -> None:
         """Objects can't be deleted past a webhook that is down, and a converting one can't be done without."""
@@ -111,98 +155,72 @@ class Supervisor:
         if not self.is_running:
             self.webhooks.lift()
 
-    @property
-    def keeps_others_waiting(self) -> bool:
-        return isinstance(self._runner, HostRunner) and self._runner.has_fixed_ports
+    def _line_up(self, rendered: RenderedRelease | None) -> None:
+        self.rendered = None
+        self.webhooks.lift()
+        self.webhooks = Webhooks(self.cluster, [], [], {})
+        if self._lineup:
+            for replica in self.replicas:  # the next release's processes may have other names
+                replica.vacate()
+                replica.runner.withdraw()
+            self._lineup.close()
+        self._lineup = None
+        if rendered:
+            self._lineup = Lineup(self.cluster, self.proxy, rendered)
+            self.webhooks = self._lineup.rig()
 
-    def stop(self) -> None:
-        self.reviver.is_wanted = False
-        with self._turn:
-            if self._runner and self.is_running:
-                self._note("stop")
-                self._runner.stop()
-            self.is_running = False
-        loop.call(self.gate.shut)
+    def _replica_called(self, actor: str) -> Replica:
+        """The gate of a process that an upgrade has just replaced may still name it, and then any will do."""
+        return next((each for each in self.replicas if each.actor == actor), self.replicas[0])
+
+    def _startup_of(self, replica: Replica) -> Startup:
+        assert self._lineup
+        died = functools.partial(self._died, replica)
+        return Startup(self.cluster, replica, self.replicas, died, serves=self._lineup.is_called(replica.program))
+
+    def _await_work(self, startups: list[Startup]) -> None:
+        timeline, timeout = self.cluster.recorder.timeline, self.cluster.settings.timeout
+        deadline: float | None = None
+
+        def is_at_work() -> bool:
+            nonlocal deadline
+            are_ready = [each.advance() for each in startups]
+            if not all(are_ready):
+                deadline = None
+                return False
+            obstacle = self.webhooks.obstacle(self._stopped_programs(), self.installed)
+            deadline = deadline or time.monotonic() + timeout
+            if obstacle and time.monotonic() > deadline:
+                tails = "\n".join(f"{each.replica.subject}: {each.replica.runner.tail()}" for each in startups)
+                raise HarnessError(
+                    f"The controller's webhooks did not answer within {timeout:g} s: {obstacle}\n"
+                    f"{_HOW_TO_SERVE}\n{tails}"
+                )
+            return not obstacle
+
+        while not timeline.wait(is_at_work, timeout, poll=0.01):
+            pass  # each part of the start has a limit of its own, and raises when that is passed
+
+    def _stopped_programs(self) -> list[Program]:
+        running = [each.program for each in self.replicas if each.is_running]
+        return [each.program for each in self.replicas if each.program not in running]
+
+    def _hand_over(self) -> None:
         loop.run(self.proxy.drain())
+        for replica in self.replicas:
+            self._vacate_for_standby(replica)
 
-    def kill(self) -> None:
-        self.reviver.is_wanted = False
-        self._note("kill")
-        loop.call(self.gate.bar)
-        self._kill()
-        loop.run(self.proxy.drain())
+    def _vacate_for_standby(self, replica: Replica) -> None:
+        """So that another replica takes over at its next try, and not when the Lease has expired."""
+        if not replica.is_running and replica.program not in self._stopped_programs():
+            replica.vacate()
 
-    async def crash(self) -> None:
-        self.reviver.is_wanted = False
-        self._note("crash")
-        self.gate.bar()
-        await asyncio.to_thread(self._kill)
-
-    async def crash_and_revive(self) -> None:
-        self._note("crash")
-        self.gate.bar()
-        await asyncio.wrap_future(self.reviver.revive(self.cluster.recorder.timeline, "was killed"))
-
-    def _note(self, event: Literal["ready", "stop", "kill", "crash", "death"]) -> None:
-        if self.is_running:
-            timeline = self.cluster.recorder.timeline
-            timeline.add(Lifecycle(timeline.now(), event))
-
-    def _kill(self) -> None:
-        """Connections are cut last: a controller that lost them first might exit by itself."""
-        with self._turn:
-            if self._runner:
-                self._runner.kill()
-            self.is_running = False
-            loop.call(self.gate.shut)
-
-    def _runner_for(self, rendered: RenderedRelease) -> Runner:
-        release, backend = rendered.release, self.cluster.backend
-        if release.image and isinstance(backend, KindBackend):
-            if not (cause := obstacle(self.cluster, rendered)):
-                return ClusterRunner(self.cluster, backend, self.proxy, rendered)
-            if not release.command:
-                raise HarnessError(f"This release has only an image, but {cause}. Give the Release a command= too.")
-        if not release.command:
-            cause = (
-                "simulated nodes run no images" if self.cluster.is_disposable else "an existing cluster can't load it"
-            )
-            raise Unsupported(
-                f"This release has only an image, and {cause}. "
-                "Use --harness-cluster=kind, or give the Release a command= too."
-            )
-        return HostRunner(self.cluster, self.proxy, rendered)
-
-    def _died(self, how: str) -> None:
+    def _died(self, replica: Replica, how: str) -> None:
         timeline = self.cluster.recorder.timeline
-        self._note("death")
+        replica.note("death")
         if self.reviver.forgives_exit():
-            self.reviver.revive(timeline, how.partition(". ")[0])
+            self.reviver.revive(replica, timeline, how.partition(". ")[0])
         else:
-            timeline.death, self.is_running = f"The controller {how}", False
+            timeline.death = timeline.death or f"{replica.subject} {how}"
+            replica.is_running = False
         timeline.wake()
-
-    def _await_watches(self, position: int) -> None:
-        """Give its caches time to fill, so that it hears of the test's first object from a watch, every time.
-
-        No signal tells of that. We take it as done when it watches all that it listed and opens no more.
-        """
-        timeline = self.cluster.recorder.timeline
-        kinds: dict[str, set[tuple[str, str]]] = {"list": set(), "watch": set()}
-        last_news = last_request = time.monotonic()
-
-        def is_warm() -> bool:
-            nonlocal position, last_news, last_request
-            entries, now = timeline.entries[position:], time.monotonic()
-            position += len(entries)
-            for request in (entry for entry in entries if isinstance(entry, Request)):
-                last_request = now
-                # client-go first asks for its list as a watch, and falls back to both if the server refuses that.
-                verb = "list" if (request.verb, request.code) == ("watch", 422) else request.verb
-                if verb in kinds and (request.group, request.resource) not in kinds[verb]:
-                    kinds[verb].add((request.group, request.resource))
-                    last_news = now
-            is_watching = bool(kinds["watch"]) and kinds["list"] <= kinds["watch"]
-            return now - last_news > _CALM if is_watching else now - last_request > _SILENCE
-
-        timeline.wait(is_warm, _LONGEST_WARM_UP, poll=0.01)

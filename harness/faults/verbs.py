@@ -97,8 +97,10 @@ class Faults:
     FULL_QUOTA = statuses.FULL_QUOTA
     UNREACHABLE_WEBHOOK = statuses.UNREACHABLE_WEBHOOK
 
-    def __init__(self, supervisor: Supervisor, recording: Recording) -> None:
-        self._supervisor, self._recording = supervisor, recording
+    def __init__(self, supervisor: Supervisor, recording: Recording, actors: list[str] | None = None) -> None:
+        self._supervisor = supervisor
+        self._recording = recording
+        self._actors = actors
 
     def conflict(
         self,
@@ -137,9 +139,8 @@ class Faults:
         require("fail(message=)", message, str | None)
         if code not in statuses.CODES:
             raise HarnessError(f"fail(code={code!r}) must be one of {', '.join(map(str, statuses.CODES))}.")
-        assert self._supervisor.rendered
         aim = self._aim("fail", on, nth, times, name, namespace, VERBS)
-        return self._fault(rules.Fail(code=code, message=message, user=self._supervisor.rendered.user, **aim))
+        return self._fault(rules.Fail(code=code, message=message, user_of=self._supervisor.user_of, **aim))
 
     def lose_reply(
         self,
@@ -218,6 +219,7 @@ class Faults:
             "on": On(possible, parsed.plural, parsed.group, parsed.sub),
             "timeline": self._recording.timeline,
             "namespace": namespace,
+            "actors": self._actors,
             "name": name,
             "nth": nth,
             "times": times,

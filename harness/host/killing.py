@@ -10,6 +10,7 @@ from typing import Any
 import psutil
 
 BRAND = "KUBE_HARNESS_RUN"  # a variable that a controller's descendants inherit, even those that turn daemon
+PROCESS_BRAND = "KUBE_HARNESS_PROCESS"  # the same, for one of the controller's processes
 
 _CLOCK_SLACK = 2
 _ENDED = (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD)
@@ -51,12 +52,19 @@ def kill_group(leader: int) -> None:
             descendant.kill()
 
 
-def kill_branded(brand: str) -> None:
+def kill_branded(brand: str, variable: str = BRAND) -> None:
     """Kill the descendants that have left both their group and their parent."""
-    for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error, OSError):
-            if process.environ().get(BRAND) == brand and process.pid != os.getpid():
-                process.kill()
+    killed = {os.getpid()}
+    while True:  # one may have forked while we looked
+        before = len(killed)
+        for pid in set(psutil.pids()) - killed:
+            with contextlib.suppress(psutil.Error, OSError):
+                process = psutil.Process(pid)
+                if process.environ().get(variable) == brand:
+                    process.kill()
+                    killed.add(pid)
+        if len(killed) == before:
+            return
 
 
 def _is_the_same(process: psutil.Process, identity: dict[str, Any]) -> bool:

@@ -1,15 +1,17 @@
-"""Passes TCP connections on to a loopback port, for callers in containers, to whom our loopback is closed."""
+"""Passes TCP connections on to loopback ports, as a Service passes them on to its pods."""
 
 import asyncio
 import contextlib
+from collections.abc import Callable
 
 from harness.host import loop
 from harness.host.ports import LOOPBACK
 
 
 class Relay:
-    def __init__(self, host: str, target: int) -> None:
-        self._target = target
+    def __init__(self, host: str, targets: Callable[[], list[int]] | int) -> None:
+        """Each connection goes to the first of the targets that accepts it. `targets` is called on the loop."""
+        self._targets: Callable[[], list[int]] = (lambda: [targets]) if isinstance(targets, int) else targets
         self._server = loop.run(asyncio.start_server(self._join, host, 0))
         self.port: int = self._server.sockets[0].getsockname()[1]
 
@@ -17,9 +19,14 @@ class Relay:
         loop.call(self._server.close)
 
     async def _join(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with contextlib.closing(writer), contextlib.suppress(OSError):
-            far_reader, far_writer = await asyncio.open_connection(LOOPBACK, self._target)
-            await asyncio.gather(pump(reader, far_writer), pump(far_reader, writer))
+        with contextlib.closing(writer):
+            for target in self._targets():
+                try:
+                    far_reader, far_writer = await asyncio.open_connection(LOOPBACK, target)
+                except OSError:
+                    continue
+                await asyncio.gather(pump(reader, far_writer), pump(far_reader, writer))
+                return
 
 
 async def pump(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -22,6 +22,7 @@ _OPTIONS = {
     "timeout": ("30", "seconds that a wait may take, unless it says otherwise"),
     "fault": ("", "run each test clean and then with this fault, as a sweep does: 'crash_after create pods #2'"),
     "recovery": ("15", "seconds that a controller gets to recover from the fault of a sweep or of --harness-fault"),
+    "cover": ("", "a folder for the coverage data of the controller's host processes"),
     "checks": ("", f"general checks for every test: all, or any of {','.join(CHECKS)}; also {UNUSED_GRANTS}"),
 }
 
@@ -54,6 +55,11 @@ def pytest_configure(config: pytest.Config) -> None:
         from harness.plugin.keep import KeptClusters
 
         config.pluginmanager.register(KeptClusters())
+    cover = _path(config, "cover")
+    if cover and not hasattr(config, "workerinput"):
+        from harness.plugin.cover import CoverageFolder
+
+        config.pluginmanager.register(CoverageFolder(cover))
     config.addinivalue_line("markers", "harness_checks(*names): run these general checks, or all, when the test ends")
     config.addinivalue_line("markers", "harness_waive(*names, fault, reason): leave checks out, or accept an alarm")
     if config.getoption("harness_fault") is not None or option(config, "fault"):
@@ -81,6 +87,7 @@ def settings(config: pytest.Config) -> "Settings":
         kind_config=_path(config, "kind_config"),
         keep=_keeps(config),
         kubeconfig=_path(config, "kubeconfig"),
+        cover=_path(config, "cover"),
         workers=getattr(config, "workerinput", {}).get("workercount", 1),
     )
 

@@ -24,7 +24,7 @@ class Gate:
         self.actor = actor
         self.rules: list[Rule] = []
         self.watches: set[Watch] = set()
-        self.leases: dict[tuple[str, str], int] = {}  # the revision of its last write to each
+        self.locks: dict[str, int] = {}  # the revision of its last write to each leader lock, by path
         self._history_starts: dict[tuple[str, str], int] = {}  # no watch of a resource may resume before this
         self.arrivals = 0
         self.is_open = False

@@ -90,7 +90,7 @@ class Rule:
 class Fail(Rule):
     code: int
     message: str | None
-    user: str
+    user_of: Callable[[str], str]  # given an actor
     _failed_streams: dict[Address, bool] = field(default_factory=dict)  # and whether that was our doing
 
     async def intercept(self, call: Call, forward: Forward) -> Reply:
@@ -108,7 +108,7 @@ class Fail(Rule):
         return reply
 
     def _refusal(self, call: Call) -> Reply:
-        reply = Reply.refusal(status(self.code, call, self.user, self.message))
+        reply = Reply.refusal(status(self.code, call, self.user_of(call.actor), self.message))
         reply.fault = self.title
         reply.is_injected = True
         return reply
@@ -120,20 +120,20 @@ class LoseReply(Rule):
         reply = await forward()
         if 200 <= reply.code < 300 and self._take_turn():
             reply.lost, reply.fault = True, self.title
-            await self._after_success()
+            await self._after_success(call)
             self.fire(call)
         return reply
 
-    async def _after_success(self) -> None:
+    async def _after_success(self, call: Call) -> None:
         pass
 
 
 @dataclass(eq=False, kw_only=True)
 class CrashAfter(LoseReply):
-    crash: Callable[[], Awaitable[None]]
+    crash: Callable[[str], Awaitable[None]]  # given the actor that made the write
 
-    async def _after_success(self) -> None:
-        await self.crash()
+    async def _after_success(self, call: Call) -> None:
+        await self.crash(call.actor)
 
 
 @dataclass(eq=False, kw_only=True)

@@ -23,14 +23,13 @@ from harness.api.calls import WRITES, Call
 from harness.api.client import ApiError, Object, Sent
 from harness.api.discovery import LEASES
 from harness.host import loop
-from harness.host.certificates import Authority
 from harness.proxy.gate import LONGEST_LINE, Gate
 from harness.proxy.rules import Fail, Forward, MissEvents, Reply, Rule
 from harness.proxy.statuses import status
 from harness.proxy.tunnel import tunnel
 from harness.proxy.watches import Watch, is_websocket
 from harness.proxy.wire import Gist, summarize, uids_in
-from harness.timeline.entries import CONTROLLER, TEST, Request, Write
+from harness.timeline.entries import TEST, Request, Write
 from harness.timeline.recorder import Recorder
 
 _HOP_BY_HOP = {"host", "connection", "keep-alive", "transfer-encoding", "content-length", "expect", "te"}
@@ -67,9 +66,6 @@ class Proxy:
         if actor not in self._gates:
             loop.call(build)
         return self._gates[actor]
-
-    def port(self, host: str, authority: Authority, *more_names: str) -> int:
-        return self.gate(CONTROLLER).port(host, authority, *more_names)
 
     def close(self) -> None:
         async def shut_down() -> None:
@@ -117,6 +113,7 @@ class Proxy:
 
     async def _handle(self, gate: Gate, request: web.BaseRequest) -> web.StreamResponse:
         call = Call.parse(request.method, request.path, request.query)
+        call.actor = gate.actor
         token = request.headers.get("Authorization", "").rpartition(" ")[2]
         if not token or (gate.actor == TEST and not secrets.compare_digest(token.encode(), self.test_token.encode())):
             return _response(Reply.refusal(status(401, call)))
@@ -252,7 +249,7 @@ class Proxy:
         gate, call, timeline = exchange.gate, exchange.call, self._recorder.timeline
         about = _gist(reply) if reply.body and (call.verb in WRITES or reply.code >= 400) else Gist()
         fields: Object = dataclasses.asdict(call)
-        fields |= {"at": timeline.now(), "actor": gate.actor, "code": reply.code}
+        fields |= {"at": timeline.now(), "code": reply.code}
         if call.verb != "deletecollection":
             fields["name"] = call.name or about.name
         if reply.code == 422:  # from a server that has no streaming lists; the list itself comes next
@@ -262,8 +259,9 @@ class Proxy:
         # A deletion's reply, and that of a subresource such as a binding, don't tell of a version that a watch sees.
         elif call.stores and call.verb in ("create", "update", "patch") and call.subresource in ("", "status"):
             fields |= {"uid": about.uid, "revision": about.revision}
-            if (call.group, call.resource) == (LEASES.group, LEASES.plural):
-                gate.leases[call.namespace, fields["name"]] = about.revision
+            if about.revision and (call.is_lock or (call.group, call.resource) == (LEASES.group, LEASES.plural)):
+                path = f"{call.object_path}/{fields['name']}" if call.verb == "create" else call.object_path
+                gate.locks[path] = about.revision
         if gate.actor != TEST:
             uids = uids_in(exchange.body) if reply.code == 403 else ()
             timeline.add(Request(**fields, fault=reply.fault, is_injected=reply.is_injected, uids=uids))

@@ -79,7 +79,7 @@ class Keeper:
     def pack_up(self, supervisor: Supervisor, replaced: str) -> Object:
         """Tidy the cluster, and return the note for its next owner."""
         cluster = self._cluster
-        supervisor.kill()
+        supervisor.stop()
         supervisor.install(None)
         renderings = supervisor.installation.renderings.values()
         documents = [each.object for rendered in renderings for each in rendered.documents]

@@ -29,7 +29,7 @@ def rule_for(spec: FaultSpec, test_run: TestRun) -> Rule:
         case "lose_reply":
             return LoseReply(**aim)
         case "fail":
-            return Fail(code=500, message=None, user="", **aim)
+            return Fail(code=500, message=None, user_of=supervisor.user_of, **aim)
         case "conflict":
             return Rival(api=client_of(FAULT, recording.recorder), recorder=recording.recorder, **aim)
         case "miss_events":

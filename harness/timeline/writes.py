@@ -33,7 +33,8 @@ class _WriteLog:
         timeline = self._recorder.timeline
         if self._actor != HARNESS:
             timeline.scope.extend(call, is_the_controllers=False)  # a namespace's name may be known only now
-        write = Write(**dataclasses.asdict(call), at=timeline.now(), actor=self._actor, code=code)
+        call.actor = self._actor
+        write = Write(**dataclasses.asdict(call), at=timeline.now(), code=code)
         write.uid = "" if call.verb == "delete" else meta.get("uid", "")
         write.revision = int(meta.get("resourceVersion") or 0) if write.uid else 0
         write.sent = sent if self._actor == TEST else None

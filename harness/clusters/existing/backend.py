@@ -88,8 +88,3 @@ class ExistingBackend:
 
     def export_logs(self, folder: Path) -> list[Path]:
         return []
-
-
-def require_one_worker(settings: Settings, what: str) -> None:
-    if settings.workers > 1:
-        raise Unsupported(f"On an existing cluster, {settings.workers} xdist workers would fight over {what}.")

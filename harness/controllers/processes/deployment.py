@@ -1,50 +1,62 @@
 """The controller's Deployment as it is applied when the controller runs in it."""
 
 import copy
+import hashlib
+from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 from harness.api.client import Object
-from harness.controllers.install.rendered import RenderedRelease
-from harness.controllers.processes.pod_environment import main_container
+from harness.controllers.install.rendered import Program
+from harness.controllers.processes.pod_environment import main_container, pod_of
 
-MARK = "kube-harness.invalid/controller"  # a label on its ReplicaSets and pods
-SECRET = "kube-harness-kubeconfig"
+MARK = "kube-harness.invalid/controller"  # a label on its ReplicaSets and pods, whose value tells replicas apart
+_VOLUME = "kube-harness-kubeconfig"
 KUBECONFIG = PurePosixPath("/var/run/kube-harness/kubeconfig")
 
 _CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 _LONGEST_GRACE = 10
 
 
-def wants_kubeconfig(rendered: RenderedRelease) -> bool:
+def wants_kubeconfig(env: Mapping[str, str]) -> bool:
     """Unless it asks for one, the controller finds its credentials as it does in production."""
-    return any("{kubeconfig}" in value for value in rendered.release.env.values())
+    return any("{kubeconfig}" in value for value in env.values())
 
 
-def rigged(rendered: RenderedRelease, image: str, host: str, port: int, env: dict[str, str]) -> Object:
-    """At zero replicas, with `image`, and with the proxy at `host` and `port` for its API server."""
-    assert rendered.deployment
-    deployment = copy.deepcopy(rendered.deployment.object)
+def name_of(program: Program, number: int) -> str:
+    """Each replica has a Deployment to itself, so that it has its own way to the proxy and can be stopped alone."""
+    name: str = pod_of(program)["metadata"]["name"]
+    return name if number == 1 else f"{name}-{number}"
+
+
+def mark_of(name: str) -> str:
+    return hashlib.sha256(name.encode()).hexdigest()[:10]
+
+
+def rigged(program: Program, name: str, image: str, env: dict[str, str], kubeconfig_secret: str | None) -> Object:
+    """At zero replicas, with `image` and `env`."""
+    assert program.deployment
+    deployment = copy.deepcopy(program.deployment.object)
+    deployment["metadata"]["name"] = name
     deployment["spec"]["replicas"] = 0
     template = deployment["spec"]["template"]
     meta, pod = template.setdefault("metadata", {}), template["spec"]
-    meta["labels"] = (meta.get("labels") or {}) | {MARK: "true"}
-    pod["serviceAccountName"] = rendered.account
+    meta["labels"] = (meta.get("labels") or {}) | {MARK: mark_of(name)}
+    pod["serviceAccountName"] = program.account
     pod["terminationGracePeriodSeconds"] = min(pod.get("terminationGracePeriodSeconds", 30), _LONGEST_GRACE)
     _keep_off_workers(pod)
 
-    container = main_container(deployment)
+    container = main_container(template)
     replaced = container.get("image")
     for each in [container, *pod["containers"], *(pod.get("initContainers") or [])]:
         if each is container or each.get("image") == replaced:
             each.update(image=image, imagePullPolicy="IfNotPresent")
-    env = env | {"KUBERNETES_SERVICE_HOST": host, "KUBERNETES_SERVICE_PORT": str(port)}
     kept = [each for each in container.get("env") or [] if each.get("name") not in env]
     container["env"] = [{"name": key, "value": value.replace("$(", "$$(")} for key, value in env.items()] + kept
     if probe := container.get("readinessProbe"):  # scaffolds wait 5 s, and then 10 s between tries
         patience = probe.get("periodSeconds", 10) * probe.get("failureThreshold", 3)
         probe.update(initialDelaySeconds=0, periodSeconds=1, failureThreshold=patience)
-    if wants_kubeconfig(rendered):
-        _mount_kubeconfig(pod, container)
+    if kubeconfig_secret:
+        _mount_kubeconfig(pod, container, kubeconfig_secret)
     return deployment
 
 
@@ -56,8 +68,8 @@ def _keep_off_workers(pod: Object) -> None:
     pod["tolerations"] = [*(pod.get("tolerations") or []), {"operator": "Exists"}]
 
 
-def _mount_kubeconfig(pod: Object, container: Object) -> None:
-    volume = {"name": SECRET, "secret": {"secretName": SECRET}}
-    mount = {"name": SECRET, "mountPath": str(KUBECONFIG.parent), "readOnly": True}
+def _mount_kubeconfig(pod: Object, container: Object, secret: str) -> None:
+    volume = {"name": _VOLUME, "secret": {"secretName": secret}}
+    mount = {"name": _VOLUME, "mountPath": str(KUBECONFIG.parent), "readOnly": True}
     pod["volumes"] = [*(pod.get("volumes") or []), volume]
     container["volumeMounts"] = [*(container.get("volumeMounts") or []), mount]

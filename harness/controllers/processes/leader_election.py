@@ -1,77 +1,61 @@
-"""Lets a controller that elects a leader do so on the host, and at once after a restart.
+"""A controller's leader locks: Leases, and the annotated ConfigMaps and Endpoints that came before them.
 
-controller-runtime learns where its Lease belongs from a file that only pods have, and no flag or variable of
-a kubebuilder scaffold can say it instead. So the process gets a mount namespace in which that file exists.
+A holder's identity is the controller's own invention, so the holder is known by who wrote the lock last.
 """
 
 import contextlib
-import functools
-import os
-import subprocess
-import tempfile
-from pathlib import Path
+import json
 
-from harness.api.client import ApiError
-from harness.api.discovery import LEASES
-from harness.clusters.running import RunningCluster
+from harness.api.client import Api, ApiError, Object
+from harness.api.noise import LOCK_ANNOTATION
 from harness.controllers.install.rendered import RenderedRelease
-from harness.host.ledger import Ledger
 
-_NAMESPACE_FILE = "secrets/kubernetes.io/serviceaccount/namespace"  # under /var/run
-_SYMPTOM = "not running in-cluster"
-_CURE = (
-    "\nLeader election on the host needs `unshare --map-root-user --mount` to work, and a role in the release "
-    "that names leases. Turn leader election off in the command, or run the image on kind."
-)
-
-# /var/run is covered with links to what it held, so that the host's is neither hidden nor written to.
-# They lead into the cover itself, because our own folder may be under /var/run too.
-_COVER = 'mount -n --rbind /var/run/ "$0/.host" && mount -n --rbind "$0" /var/run/ && exec "$@"'
+Locks = dict[str, int]  # the revision of a process's last write to each lock, by the lock's path
 
 
-def launcher(ledger: Ledger, rendered: RenderedRelease) -> list[str]:
-    """What to put before the command so that it finds its namespace; nothing, if it needn't or can't."""
-    roles = (each.object for each in rendered.documents if each.object["kind"] in ("Role", "ClusterRole"))
-    resources = {name for role in roles for rule in role.get("rules") or [] for name in rule.get("resources") or []}
-    if not (resources & {"leases", "*"} and _unshare()):
-        return []
-    folder = Path(tempfile.mkdtemp(prefix="pod-", dir=ledger.folder))
-    (folder / ".host").mkdir()
-    file = folder / _NAMESPACE_FILE
-    file.parent.mkdir(parents=True)
-    file.write_text(rendered.namespace)
-    for level in reversed(Path(_NAMESPACE_FILE).parents[1:]):
-        with contextlib.suppress(OSError):
-            for entry in Path("/var/run", level).iterdir():
-                if not (link := folder / level / entry.name).exists():
-                    link.symlink_to(Path("/var/run/.host", level, entry.name))
-    return [*_unshare(), "/bin/sh", "-c", _COVER, str(folder)]
+def may_elect(rendered: RenderedRelease) -> bool:
+    for document in rendered.documents:
+        if document.object["kind"] in ("Role", "ClusterRole"):
+            for rule in document.object.get("rules") or []:
+                if {"leases", "*"} & set(rule.get("resources") or []):
+                    return True
+    return False
 
 
-def explain(obituary: str) -> str:
-    return obituary + _CURE if _SYMPTOM in obituary else obituary
+def holds_one(api: Api, locks: Locks) -> bool:
+    for path, revision in list(locks.items()):
+        lock = api.find(path)
+        if lock and lock["metadata"]["resourceVersion"] == str(revision) and _record(lock).get("holderIdentity"):
+            return True
+    return False
 
 
-def vacate(cluster: RunningCluster, rendered: RenderedRelease, written: dict[tuple[str, str], int]) -> None:
-    """Give up the Leases that the last process held, as a clean exit would have.
+def vacate(api: Api, locks: Locks, namespace: str) -> None:
+    """Give up the locks of a process that has ended, as a clean exit would have.
 
-    `written` has the revision of its last write to each. A Lease that anyone has changed since is left alone,
-    and so is one in another namespace, which may be the controller's subject and not its lock.
+    One that anyone has changed since is left alone, and so is one in another namespace than its own or the usual
+    ones, which may be the controller's subject and not its lock.
     """
-    while written:
-        (namespace, name), revision = written.popitem()
-        if namespace in (rendered.namespace, "default", "kube-system"):
-            vacant = {"metadata": {"resourceVersion": str(revision)}, "spec": {"holderIdentity": ""}}
-            with contextlib.suppress(ApiError):
-                cluster.api.call("PATCH", LEASES.path(namespace, name), vacant)
+    while locks:
+        path, revision = locks.popitem()
+        lock = api.find(path)
+        if not lock or lock["metadata"]["namespace"] not in (namespace, "default", "kube-system"):
+            continue
+        patch: Object = {"metadata": {"resourceVersion": str(revision)}}
+        if lock["kind"] == "Lease":
+            patch["spec"] = {"holderIdentity": ""}
+        elif _record(lock):
+            vacant = _record(lock) | {"holderIdentity": "", "leaseDurationSeconds": 1}
+            patch["metadata"]["annotations"] = {LOCK_ANNOTATION: json.dumps(vacant)}
+        with contextlib.suppress(ApiError):
+            api.call("PATCH", path, patch)
 
 
-@functools.cache
-def _unshare() -> tuple[str, ...]:
-    """macOS has no such thing, and some Linux systems and containers don't allow it."""
-    command = ("unshare", "--mount", *(["--map-root-user"] if os.getuid() else []))
-    with contextlib.suppress(OSError):
-        trial = [*command, "mount", "-n", "--rbind", "/var/run/", "/var/run/"]
-        if subprocess.run(trial, capture_output=True).returncode == 0:
-            return command
-    return ()
+def _record(lock: Object) -> Object:
+    if lock["kind"] == "Lease":
+        return lock.get("spec") or {}
+    try:
+        record = json.loads((lock["metadata"].get("annotations") or {}).get(LOCK_ANNOTATION, "{}"))
+    except ValueError:
+        return {}
+    return record if isinstance(record, dict) else {}

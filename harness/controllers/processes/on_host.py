@@ -1,81 +1,215 @@
-"""Runs a controller as a host process, with a kubeconfig that holds its ServiceAccount's token."""
+"""Runs one of a controller's processes on the host, with a token of its own ServiceAccount."""
 
 import copy
 import dataclasses
-import uuid
+import os
+import shutil
+import socket
+import sys
+import tempfile
 from collections.abc import Callable
+from pathlib import Path
 
+from harness.api.endpoint import kubeconfig_text
 from harness.api.manifests import Document
-from harness.clusters.kind.backend import KindBackend
+from harness.clusters.applying import Applied
 from harness.clusters.running import RunningCluster
-from harness.controllers.install.rendered import RenderedRelease
-from harness.controllers.processes import leader_election
-from harness.controllers.processes.credentials import kubeconfig_for
-from harness.controllers.processes.placeholders import Placeholders
-from harness.controllers.processes.pod_environment import pod_environment
-from harness.controllers.webhooks.on_host import HostWebhooks
+from harness.controllers.install.rendered import Program, RenderedRelease
+from harness.controllers.processes import coverage, leader_election, own_root, placeholders
+from harness.controllers.processes.as_pod.arguments import pod_arguments
+from harness.controllers.processes.as_pod.pod import HostPod
+from harness.controllers.processes.credentials import token_for
+from harness.controllers.processes.pod_environment import expand, for_the_host, main_container, pod_environment, pod_of
+from harness.controllers.processes.sources import MountedSource, mounted_sources
+from harness.controllers.webhooks.certificate import ServingCertificate, mounts_its_own
+from harness.controllers.webhooks.services import host_names, service_ports
+from harness.errors import Unsupported
+from harness.host import killing
 from harness.host.fixed_ports import FixedPorts
 from harness.host.ports import LOOPBACK
 from harness.host.processes import Process, direct_environment
-from harness.proxy.server import Proxy
+from harness.proxy.gate import Gate
 
 _STOP_GRACE = 10
+_AS_POD = "It wants to run in a pod. Give the Release as_pod=True."
+_NO_ELECTION = "Or turn leader election off in the command, or name its namespace in a flag."
 
 
 class HostRunner:
-    def __init__(self, cluster: RunningCluster, proxy: Proxy, rendered: RenderedRelease) -> None:
-        self._cluster, self._rendered = cluster, rendered
-        self._url = f"https://{LOOPBACK}:{proxy.port(LOOPBACK, cluster.backend.authority)}"
-        self._kubeconfig = cluster.ledger.folder / f"controller-{uuid.uuid4().hex[:8]}.kubeconfig"
-        self._fill = Placeholders(str(self._kubeconfig)).fill
+    def __init__(
+        self,
+        cluster: RunningCluster,
+        gate: Gate,
+        rendered: RenderedRelease,
+        program: Program,
+        number: int,
+        port_of_other: placeholders.PortFinder,
+    ) -> None:
+        self._cluster = cluster
+        self._rendered = rendered
+        self._program = program
+        self._actor = gate.actor
+        self._port_of_other = port_of_other
+        self._api_port = gate.port(LOOPBACK, cluster.backend.authority)
+        self._folder = Path(tempfile.mkdtemp(prefix="process-", dir=cluster.ledger.folder))
+        self._kubeconfig = self._folder / "kubeconfig"
+        self._token = ""
         self._process: Process | None = None
-        self._launcher = leader_election.launcher(cluster.ledger, rendered)
-        address = cluster.backend.way_home.dial if isinstance(cluster.backend, KindBackend) else LOOPBACK
-        self._webhooks = HostWebhooks(cluster, rendered, address, self._fill)
-        self._ports = FixedPorts(self._webhooks.fixed_ports, "Free it, or give the controller {port:webhook}.")
-        self.has_fixed_ports = bool(self._webhooks.fixed_ports)
+        self._is_cleared_away = True
 
-    def documents(self) -> list[Document]:
-        deployment = self._rendered.deployment
-        return [_at_zero(each) if each is deployment else each for each in self._webhooks.documents]
+        self._pod: HostPod | None = None
+        self._arguments: list[str] = []
+        if rendered.release.as_pod:
+            if own_root.obstacle():
+                raise Unsupported(
+                    f"Release(as_pod=True) cannot work here: {own_root.obstacle()}\n"
+                    "Or leave as_pod out and give the flags in command=, or run an image= with --harness-cluster=kind."
+                )
+            self._pod = HostPod(cluster, program, number)
+            self._arguments = pod_arguments(main_container(pod_of(program)), program.command)
+        self.ports = placeholders.free_ports([*program.command, *self._arguments, *rendered.release.env.values()])
+
+        self._called = [each for each in service_ports(rendered) if each.program is program and each.called_by]
+        self._certificate: ServingCertificate | None = None
+        if self._called and not (self._pod and mounts_its_own(program)):
+            self._certificate = ServingCertificate(cluster, program, self._called, self._folder / "tmp")
+        self.fixed_ports = {each.target_among(self.ports) for each in self._called} - set(self.ports.values())
+        self._turns = FixedPorts(self.fixed_ports, "Free it, or give the controller {port:webhook}.")
+
+    def rig(self, documents: list[Document]) -> list[Document]:
+        return [_at_zero(each) if each is self._program.deployment else each for each in documents]
+
+    def prepare(self, into: list[Applied]) -> None:
+        self._token = token_for(self._cluster, self._program)
+        if self._pod:
+            self._pod.put_in_place(into)
+
+    def missing_sources(self) -> list[MountedSource]:
+        sources = mounted_sources(pod_of(self._program)) if self._pod else []
+        return [each for each in sources if not each.is_optional and not self._cluster.api.find(each.path)]
 
     def start(self, on_death: Callable[[str], None]) -> None:
-        cluster, release = self._cluster, self._rendered.release
-        cluster.ledger.write_private(self._kubeconfig.name, kubeconfig_for(cluster, self._rendered, self._url))
-        self._ports.take()
-        self._process = Process(
-            cluster.ledger,
-            [self._webhooks.relocate(self._fill(str(word))) for word in release.command or ()],
-            output=lambda line: cluster.recorder.timeline.log(line),
-            env=self._environment(),
-            cwd=cluster.settings.root,
-            on_exit=lambda process: on_death(leader_election.explain(process.obituary())),
-            launcher=self._launcher,
+        cluster = self._cluster
+        url = f"https://{LOOPBACK}:{self._api_port}"
+        self._kubeconfig.write_text(
+            kubeconfig_text(url, cluster.backend.authority.certificate, self._token, self._program.namespace)
         )
+        if self._certificate:
+            self._certificate.write()
+        own_env = self._own_environment()
+        command = [self._filled(word) for word in self._program.command]
+        command += [expand(self._filled(word), own_env) for word in self._arguments]
+        env = self._environment(own_env)
 
-    def await_ready(self) -> None:
-        pass
+        def died(process: Process) -> None:
+            self._clear_away()
+            on_death(process.obituary() + self._cure(process.tail()))
+
+        self._turns.take()
+        self._is_cleared_away = False
+        try:
+            self._process = Process(
+                cluster.ledger,
+                command,
+                output=lambda line: cluster.recorder.timeline.log(line, self._actor),
+                env=env,
+                cwd=cluster.settings.root,
+                on_exit=died,
+                launcher=self._launcher(command, env),
+            )
+        except BaseException:
+            self._clear_away()
+            raise
+
+    def is_observed(self) -> bool:
+        return True
+
+    def is_listening(self) -> bool:
+        for service_port in self._called:
+            with socket.socket() as link:
+                if link.connect_ex((LOOPBACK, service_port.target_among(self.ports))):
+                    return False
+        return True
 
     def stop(self) -> None:
-        if self._process:
+        if self._process and not self._is_cleared_away:
             self._process.stop(_STOP_GRACE)
-        self._ports.give_back()
+            self._clear_away()
 
     def kill(self) -> None:
-        if self._process:
+        if self._process and not self._is_cleared_away:
             self._process.kill()
-        self._ports.give_back()
+            self._clear_away()
+
+    def withdraw(self) -> None:
+        if self._pod:
+            self._pod.remove()
+        shutil.rmtree(self._folder, ignore_errors=True)
 
     def tail(self) -> str:
         return self._process.tail() if self._process else ""
 
-    def _environment(self) -> dict[str, str]:
-        deployment = self._rendered.deployment
-        own = pod_environment(deployment.object, self._cluster.api.find) if deployment else {}
-        own |= {name: self._fill(value) for name, value in self._rendered.release.env.items()}
-        own = {name: self._webhooks.relocate(value) for name, value in own.items()}
-        defaults = direct_environment() | {"PYTHONUNBUFFERED": "1"} | self._webhooks.env
-        return defaults | own | self._cluster.ledger.brand | {"KUBECONFIG": str(self._kubeconfig)}
+    def _clear_away(self) -> None:
+        """As in a container, its helpers end with it, also those that have turned daemon."""
+        killing.kill_branded(str(self._folder), killing.PROCESS_BRAND)
+        if self._pod:
+            self._pod.unmount()
+        self._turns.give_back()
+        self._is_cleared_away = True
+
+    def _filled(self, text: str) -> str:
+        return self._relocated(placeholders.fill(text, str(self._kubeconfig), self.ports, self._port_of_other))
+
+    def _relocated(self, text: str) -> str:
+        return self._certificate.relocate(text) if self._certificate else text
+
+    def _own_environment(self) -> dict[str, str]:
+        env = {}
+        if self._program.deployment:
+            pod = self._pod.read() if self._pod else pod_of(self._program)
+            for name, value in for_the_host(pod_environment(pod, self._cluster.api.find)).items():
+                env[name] = self._relocated(value)
+        return env | {name: self._filled(value) for name, value in self._rendered.release.env.items()}
+
+    def _environment(self, own: dict[str, str]) -> dict[str, str]:
+        """KUBECONFIG is set for a pod too, or a client that tries it first would read the user's own."""
+        env = direct_environment() | {"PYTHONUNBUFFERED": "1"}
+        if self._pod:
+            env.pop("TMPDIR", None)
+            env["HOSTNAME"] = self._pod.name
+            env["KUBERNETES_SERVICE_HOST"] = LOOPBACK
+            env["KUBERNETES_SERVICE_PORT"] = env["KUBERNETES_SERVICE_PORT_HTTPS"] = str(self._api_port)
+        if self._certificate:
+            env["TMPDIR"] = str(self._certificate.temporary)
+        env |= own | coverage.environment(self._cluster.settings.cover) | self._cluster.ledger.brand
+        return env | {killing.PROCESS_BRAND: str(self._folder), "KUBECONFIG": str(self._kubeconfig)}
+
+    def _launcher(self, command: list[str], env: dict[str, str]) -> list[str]:
+        """What to put before the command, so that it sees the files that it would in a pod."""
+        files = self._folder / "files"
+        shutil.rmtree(files, ignore_errors=True)
+        files.mkdir()
+        if self._pod:
+            on_host = [each for each in self._rendered.programs if each.command]
+            mounts = self._pod.mount(self._pod.read(), files, env, self._token, host_names(self._rendered, on_host))
+            program = shutil.which(command[0], path=env.get("PATH")) or command[0]
+            needs = [*command, *env.values(), str(self._cluster.settings.root), os.path.realpath(program), sys.prefix]
+            return own_root.launcher(self._folder, mounts, self._pod.name, needs)
+        if leader_election.may_elect(self._rendered) and not own_root.obstacle():
+            # controller-runtime learns from this file where its Lease belongs, and a scaffold has no flag for that.
+            (files / "namespace").write_text(self._program.namespace)
+            return own_root.launcher(self._folder, [own_root.Mount(str(files), own_root.ACCOUNT_FOLDER)])
+        return []
+
+    def _cure(self, last_lines: str) -> str:
+        """Advice for the ways in which client libraries say that they miss something of a pod."""
+        text = last_lines.lower()
+        if "address already in use" in text:
+            return "\nHost processes share the machine's ports. Give it each port as {port:NAME}, or turn that off."
+        if "not running in-cluster" in text and own_root.obstacle():
+            return f"\nLeader election needs a file that only pods have, but {own_root.obstacle()} {_NO_ELECTION}"
+        symptoms = ("not running in-cluster", "in-cluster configuration", "service host/port", own_root.ACCOUNT_FOLDER)
+        return f"\n{_AS_POD}" if not self._pod and any(each in text for each in symptoms) else ""
 
 
 def _at_zero(deployment: Document) -> Document:

@@ -1,14 +1,18 @@
-"""The variables that the Deployment would give the controller, for a controller that runs on the host.
+"""What a pod would tell the controller of itself, for a controller that runs on the host.
 
-Operators commonly learn their namespace and settings this way, and a chart's values reach them through it.
+Operators commonly learn their namespace and settings from variables, and a chart's values reach them that way.
 """
 
 import base64
+import copy
+import json
+import math
 import re
 from collections.abc import Callable
 
 from harness.api.client import Object
-from harness.controllers.install.rendered import namespace_of
+from harness.api.values import parse_quantity
+from harness.controllers.install.rendered import Program, namespace_of
 from harness.host.ports import LOOPBACK
 
 # These describe the image's files or the pod's network, and would break a host process or misdirect it.
@@ -20,63 +24,100 @@ _NOT_FOR_THE_HOST = re.compile(
 Find = Callable[[str], Object | None]
 
 
-def main_container(deployment: Object) -> Object:
+def pod_of(program: Program) -> Object:
+    """A Pod from the Deployment's template, under the Deployment's name."""
+    assert program.deployment
+    deployment = program.deployment.object
+    template = copy.deepcopy(deployment["spec"]["template"])
+    meta = {"name": deployment["metadata"]["name"], "namespace": namespace_of(deployment)}
+    for section in ("labels", "annotations"):
+        meta[section] = (template.get("metadata") or {}).get(section) or {}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": meta, "spec": template["spec"]}
+
+
+def main_container(pod: Object) -> Object:
     """The one that `kubectl logs` would choose, unless a sidecar comes before kubebuilder's `manager`."""
-    template = deployment["spec"]["template"]
-    annotations = (template.get("metadata") or {}).get("annotations") or {}
+    annotations = (pod.get("metadata") or {}).get("annotations") or {}
     wanted = annotations.get("kubectl.kubernetes.io/default-container", "manager")
-    containers: list[Object] = template["spec"]["containers"]
+    containers: list[Object] = pod["spec"]["containers"]
     return next((each for each in containers if each["name"] == wanted), containers[0])
 
 
-def pod_environment(deployment: Object, find: Find) -> dict[str, str]:
+def pod_environment(pod: Object, find: Find) -> dict[str, str]:
     """`find` reads an API path. A variable whose source doesn't exist is left unset."""
-    container, namespace = main_container(deployment), namespace_of(deployment)
+    container = main_container(pod)
     env: dict[str, str] = {}
     for source in container.get("envFrom") or []:
         for key, resource in [("configMapRef", "configmaps"), ("secretRef", "secrets")]:
-            if reference := source.get(key):
-                data = _data(find, namespace, resource, reference["name"])
-                env |= {source.get("prefix", "") + name: value for name, value in data.items()}
+            if key in source:
+                for name, text in _read(find, pod, resource, source[key]["name"]).items():
+                    env[source.get("prefix", "") + name] = text
     for variable in container.get("env") or []:
-        if source := variable.get("valueFrom"):
-            value = _look_up(source, deployment, find)
+        if variable.get("valueFrom"):
+            value = _look_up(variable["valueFrom"], pod, find)
         else:
-            value = _expand(variable.get("value") or "", env)
+            value = expand(variable.get("value") or "", env)
         if value is not None:
             env[variable["name"]] = value
+    return env
+
+
+def for_the_host(env: dict[str, str]) -> dict[str, str]:
     return {name: value for name, value in env.items() if not _NOT_FOR_THE_HOST.fullmatch(name)}
 
 
-def _expand(text: str, env: dict[str, str]) -> str:
+def expand(text: str, env: dict[str, str]) -> str:
+    """Fill in $(NAME) as a kubelet does."""
     return re.sub(r"\$\$|\$\(([^)]*)\)", lambda use: "$" if use[0] == "$$" else env.get(use[1], use[0]), text)
 
 
-def _look_up(source: Object, deployment: Object, find: Find) -> str | None:
+def content_of(source: Object) -> dict[str, bytes]:
+    """What a Secret or a ConfigMap holds."""
+    if source.get("kind") == "Secret":
+        return {key: base64.b64decode(value or "") for key, value in (source.get("data") or {}).items()}
+    content = {key: value.encode() for key, value in (source.get("data") or {}).items()}
+    return content | {key: base64.b64decode(value) for key, value in (source.get("binaryData") or {}).items()}
+
+
+def downward(source: Object, pod: Object) -> str | None:
+    """The value of a `fieldRef` or a `resourceFieldRef`, if the pod has one."""
+    if "resourceFieldRef" in source:
+        return _resource(source["resourceFieldRef"], pod)
+    return _fields(pod).get((source.get("fieldRef") or {}).get("fieldPath", ""))
+
+
+def _look_up(source: Object, pod: Object, find: Find) -> str | None:
     for key, resource in [("configMapKeyRef", "configmaps"), ("secretKeyRef", "secrets")]:
-        if reference := source.get(key):
-            data = _data(find, namespace_of(deployment), resource, reference["name"])
-            return data.get(reference["key"])
-    return _pod_fields(deployment).get((source.get("fieldRef") or {}).get("fieldPath", ""))
+        if key in source:
+            return _read(find, pod, resource, source[key]["name"]).get(source[key]["key"])
+    return downward(source, pod)
 
 
-def _pod_fields(deployment: Object) -> dict[str, str]:
-    template = deployment["spec"]["template"]
-    return {
-        "metadata.name": deployment["metadata"]["name"],
-        "metadata.namespace": namespace_of(deployment),
-        "spec.serviceAccountName": template["spec"].get("serviceAccountName") or "default",
-        **{f"status.{address}": LOOPBACK for address in ("podIP", "podIPs", "hostIP", "hostIPs")},
-        **{
-            f"metadata.{section}['{key}']": value
-            for section in ("labels", "annotations")
-            for key, value in ((template.get("metadata") or {}).get(section) or {}).items()
-        },
-    }
+def _read(find: Find, pod: Object, resource: str, name: str) -> dict[str, str]:
+    source = find(f"/api/v1/namespaces/{namespace_of(pod)}/{resource}/{name}") or {}
+    return {key: value.decode(errors="surrogateescape") for key, value in content_of(source).items()}
 
 
-def _data(find: Find, namespace: str, resource: str, name: str) -> dict[str, str]:
-    data: dict[str, str] = (find(f"/api/v1/namespaces/{namespace}/{resource}/{name}") or {}).get("data", {})
-    if resource == "secrets":
-        return {key: base64.b64decode(value).decode(errors="surrogateescape") for key, value in data.items()}
-    return data
+def _fields(pod: Object) -> dict[str, str]:
+    meta = pod["metadata"]
+    fields = {f"metadata.{key}": meta[key] for key in ("name", "namespace", "uid") if key in meta}
+    fields["spec.serviceAccountName"] = pod["spec"].get("serviceAccountName") or "default"
+    for address in ("podIP", "podIPs", "hostIP", "hostIPs"):
+        fields[f"status.{address}"] = LOOPBACK
+    for section in ("labels", "annotations"):
+        lines = []
+        for key, value in sorted((meta.get(section) or {}).items()):
+            fields[f"metadata.{section}['{key}']"] = value
+            lines.append(f"{key}={json.dumps(value, ensure_ascii=False)}")
+        fields[f"metadata.{section}"] = "\n".join(lines)
+    return fields
+
+
+def _resource(reference: Object, pod: Object) -> str | None:
+    named = [each for each in pod["spec"]["containers"] if each["name"] == reference.get("containerName")]
+    resources = (named[0] if named else main_container(pod)).get("resources") or {}
+    section, _, name = reference["resource"].partition(".")
+    amount = (resources.get(section) or {}).get(name)
+    if amount is None:
+        return None if section == "limits" else "0"
+    return str(math.ceil(parse_quantity(amount) / (parse_quantity(reference.get("divisor", 1)) or 1)))

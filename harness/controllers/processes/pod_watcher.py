@@ -8,18 +8,31 @@ from collections.abc import Callable
 from harness.api.client import ApiError, Object
 from harness.api.discovery import PODS
 from harness.controllers.processes.deployment import MARK
+from harness.controllers.processes.pod_environment import main_container
+from harness.controllers.processes.sources import mounted_sources
 from harness.host import loop
 from harness.host.processes import LONGEST_LINE, TAIL_LINES, show_tail
 from harness.timeline.entries import Version
 from harness.timeline.recorder import Recorder
 
 _HOPELESS = {"CreateContainerConfigError", "CreateContainerError", "ErrImagePull", "InvalidImageName"}
+_REFRESHED = "kube-harness.invalid/volumes"
+_KUBELET_LAG = 0.2  # its own watch must have brought the change by then; if not, its minute comes round
 _LOG_PATIENCE = 3  # for the last lines of a container that has ended
 
 
 class PodWatcher:
-    def __init__(self, recorder: Recorder, container: str, on_death: Callable[[str], None]) -> None:
-        self._recorder, self._container, self._on_death = recorder, container, on_death
+    def __init__(
+        self, recorder: Recorder, template: Object, mark: str, actor: str, on_death: Callable[[str], None]
+    ) -> None:
+        self._recorder = recorder
+        self._namespace = template["metadata"]["namespace"]
+        self._container = main_container(template)["name"]
+        self._mounted = {source.path for source in mounted_sources(template)}
+        self._mark = mark
+        self._actor = actor
+        self._on_death = on_death
+        self._path = ""
         self.is_asked_to_end = False
         self._earlier = {pod.uid for pod in recorder.timeline.live(PODS)}
         self._uid = ""
@@ -44,12 +57,17 @@ class PodWatcher:
         return " ".join(["Its pod has not started.", *warnings[-3:]])
 
     def _see(self, version: Version) -> None:
-        if MARK not in version.labels or version.uid in self._earlier:
+        if version.namespace != self._namespace:
+            return
+        if self._path and version.path in self._mounted:
+            self._recorder.tasks.spawn(self._refresh_volumes(version))
+        if version.labels.get(MARK) != self._mark or version.uid in self._earlier:
             return
         content = version.object
         if version.resource == PODS:
             self._uid = self._uid or version.uid
             if version.uid == self._uid:
+                self._path = version.path
                 self._see_pod(version, content)
         elif version.resource.kind == "ReplicaSet" and content["spec"]["replicas"]:
             for failure in content["status"].get("conditions", []):
@@ -81,12 +99,19 @@ class PodWatcher:
             self.is_asked_to_end = True
             self._recorder.tasks.spawn(report())
 
+    async def _refresh_volumes(self, source: Version) -> None:
+        """A kubelet updates a pod's files once a minute, or when the pod changes."""
+        await asyncio.sleep(_KUBELET_LAG)
+        with contextlib.suppress(ApiError):
+            patch = {"metadata": {"annotations": {_REFRESHED: str(source.revision)}}}
+            await self._recorder.api.request("PATCH", self._path, patch)
+
     async def _follow(self, pod: Version) -> None:
         with contextlib.suppress(ApiError):
             async for raw in self._recorder.api.lines(f"{pod.path}/log", container=self._container, follow="true"):
                 line = raw[:LONGEST_LINE].decode(errors="replace")
                 self._last_lines.append(line)
-                self._recorder.timeline.log(line)
+                self._recorder.timeline.log(line, self._actor)
 
     async def _finish_log(self) -> None:
         if self._log:

@@ -1,22 +1,23 @@
-"""Restarts a crashed controller as a kubelet would, for a sweep. In a plain test, a crash is the test's to handle."""
+"""Restarts a crashed process as a kubelet would, for a sweep. In a plain test, a crash is the test's to handle."""
 
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 
+from harness.controllers.processes.replica import Replica
 from harness.errors import HarnessError
 from harness.timeline.entries import Disturbance
 from harness.timeline.timeline import Timeline
 
 
 class Reviver:
-    def __init__(self, kill: Callable[[], None], start: Callable[[], None]) -> None:
-        self._kill, self._start = kill, start
-        self.is_wanted = False  # what a test stopped on purpose stays down
+    def __init__(self, start: Callable[[Replica], None]) -> None:
+        self._start = start
         self.forgives_exit: Callable[[], bool] = lambda: False
-        self._threads: list[threading.Thread] = []
+        self._under_way = 0
+        self._change = threading.Condition()
 
-    def revive(self, timeline: Timeline, why: str) -> Future[None]:
+    def revive(self, replica: Replica, timeline: Timeline, why: str) -> Future[None]:
         """Kill what is left of it, which the future tells of, and start it again in the background."""
         killed: Future[None] = Future()
         killed.set_running_or_notify_cancel()
@@ -24,22 +25,26 @@ class Reviver:
         def work() -> None:
             try:
                 try:
-                    self._kill()
+                    replica.end_by_force()
                 finally:
                     killed.set_result(None)
-                if self.is_wanted:
-                    self._start()
-                    timeline.add(Disturbance(timeline.now(), f"restarted the controller, which {why}"))
+                if replica.is_wanted:
+                    self._start(replica)
+                    timeline.add(Disturbance(timeline.now(), f"restarted {replica.title}, which {why}"))
             except HarnessError as error:
-                timeline.death = timeline.death or f"The controller could not be restarted: {error}"
+                timeline.death = timeline.death or f"{replica.subject} could not be restarted: {error}"
                 timeline.wake()
+            finally:
+                with self._change:
+                    self._under_way -= 1
+                    self._change.notify_all()
 
-        thread = threading.Thread(target=work, daemon=True)
-        thread.start()
-        self._threads.append(thread)
+        with self._change:  # counted before it begins, so that no `wait` can miss it
+            self._under_way += 1
+        threading.Thread(target=work, daemon=True).start()
         return killed
 
     def wait(self) -> None:
         """Return once no restart is under way."""
-        while self._threads:
-            self._threads.pop().join()
+        with self._change:
+            self._change.wait_for(lambda: not self._under_way)

@@ -7,15 +7,12 @@ runs with a random label, and once they act, the release's do too.
 
 import re
 import secrets
-from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from harness.api.client import ApiError, Object
 from harness.api.manifests import Document
-from harness.clusters.cert_manager import encoded
 from harness.clusters.running import RunningCluster
-from harness.clusters.webhook_configs import ADMISSION, VALIDATING, client_configs
-from harness.errors import HarnessError
+from harness.clusters.webhook_configs import ADMISSION, VALIDATING
 from harness.timeline.waiting import wait_until
 
 __tracebackhide__ = True
@@ -23,51 +20,52 @@ __tracebackhide__ = True
 _NAME = "kube-harness-probe"
 _UNANSWERED = re.compile(
     r"dial tcp|EOF|reset by|broken pipe|no endpoints|service \S+ not found|x509|tls:|deadline exceeded|HTTP response"
+    r"|root certificates|proxy error|Client.Timeout"
 )
 
 
 class WebhookProbe:
-    def __init__(self, cluster: RunningCluster, documents: list[Document]) -> None:
-        self._cluster, self._token = cluster, secrets.token_hex(4)
-        ours = encoded(cluster.backend.authority.certificate)
+    def __init__(self, cluster: RunningCluster) -> None:
+        self._cluster = cluster
+        self._token = ""
         self._servers: list[Object] = []
-        for config in (config for each in documents for config in client_configs(each.object)):
-            is_the_releases = config.get("service") or config.get("caBundle") == ours
-            if is_the_releases and (server := _at_unused_path(config)) not in self._servers:
-                self._servers.append(server)
 
-    def documents(self) -> list[Document]:
-        if not self._servers:
+    def aim_at(self, client_configs: list[Object]) -> list[Document]:
+        """The configurations to apply, if these name other servers or authorities than before."""
+        servers: list[Object] = []
+        for config in client_configs:
+            if _at_unused_path(config) not in servers:
+                servers.append(_at_unused_path(config))
+        if servers == self._servers or not servers:
             return []
+        self._servers = servers
+        self._token = secrets.token_hex(4)
         # A condition that cannot be evaluated refuses the request without calling anybody.
         refusal = {"matchConditions": [{"name": "fail", "expression": f"object.x{self._token} == 1"}]}
         documents = []
         for kind in ADMISSION:
-            hooks = [self._hook(kind.plural, self._servers[0]) | refusal]
+            hooks = [self._hook(kind.plural, servers[0]) | refusal]
             if kind is VALIDATING:
-                hooks += [self._hook(str(index), server) for index, server in enumerate(self._servers)]
+                hooks += [self._hook(str(index), server) for index, server in enumerate(servers)]
             content = {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": _NAME}}
             documents.append(Document(content | {"webhooks": hooks}, "the probe for the release's webhooks"))
         return documents
 
-    def await_answers(self, tail: Callable[[], str], is_moot: Callable[[], bool]) -> None:
-        timeline, timeout = self._cluster.recorder.timeline, self._cluster.settings.timeout
-        if self._servers and not timeline.wait(lambda: is_moot() or not self._obstacle(), timeout, poll=0.02):
-            raise HarnessError(
-                f"The controller's webhooks did not answer within {timeout:g} s: {self._obstacle()}\n"
-                "On the host it must listen on {port:webhook} or the Service's target port, and serve the "
-                f"certificate in $TMPDIR/k8s-webhook-server/serving-certs. {tail()}"
-            )
+    def obstacle(self, client_configs: list[Object]) -> str:
+        """Why one of these, which are among those aimed at, doesn't answer yet."""
+        if client_configs and not all(self._loaded()):
+            return "the API server has not loaded their configurations"
+        wanted = [_at_unused_path(config) for config in client_configs]
+        for index, server in enumerate(self._servers):
+            refusal = self._dry_run(str(index)) if server in wanted else ""
+            if _UNANSWERED.search(refusal):
+                return refusal.split("call webhook: ")[-1]
+        return ""
 
     def await_removal(self) -> None:
         if self._servers:
             wait_until(lambda: not any(self._loaded()), self._cluster.settings.timeout)
-
-    def _obstacle(self) -> str:
-        if not all(self._loaded()):
-            return "the API server has not loaded their configurations"
-        refusals = (self._dry_run(str(index)) for index in range(len(self._servers)))
-        return next((each.split("call webhook: ")[-1] for each in refusals if _UNANSWERED.search(each)), "")
+            self._servers = []
 
     def _loaded(self) -> list[bool]:
         return [self._token in self._dry_run(kind.plural) for kind in ADMISSION]

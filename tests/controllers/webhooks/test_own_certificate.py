@@ -1,0 +1,106 @@
+"""A webhook and an API that one process serves, with a certificate that the harness or another process issues."""
+
+import json
+
+import pytest
+
+from harness import HarnessError, Release, expect
+from tests.support.crew import CREW, member, require_mount_namespace
+
+SERVICE = {"namespace": "crew", "name": "server"}
+MOUNT = {"volumeMounts": [{"name": "tls", "mountPath": "/etc/crew"}]}
+MANIFESTS = [
+    *member(
+        "server",
+        args=["server", "--port=8443", "--certificates=/etc/crew"],
+        ports=[{"name": "https", "containerPort": 8443}],
+        volumes=[{"name": "tls", "secret": {"secretName": "crew-tls"}}],
+        **MOUNT,
+    ),
+    *member(
+        "issuer",
+        resources=["secrets", "configmaps", "validatingwebhookconfigurations", "apiservices"],
+        args=["issuer"],
+        volumes=[{"name": "tls", "secret": {"secretName": "crew-tls", "optional": True}}],
+        **MOUNT,
+    ),
+    {
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": SERVICE,
+        "spec": {"selector": {"part": "server"}, "ports": [{"name": "tls", "port": 443, "targetPort": "https"}]},
+    },
+    {
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": "crew"},
+        "webhooks": [
+            {
+                "name": "crew.test.example",
+                "clientConfig": {"service": SERVICE},
+                "objectSelector": {"matchLabels": {"ask": "crew"}},
+                "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["secrets"], "operations": ["*"]}],
+                "admissionReviewVersions": ["v1"],
+                "sideEffects": "None",
+            }
+        ],
+    },
+    {
+        "apiVersion": "apiregistration.k8s.io/v1",
+        "kind": "APIService",
+        "metadata": {"name": "v1.crew.example"},
+        "spec": {
+            "group": "crew.example",
+            "version": "v1",
+            "groupPriorityMinimum": 100,
+            "versionPriority": 100,
+            "service": SERVICE,
+        },
+    },
+]
+ASKING = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "asking", "labels": {"ask": "crew"}}}
+SERVER = [*CREW, "server", "--port={port:https}", "--certificates=/etc/crew"]
+REPLICATED = Release(MANIFESTS, command={"server": SERVER, "issuer": [*CREW, "copier"]}, replicas=2)
+
+
+def assert_served(cluster, kube):
+    with pytest.raises(HarnessError, match="the crew says no"):
+        kube.apply(ASKING)
+    assert json.loads(cluster.kubectl("get", "--raw", "/apis/crew.example/v1/caller"))["user"]
+
+
+@pytest.fixture
+def release():
+    require_mount_namespace()
+    return Release(MANIFESTS, command={"server": CREW, "issuer": CREW}, as_pod=True)
+
+
+def test_the_processes_start_in_whatever_way_their_own_certificate_asks(cluster, kube, controller):
+    assert_served(cluster, kube)
+    controller["server"].kill()
+    with pytest.raises(HarnessError, match="failed calling webhook"):
+        kube.apply(ASKING)
+    controller["issuer"].restart()  # it need not wait for the server
+    controller["server"].start()
+    assert_served(cluster, kube)
+
+
+@pytest.mark.parametrize("release", [REPLICATED])
+def test_any_running_replica_answers_with_the_harnesss_certificate(cluster, kube, controller):
+    controller["server"].replicas[0].kill()
+    assert_served(cluster, kube)
+
+    fixed = Release(MANIFESTS, deployment="server", command=[*CREW, "server"], replicas=2)
+    with pytest.raises(HarnessError, match=r"both listen on port 8443.*\{port:webhook\}"):
+        controller.upgrade(fixed)
+
+
+@pytest.mark.parametrize(
+    "release",
+    [Release(MANIFESTS, deployment="issuer", command=[*CREW, "copier"], omit=["ValidatingWebhookConfiguration"])],
+)
+def test_an_api_that_nobody_serves_jams_no_namespace(kube, controller):
+    assert [each.name for each in kube.list("APIService") if "crew" in each.name] == []
+    brief = kube.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": f"{kube.namespace}-brief"}})
+    brief.delete()
+    expect(brief).to_be_gone()
