@@ -76,10 +76,23 @@ PROGRAMS = {
         "h1:PY3o80tzBAzCffS8J6eBZctT4B+g/r26zErNSMleC50=",
         ("./cmd/operator", "./cmd/adapter", "./cmd/webhooks"),
     ),
+    "chainsaw": GoModule(
+        "github.com/kyverno/chainsaw",
+        "v0.2.15",
+        "h1:t7pVLK2EDS2wmO5QZmEtaUtZ1ZLtmS3wxGK9ftV9Sko=",
+    ),
+    "kuttl": GoModule(
+        "github.com/kudobuilder/kuttl",
+        "v0.26.0",
+        "h1:8PXqnuismPqmxk5yslqfCezXLfkCbR+PIqz8KDzuo7M=",
+        ("./cmd/kubectl-kuttl",),
+    ),
 }
 
 
 def main(names: list[str]) -> None:
+    if "suites" in names:  # that folder of field/ needs two
+        names = [*(name for name in names if name != "suites"), "chainsaw", "kuttl"]
     for name in names or PROGRAMS:
         if name not in PROGRAMS:
             sys.exit(f"There is no program named {name!r}. Choose from {', '.join(PROGRAMS)}.")

@@ -18,6 +18,8 @@ _COMMANDS = {
     "tools": "fetch the programs that a run needs, so that it needs no network, and list them",
     "clean": "remove kept clusters, and whatever dead runs have left",
     "sweep": "run passing tests again and again, each time with one fault, and report what breaks",
+    "run": "run a command, such as `go test ./test/e2e`, against a cluster with the controller, as one test",
+    "up": "start a cluster and the controller for kubectl, and write the timeline when stopped",
 }
 
 
@@ -40,7 +42,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
-    """A command that sets a default for `passed_on` gets the words that it doesn't know there."""
+    """A command that sets a default for `passed_on` gets the words that it doesn't know there.
+
+    One that sets a default for `after_dashes` gets there, unread, all that follows `--`.
+    """
+    if parser.get_default("after_dashes") is not None and "--" in words:
+        parser.set_defaults(after_dashes=words[words.index("--") + 1 :])
+        words = words[: words.index("--")]
     if parser.get_default("passed_on") is None:
         return parser.parse_args(words)
     arguments, unknown = parser.parse_known_args(words)

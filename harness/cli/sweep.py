@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--faults", type=_faults, default=_GROUPS["api"], metavar="A,B", help=kinds)
     add("--budget", type=_seconds, metavar="TIME", help="start no more cases after this long: 90, 90s, 5m or 1h")
     add("--exitfirst", action="store_true", help="or -x: start no more cases after the first alarm")
+    add("--run", metavar="COMMAND", help="sweep this command, such as 'go test ./test/e2e', as the only test")
     add("--shard", type=_shard, default=(1, 1), metavar="I/N", help="run the Ith of N shares of the cases")
     add("--json", type=Path, metavar="FILE", help="write the results here, as they come")
     add("--markdown", type=Path, metavar="FILE", help="write the summary here, for a CI job's page")
@@ -51,6 +52,8 @@ def run(arguments: argparse.Namespace) -> int:
     earlier = results.load(arguments.json) if arguments.resume and arguments.json.exists() else []
     agenda = Agenda(arguments.faults, arguments.shard, earlier)
     words = _apart(arguments.passed_on)
+    if arguments.run is not None:
+        words.insert(0, f"--harness-run={arguments.run}")
     exit_first = arguments.exitfirst or "-x" in words
     sweep = Sweep(words, agenda, budget=arguments.budget, file=arguments.json, exit_first=exit_first)
     began = time.monotonic()
@@ -69,7 +72,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _merge(arguments: argparse.Namespace) -> int:
-    if arguments.passed_on or arguments.resume or arguments.budget:
+    if arguments.passed_on or arguments.resume or arguments.budget or arguments.run:
         raise HarnessError("--merge runs nothing, so it takes only results files, --json and --markdown.")
     merged = results.merge(result for path in arguments.merge for result in results.load(path))
     if not merged:

@@ -1,6 +1,7 @@
 """What the `kube` fixture gives: a fresh namespace, and an administrator's means to fill it."""
 
 import builtins
+import math
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -9,10 +10,11 @@ from harness.api import manifests, names
 from harness.api.client import Object
 from harness.api.discovery import CRDS, NODES, PODS, Resource
 from harness.api.manifests import Document
-from harness.arguments import require
+from harness.arguments import require, seconds
 from harness.clusters import installing
 from harness.clusters.applying import apply_all
 from harness.errors import HarnessError
+from harness.host.processes import Command
 from harness.objects.collection import ALL_NAMESPACES, Collection, ListQuery
 from harness.objects.handle import Handle
 from harness.objects.node import Node
@@ -24,6 +26,7 @@ from harness.rendering.sources import Helm, Kustomize
 __tracebackhide__ = True
 
 Manifest = Object | str | os.PathLike[str] | Helm | Kustomize
+RunProgram = Callable[[Command, Mapping[str, str], Path, float], str]
 _HANDLES: dict[Resource, type[Handle]] = {PODS: Pod, NODES: Node}
 _SET_BY_THE_SERVER = ("managedFields", "resourceVersion", "uid", "creationTimestamp", "generation")
 _WORKERS = {"node-role.kubernetes.io/control-plane": None}
@@ -32,7 +35,10 @@ _WORKERS = {"node-role.kubernetes.io/control-plane": None}
 class Kube:
     """The value of the `kube` fixture."""
 
-    def __init__(self, context: Context, folder: Path, before_apply: Callable[[], None]) -> None:
+    def __init__(
+        self, context: Context, folder: Path, before_apply: Callable[[], None], run_program: RunProgram
+    ) -> None:
+        self._run_program = run_program
         self._before_apply = before_apply
         self._context, self._recording, self._folder = context, context.recording, folder
 
@@ -95,6 +101,28 @@ class Kube:
     def nodes(self) -> Collection[Node]:
         """The workers."""
         return Collection(ListQuery(self._context, self._resource(NODES.kind), None, _WORKERS), Node)
+
+    def run(
+        self,
+        command: builtins.list[str | os.PathLike[str]],
+        *,
+        env: Mapping[str, str] | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        timeout: float | None = None,
+    ) -> str:
+        """Run a program against the cluster as the test, and return its standard output."""
+        require("command", command, builtins.list[str | os.PathLike[str]], example='["kubectl", "get", "pods"]')
+        require("env", env, dict[str, str] | None)
+        require("cwd", cwd, str | os.PathLike | None)
+        if not command:
+            raise HarnessError("kube.run was given no program to run.")
+        if "KUBECONFIG" in (env or {}):
+            raise HarnessError("kube.run sets KUBECONFIG itself, so that it can record what the program writes.")
+        folder = self._context.cluster.settings.root / (cwd or "")
+        if not folder.is_dir():
+            raise HarnessError(f"cwd: {folder} is not a folder.")
+        limit = math.inf if timeout is None else seconds("timeout", timeout, zero=False)
+        return self._run_program([os.fspath(word) for word in command], env or {}, folder, limit)
 
     def _resource(self, kind: str) -> Resource:
         require("kind", kind, str, example='"Deployment" or "Job.batch"')

@@ -5,7 +5,7 @@ from harness.plugin.markers import pytest_runtest_setup
 from harness.plugin.options import pytest_addoption, pytest_configure
 from harness.plugin.summary import pytest_sessionstart
 
-pytest_plugins = ["harness.plugin.sweep_options"]
+pytest_plugins = ["harness.plugin.foreign_options"]
 
 __all__ = [
     "_harness_run",

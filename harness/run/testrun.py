@@ -48,7 +48,7 @@ class TestRun:
         self.public_cluster = Cluster(self.cluster, self.recording, self.kubeconfig)
         self.programs = Programs(self.cluster, self.supervisor.proxy, self.recording, self.kubeconfig)
         context = Context(self.cluster, self.recording)
-        self.kube = Kube(context, folder, self._dismiss_earlier_controller)
+        self.kube = Kube(context, folder, self._dismiss_earlier_controller, self.programs.output_of)
         self.needs_new_process = False  # of the controller, although an earlier test's would do
         self.controller: Controller | None = None
         self.checks: frozenset[str] = frozenset()  # the general checks that `conclude` runs
