@@ -9,9 +9,9 @@ from harness.host.ports import LOOPBACK
 
 
 class Relay:
-    def __init__(self, host: str, targets: Callable[[], list[int]] | int) -> None:
+    def __init__(self, host: str, targets: Callable[[], list[int]]) -> None:
         """Each connection goes to the first of the targets that accepts it. `targets` is called on the loop."""
-        self._targets: Callable[[], list[int]] = (lambda: [targets]) if isinstance(targets, int) else targets
+        self._targets = targets
         self._server = loop.run(asyncio.start_server(self._join, host, 0))
         self.port: int = self._server.sockets[0].getsockname()[1]
 

@@ -22,7 +22,6 @@ from harness.host import inotify, loop, processes, tools
 from harness.host.certificates import Authority
 from harness.host.engine import PROVIDER, Engine, find_engine
 from harness.host.ledger import Ledger
-from harness.host.relay import Relay
 from harness.host.tools.progress import say
 from harness.nodes.addons import AddOns, default_class
 from harness.nodes.protocol import Nodes
@@ -109,12 +108,6 @@ class KindBackend:
 
     def load_image(self, image: str) -> str:
         return self._images.load(image)
-
-    def expose(self, port: int) -> int:
-        """The port at `way_home.dial` that leads to this one on the host's loopback."""
-        relay = Relay(self.way_home.listen, port)
-        self._to_close.callback(relay.close)
-        return relay.port
 
     def signal_pod(self, uid: str, signal: str) -> None:
         self.machines.signal_pod(self.machines.control_plane, uid, signal)
