@@ -40,7 +40,8 @@ spec:
                   minItems: 1
                   maxItems: 100
                   x-kubernetes-validations:
-                    - rule: self.map(step, step.name) == oldSelf.map(step, step.name)
+                    # With `==`, older servers such as 1.29 take the cost for unbounded, and refuse the CRD.
+                    - rule: self.map(step, step.name) in [oldSelf.map(step, step.name)]
                       message: steps cannot be added, removed or moved
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [name]
