@@ -98,9 +98,11 @@ def _apply(cluster: RunningCluster, api: Api, document: Document, default_namesp
     else:
         request = api.exchange("POST", resource.path(namespace), content, **options)
     try:
-        with cluster.backend.add_ons.making_way_for(content):
+        with cluster.backend.add_ons.making_way_for([content]):
             code, body = loop.run(request)
     except ApiError as error:
+        if not error.code:  # no answer is no refusal, and no fault of the manifest's
+            raise
         title = f"{resource.kind}/{name or meta.get('generateName', '')}"
         raise error.retold(f"{place(document, str(error))}: the server refused {title}: {error}") from None
     except Unsupported as error:

@@ -4,11 +4,12 @@ import contextlib
 import itertools
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from harness.api import manifests
+from harness.api.client import Object
 from harness.api.endpoint import official_client
 from harness.arguments import require
 from harness.clusters.running import RunningCluster
@@ -76,21 +77,40 @@ class Cluster:
             "KUBECACHEDIR": str(cluster.ledger.folder / "kubectl-cache"),
             "KUBERC": "off",
         }
-        _learn_secrets(words, cluster.settings.root)
+        _learn_secrets(words)
         given = input.encode() if isinstance(input, str) else input
-        if given:
-            with contextlib.suppress(HarnessError):
-                manifests.parse(given.decode(errors="replace"), "input")  # reading a Secret is enough to redact it
+        objects = _objects_given(words, given, cluster.settings.root)
         command: list[str | Path] = [self.tool("kubectl"), *words]
-        with self._recording.timeline.step(" ".join(["kubectl", *words[:3]])):
+        step = self._recording.timeline.step(" ".join(["kubectl", *words[:3]]))
+        with step, cluster.backend.add_ons.making_way_for(objects):
             return processes.run(cluster.ledger, command, env=env, cwd=cluster.settings.root, input=given)
 
 
-def _learn_secrets(words: list[str], root: Path) -> None:
+def _objects_given(words: list[str], given: bytes | None, root: Path) -> list[Object]:
+    """Those in kubectl's files and input, as far as they can be read. Reading a Secret is enough to redact it."""
+    documents = []
+    for flag, value in _flags(words):
+        if flag in ("-f", "--filename"):
+            with contextlib.suppress(HarnessError):
+                documents += manifests.load(root / value)
+    if given:
+        with contextlib.suppress(HarnessError):
+            documents += manifests.parse(given.decode(errors="replace"), "input")
+    return [document.object for document in documents]
+
+
+def _flags(words: list[str]) -> Iterator[tuple[str, str]]:
+    """Each word with the next, where `--flag=value` counts as two."""
+    parts = []
+    for word in words:
+        parts += word.split("=", 1) if word.startswith("-") else [word]
+    return itertools.pairwise(parts)
+
+
+def _learn_secrets(words: list[str]) -> None:
     """What kubectl is given may never be stored, and it quotes its input when it fails."""
     is_about_secrets = any(word.lower().partition("/")[0] in ("secret", "secrets") for word in words)
-    parts = [part for word in words for part in (word.split("=", 1) if word.startswith("-") else [word])]
-    for flag, value in itertools.pairwise(parts):
+    for flag, value in _flags(words):
         if flag in ("--token", "--password", "--docker-password"):
             redaction.learn(value)
         elif flag == "--from-literal" and is_about_secrets:
@@ -99,6 +119,3 @@ def _learn_secrets(words: list[str], root: Path) -> None:
             redaction.learn(value)
             with contextlib.suppress(ValueError):
                 redaction.learn_secret(json.loads(value))
-        elif flag in ("-f", "--filename"):
-            with contextlib.suppress(HarnessError):
-                manifests.load(root / value)  # reading a Secret is enough

@@ -7,6 +7,7 @@ A ledger that is kept has a note, which the next owner tears up at once. So only
 """
 
 import contextlib
+import errno
 import fcntl
 import json
 import os
@@ -19,7 +20,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from harness.errors import HarnessError
+from harness.errors import Breakdown, HarnessError
 from harness.host import killing
 from harness.host.undoing import FORMAT_VERSION, NOTE, undo
 
@@ -71,9 +72,10 @@ class Ledger:
 
     def write_private(self, name: str, content: str | bytes) -> Path:
         path = self.folder / name
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.touch(mode=0o600)
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        with _needing_room(self.folder):
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            path.touch(mode=0o600)
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
         return path
 
     def keep(self, key: str, note: Mapping[str, object]) -> None:
@@ -149,8 +151,23 @@ def undo_abandoned(*, also_kept: bool = False) -> list[Undoing]:
 
 
 def _new_folder() -> tuple[Path, IO[str]]:
-    folder = Path(tempfile.mkdtemp(prefix="run-", dir=home()))
-    return folder, _lock(folder)
+    with _needing_room(home()):
+        folder = Path(tempfile.mkdtemp(prefix="run-", dir=home()))
+        return folder, _lock(folder)
+
+
+def full_disk(folder: Path) -> str:
+    return f"The disk that holds {folder} is full. Make room, or set TMPDIR to a folder on another disk."
+
+
+@contextlib.contextmanager
+def _needing_room(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise Breakdown(full_disk(folder)) from None
+        raise
 
 
 def _note_in(folder: Path) -> dict[str, Any] | None:

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 from harness.nodes.rulebook import Rulebook
-from harness.timeline.entries import Version
+from harness.timeline.entries import Command, Version
 from harness.timeline.recorder import Recorder
 
 NOT_FOUND_CODE = 127  # as from a shell that lacks the program
 # A command reads its input to the end. Older clients can't signal the end, so this much silence counts as one.
 INPUT_PATIENCE = 2
+_LONGEST_MATCH = 120
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,17 @@ class Commands:
         text = " ".join(words)
         rule = rules.answering(text)
         if rule:
-            return Answer(rule.stdout, rule.stderr, rule.code)
-        cure = f"kube.pods().will_answer({text!r})"
-        complaint = f"kube-harness: no rule answers this command in {pod.title}. Add {cure}\n"
-        return Answer(b"", complaint.encode(), NOT_FOUND_CODE)
+            answer = Answer(rule.stdout, rule.stderr, rule.code)
+        else:
+            complaint = f"kube-harness: no rule answers this command. Add {rule_for(text)}\n"
+            answer = Answer(b"", complaint.encode(), NOT_FOUND_CODE)
+        timeline = self._recorder.timeline
+        place = pod.namespace, pod.name, pod.uid, container
+        timeline.add(Command(timeline.now(), *place, text, answer.code, is_answered=rule is not None))  # type: ignore[arg-type]
+        return answer
+
+
+def rule_for(command: str) -> str:
+    """The line of a test that would answer a command. The start of a long one is enough to match it."""
+    start = command.partition("\n")[0][:_LONGEST_MATCH]
+    return f"kube.pods().will_answer({start!r})"

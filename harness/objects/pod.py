@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 from harness.api.client import ApiError, Object
 from harness.api.pods import has_ended
-from harness.errors import HarnessError
+from harness.errors import Gone, HarnessError
 from harness.nodes.protocol import OOM_CODE
 from harness.objects.handle import Handle
+from harness.timeline.entries import Command
 
 __tracebackhide__ = True
 
@@ -54,6 +55,18 @@ class Pod(Handle):
 
     def logs(self, container: str | None = None) -> str:
         return self._context.cluster.nodes.logs(self.read(), self._container(container))
+
+    def commands(self) -> list[str]:
+        """What `exec` has asked of the pod in this test, oldest first. Each is its words, joined by spaces."""
+        self._recording.require_current()
+        uid = self.uid
+        self._recording.recorder.catch_up(self._resource, self._namespace, self.name)
+        timeline = self._recording.timeline
+        pod = timeline.find(uid, self._resource)  # one that has gone is found too
+        if pod is None:
+            raise Gone(f"{self} was deleted.")
+        self._context.cluster.nodes.require_answering(pod)
+        return [command.text for command in timeline.of(Command) if command.uid == uid]  # type: ignore[type-var]
 
     def _try_eviction(self, *, patient: bool) -> bool:
         """False if it is worth trying again."""

@@ -8,8 +8,9 @@ from harness.checks.evidence import unhealed
 from harness.controllers.rbac.denials import as_rules, missing_grants
 from harness.controllers.rbac.misbinding import misbinding
 from harness.host.redaction import redact
+from harness.nodes.commands import rule_for
 from harness.report.simulation import limits_met
-from harness.timeline.entries import CONTROLLER, Lifecycle, LogLine, Request
+from harness.timeline.entries import CONTROLLER, Command, Lifecycle, LogLine, Request
 from harness.timeline.recording import Recording
 from harness.timeline.rows import controller_log
 
@@ -22,7 +23,7 @@ _TRACEBACK = "Traceback (most recent call last)"
 def likely_causes(recording: Recording) -> list[str]:
     """The weightiest first, and redacted. Each may have several lines."""
     hints = []
-    for kind in (_absence, _denials, _refusals, _stuck_pods, _panics, limits_met, _exceptions, _warnings):
+    for kind in (_absence, _denials, _refusals, _unanswered, _stuck_pods, _panics, limits_met, _exceptions, _warnings):
         own: dict[str, None] = {}
         for hint in kind(recording):
             own[hint] = None
@@ -79,6 +80,15 @@ def _refusals(recording: Recording) -> Iterator[str]:
     for request in unhealed(recording.timeline.of(Request)):
         if request.has_failed:
             yield f"The server refused the {_named(request.actor)}: {request}"
+
+
+def _unanswered(recording: Recording) -> Iterator[str]:
+    """Commands that no rule answered when they were last sent."""
+    latest = {command.text: command for command in recording.timeline.of(Command)}  # type: ignore[type-var]
+    for command in latest.values():
+        if not command.is_answered:
+            cure = rule_for(command.text)
+            yield f"No rule answered a command sent to Pod/{command.pod}, so it failed. Add:\n  {cure}"
 
 
 def _stuck_pods(recording: Recording) -> Iterator[str]:

@@ -7,6 +7,7 @@ import pytest
 from kubernetes import client, config, stream
 
 from harness import HarnessError, expect
+from harness.report.hints import likely_causes
 from tests.support.objects import pod
 
 
@@ -85,10 +86,28 @@ def test_a_command_takes_input_and_a_terminal(kube, one, python_exec):
     assert outcome(python_exec(["load"], "v4", tty=True, stdin=True)) == ("a\r\nb\r\n", "", 0)
 
 
-def test_a_command_with_no_rule_fails_and_gives_the_rule(kube, one, python_exec):
+def test_a_command_with_no_rule_fails_and_gives_the_rule(kube, one, python_exec, _harness_run):
     stdout, stderr, code = outcome(python_exec(["sh", "-c", "ctl wait"]))
     assert (stdout, code) == ("", 127)
     assert "kube.pods().will_answer('sh -c ctl wait')" in stderr
+    with pytest.raises(AssertionError) as failure:
+        expect(one).to_match({"status": {"phase": "Succeeded"}}, timeout=0)
+    assert "exec in Pod/one (main): sh -c ctl wait → no rule answers it" in str(failure.value)
+    assert "kube.pods().will_answer('sh -c ctl wait')" in str(failure.value)
+
+    kube.pods().will_answer("ctl wait")
+    assert outcome(python_exec(["sh", "-c", "ctl wait"])) == ("", "", 0)
+    assert not any("will_answer" in hint for hint in likely_causes(_harness_run.recording))
+
+
+def test_a_pod_lists_its_own_commands_even_when_it_has_gone(cluster, kube, one, python_exec):
+    other = kube.apply(pod(cluster, "other"))
+    kube.pods().will_answer("drain")
+    for command in (["ctl", "drain"], ["ctl", "stop"]):
+        outcome(python_exec(command))
+    one.delete()
+    expect(one).to_be_gone()
+    assert (one.commands(), other.commands()) == (["ctl drain", "ctl stop"], [])
 
 
 def test_a_failure_that_a_later_rule_hid_has_not_acted(kube, one, python_exec, _harness_run):

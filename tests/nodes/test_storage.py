@@ -1,13 +1,14 @@
 """Claims on the default class. The same tests run on kind, where a real kubelet mounts the volumes."""
 
-from decimal import Decimal
+import dataclasses
+import json
 
 import pytest
 
 from harness import HarnessError, expect
 from harness.nodes.addons.default_class import PROVISIONER
-from harness.nodes.addons.provisioner import quantity
 from tests.support.objects import pod
+from tests.support.puppet import PUPPET
 
 BOUND = {"status": {"phase": "Bound"}}
 DEFAULT = {"storageclass.kubernetes.io/is-default-class": "true"}
@@ -120,6 +121,21 @@ def test_each_test_finds_the_default_class_as_it_was(kube, act):
         kube.apply(storage_class("standard", "disks.test.example"))
 
 
-def test_quantities():
-    values = {"1Gi": 2**30, "1Ki": 1024, "500M": 5e8, "1k": 1000, "1500m": Decimal("1.5"), "12e6": 12e6, "1E": 10**18}
-    assert {text: quantity(text) for text in values} == values
+def test_kubectl_can_apply_a_class_of_the_same_name(cluster, kube):
+    cluster.kubectl("apply", "-f", "-", input=json.dumps(storage_class("standard", "disks.test.example")))
+    assert kube.get("StorageClass", "standard").read()["provisioner"] == "disks.test.example"
+
+
+class TestWithARelease:
+    @pytest.fixture
+    def release(self):
+        theirs = storage_class("theirs", annotations=DEFAULT)
+        return dataclasses.replace(PUPPET, manifests=[*PUPPET.manifests, theirs])
+
+    @pytest.mark.parametrize("turn", [1, 2])
+    def test_its_default_class_is_the_only_one(self, kube, controller, turn):
+        assert [each.name for each in kube.list("StorageClass")] == ["theirs"]
+        assert volume_of(kube, kube.apply(claim())).read()["spec"]["storageClassName"] == "theirs"
+
+    def test_ours_is_back_once_it_has_gone(self, kube):
+        assert [each.name for each in kube.list("StorageClass")] == ["standard"]

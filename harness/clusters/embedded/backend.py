@@ -121,10 +121,15 @@ class EmbeddedBackend:
         self.plane.save_copy()
 
     def _make_copy_our_own(self) -> None:
-        """The server publishes the front proxy's authority. It would add ours to the saved one, and trust both."""
+        # The server publishes the front proxy's authority. It would add ours to the saved one, and trust both.
         authority = (self.plane.ledger.folder / flags.FRONT_PROXY_AUTHORITY).read_text()
         path = "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication"
         self.api.call("PATCH", path, {"data": {"requestheader-client-ca-file": authority}}, fieldManager=API_SERVER)
+        # It makes this Service just as it turns ready, so the copy may have one, with another server's port.
+        service = "/api/v1/namespaces/default/services/kubernetes"
+        if self.api.find(service):
+            ports = [{"name": "https", "port": 443, "targetPort": self.plane.port}]
+            self.api.call("PATCH", service, {"spec": {"ports": ports}}, fieldManager=API_SERVER)
 
     def _resume(self) -> None:
         self.plane.parts.adopt(self._kept["parts"])

@@ -10,13 +10,12 @@ from typing import Any
 
 from harness.errors import HarnessError
 from harness.host import killing
-from harness.host.ledger import Ledger
+from harness.host.ledger import Ledger, full_disk
 from harness.host.processes import Process, direct_environment
 from harness.host.survivor import Survivor
 
 ETCD, API_SERVER, MANAGER, SCHEDULER = "etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"
-_MEGABYTE = 1024 * 1024
-_LEAST_ROOM = 64 * _MEGABYTE  # etcd grows its log by this much at a time
+_LEAST_ROOM = 64 * 1024 * 1024  # etcd grows its log by this much at a time
 
 Identities = dict[str, dict[str, Any]]
 
@@ -82,12 +81,8 @@ class Parts:
     def _explained(self, death: str) -> str:
         """A program that dies of a full disk can't write that in its log."""
         with contextlib.suppress(OSError):
-            free = shutil.disk_usage(self._ledger.folder).free
-            if free < _LEAST_ROOM:
-                return (
-                    f"The disk that holds {self._ledger.folder} is full, with {free // _MEGABYTE} MB free. "
-                    f"Make room, or set TMPDIR to a folder on another disk.\n{death}"
-                )
+            if shutil.disk_usage(self._ledger.folder).free < _LEAST_ROOM:
+                return f"{full_disk(self._ledger.folder)}\n{death}"
         return death
 
     def _log(self, name: str) -> Path:

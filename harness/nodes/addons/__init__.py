@@ -24,9 +24,9 @@ class AddOns:
         if self._has_load_balancers:
             LoadBalancers(recorder).start()
 
-    def making_way_for(self, manifest: Object) -> contextlib.AbstractContextManager[None]:
-        """Apply each object within this, since it may be the user's own version of something of ours."""
-        return self._default_class.making_way_for(manifest) if self._default_class else contextlib.nullcontext()
+    def making_way_for(self, manifests: list[Object]) -> contextlib.AbstractContextManager[None]:
+        """Apply objects within this, since one may be the user's own version of something of ours."""
+        return self._default_class.making_way_for(manifests) if self._default_class else contextlib.nullcontext()
 
     def restore(self) -> None:
         """Return once what is ours is as it should be, whatever was changed, deleted or stood in its way."""

@@ -47,9 +47,9 @@ class DefaultClass(AddOn):
         self._recorder.catch_up(CLASSES)
 
     @contextlib.contextmanager
-    def making_way_for(self, manifest: Object) -> Iterator[None]:
+    def making_way_for(self, manifests: list[Object]) -> Iterator[None]:
         """A class's provisioner can't be changed, so ours has to be gone while a namesake is applied."""
-        if manifest["kind"] != CLASSES.kind or not _is_rival(manifest):
+        if not any(each["kind"] == CLASSES.kind and _is_rival(each) for each in manifests):
             yield
             return
         loop.run(self._turn.acquire())

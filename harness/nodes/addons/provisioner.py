@@ -5,12 +5,12 @@ has a node. A volume is a folder on the nodes, so any size, access mode and volu
 """
 
 import asyncio
-import re
-from decimal import Decimal
+from fractions import Fraction
 from typing import Protocol
 
 from harness.api.client import ApiError, Object
 from harness.api.discovery import PODS, Resource
+from harness.api.values import parse_quantity
 from harness.nodes.addons import default_class
 from harness.nodes.addons.add_on import AddOn
 from harness.nodes.addons.default_class import CLASSES, PROVISIONER
@@ -25,7 +25,6 @@ _ASKED_OF = "volume.kubernetes.io/storage-provisioner"
 _MADE_BY = "pv.kubernetes.io/provisioned-by"
 _OURS = "kube-harness.invalid/provisioned"
 _NUDGE = "kube-harness.invalid/volume-is-reserved"
-_POWERS = {"": 0, "k": 1, "K": 1, "M": 2, "G": 3, "T": 4, "P": 5, "E": 6, "m": -1, "u": -2, "n": -3}
 
 
 class Disks(Protocol):
@@ -124,7 +123,7 @@ class Provisioner(AddOn):
 
     async def _grow(self, version: Version, claim: Object) -> None:
         wanted = claim["spec"]["resources"]["requests"]["storage"]
-        if quantity(wanted) <= _capacity(claim["status"]):
+        if parse_quantity(wanted) <= _capacity(claim["status"]):
             return
         path = VOLUMES.path(name=claim["spec"]["volumeName"])
         volume = await self._recorder.api.request("GET", path)
@@ -148,14 +147,8 @@ class Provisioner(AddOn):
                 await self._patch(volume, {"spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": [on_node]}}}})
 
 
-def quantity(text: str) -> Decimal:
-    """The value of a quantity as the API server writes it: 1Gi, 500M, 1500m or 12e6."""
-    number, prefix, is_binary = re.findall(r"^(.*?)([kKMGTPEmun]?)(i?)$", text)[0]
-    return Decimal(number) * Decimal(1024 if is_binary else 1000) ** _POWERS[prefix]
-
-
-def _capacity(part: Object) -> Decimal:
-    return quantity(part.get("capacity", {}).get("storage", "0"))
+def _capacity(part: Object) -> Fraction:
+    return parse_quantity(part.get("capacity", {}).get("storage", "0"))
 
 
 def _suits(volume: Object, claim: Object) -> bool:
@@ -170,7 +163,7 @@ def _suits(volume: Object, claim: Object) -> bool:
         all(holder.get(key, ours[key]) == ours[key] for key in ("namespace", "name", "uid"))
         and offered["volumeMode"] == asked["volumeMode"]
         and set(offered["accessModes"]) >= set(asked["accessModes"])
-        and _capacity(offered) >= quantity(asked["resources"]["requests"]["storage"])
+        and _capacity(offered) >= parse_quantity(asked["resources"]["requests"]["storage"])
     )
 
 

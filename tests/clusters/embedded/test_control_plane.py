@@ -79,7 +79,7 @@ def test_a_death_on_a_full_disk_names_the_disk(monkeypatch):
         control_plane = parts.Parts(ledger, {"etcd": shutil.which("false")})
         control_plane.spawn("etcd", [])
         assert control_plane.running["etcd"].wait(30)
-    assert f"The disk that holds {ledger.folder} is full, with 0 MB free" in control_plane.death
+    assert f"The disk that holds {ledger.folder} is full. Make room" in control_plane.death
     assert "etcd exited with status 1" in control_plane.death
 
 
