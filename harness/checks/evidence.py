@@ -27,6 +27,7 @@ class Evidence:
     recording: Recording
     supervisor: Supervisor
     lasting: set[str]  # UIDs of what was there before the test, or came with the release
+    first_holders: frozenset[str]  # the processes that had a leader lock when the test got the controller
 
     @property
     def cluster(self) -> RunningCluster:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 
-from harness.checks import accepted, calm, clean, generation, kept, permitted, quiet, steady, undisturbed
+from harness.checks import accepted, calm, clean, generation, kept, leader, permitted, quiet, steady, undisturbed
 from harness.checks.evidence import Evidence, Finding
 from harness.errors import CheckFailed, HarnessError
 from harness.host import loop
@@ -15,6 +15,7 @@ _MOST_FINDINGS = 8
 _ORDER: list[tuple[str, Callable[[Evidence], list[Finding]]]] = [
     ("calm", calm.check),
     ("permitted", permitted.check),
+    ("leader", leader.check),
     ("accepted", accepted.check),
     ("quiet", quiet.check),
     ("generation", generation.check),

@@ -5,6 +5,7 @@ can carry a verdict, so the verdict is kept, and fails the test when its body ha
 """
 
 import abc
+import asyncio
 import threading
 import unittest
 from types import TracebackType
@@ -80,8 +81,8 @@ class Span(abc.ABC):
             self._finish()
 
     def _heard(self, verdict: ExpectationFailed) -> ExpectationFailed:
-        """For a verdict that is about to be raised. On another thread than the test's, that ends only the thread."""
-        if threading.current_thread() is not threading.main_thread():
+        """For a verdict that is about to be raised. In the background, that may end only a thread or a task."""
+        if _is_in_the_background():
             self._keep_for_the_end(verdict)
         return verdict
 
@@ -190,6 +191,15 @@ class Passage(Span):
             details = ahead[0].complaint() or ["no new version was written"]
             focus = Focus(self._state.ever_members, self._patterns)
             raise self._heard(self._recording.failure(headline, details, focus=focus))
+
+
+def _is_in_the_background() -> bool:
+    if threading.current_thread() is not threading.main_thread():
+        return True
+    try:
+        return len(asyncio.all_tasks()) > 1
+    except RuntimeError:  # no loop is running
+        return False
 
 
 def _headline(verdict: Exception) -> str:

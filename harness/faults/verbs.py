@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from harness.api.calls import VERBS, WRITES
 from harness.api.client import Object, bare_status
-from harness.arguments import require
+from harness.arguments import require, require_json
 from harness.arguments import seconds as duration
 from harness.controllers.supervisor import Supervisor
 from harness.errors import ExpectationFailed, HarnessError
@@ -116,6 +116,7 @@ class Faults:
         """Really write to the object just before the controller does: an annotation, or these merge patches."""
         require("conflict(patch=)", patch, dict | None)
         require("conflict(patch_status=)", patch_status, dict | None)
+        require_json("The patch for conflict", [patch, patch_status])
         aim = self._aim("conflict", on, nth, times, name, namespace, ("update", "patch"))
         kinds = aim["on"].resources(self._recording.recorder.discovery.served)
         if patch and "status" in patch and any("status" in each.subresources for each in kinds):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pytest
 
-from harness.checks.names import CHECKS
+from harness.checks.names import CHECKS, GROUPS, expand
 from harness.errors import HarnessError
 from harness.faults.catalogue import FaultSpec, is_beginning
 from harness.plugin import options
@@ -22,7 +22,7 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 
 
 def checks_of(item: pytest.Item) -> frozenset[str]:
-    return frozenset((_expand(options.listed(item.config, "checks")) | _asked(item)) - _waived(item))
+    return frozenset((expand(options.listed(item.config, "checks")) | _asked(item)) - _waived(item))
 
 
 def waiver_of(item: pytest.Item, fault: FaultSpec) -> str | None:
@@ -66,11 +66,7 @@ def _names(mark: pytest.Mark, names: Iterable[str], *keywords: str) -> set[str]:
     for keyword in mark.kwargs.keys() - set(keywords):
         pytest.fail(f"{mark.name} takes no {keyword}=.", False)
     for name in names:
-        if name not in ("all", *CHECKS):
+        if name not in (*GROUPS, *CHECKS):
             hint = " A reason goes in reason=." if keywords else ""
-            pytest.fail(f"{mark.name}: {name!r} is not a check. Use all, {', '.join(CHECKS)}.{hint}", False)
-    return _expand(names)
-
-
-def _expand(names: Iterable[str]) -> set[str]:
-    return {check for check in CHECKS if check in names or "all" in names}
+            pytest.fail(f"{mark.name}: {name!r} is not a check. Use all, strict, {', '.join(CHECKS)}.{hint}", False)
+    return expand(names)

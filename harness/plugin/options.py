@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from harness.checks.names import CHECKS, UNUSED_GRANTS
+from harness.checks.names import CHECKS, GROUPS, UNUSED_GRANTS
 from harness.versions import DEFAULT_KUBERNETES
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _OPTIONS = {
     "fault": ("", "run each test clean and then with this fault, as a sweep does: 'crash_after create pods #2'"),
     "recovery": ("15", "seconds that a controller gets to recover from the fault of a sweep or of --harness-fault"),
     "cover": ("", "a folder for the coverage data of the controller's host processes"),
-    "checks": ("", f"general checks for every test: all, or any of {','.join(CHECKS)}; also {UNUSED_GRANTS}"),
+    "checks": ("", f"general checks for every test: all, strict, or any of {','.join(CHECKS)}; also {UNUSED_GRANTS}"),
 }
 
 
@@ -43,7 +43,7 @@ def pytest_configure(config: pytest.Config) -> None:
     _require(config, "kubernetes", r"v?\d+\.\d+(\.\d+)?", "a version such as 1.34")
     _require(config, "timeout", r"(?=.*[1-9])\d+(\.\d+)?", "a number of seconds above 0")
     _require(config, "recovery", r"(?=.*[1-9])\d+(\.\d+)?", "a number of seconds above 0")
-    names = ("all", *CHECKS, UNUSED_GRANTS)
+    names = (*GROUPS, *CHECKS, UNUSED_GRANTS)
     _require(config, "checks", rf"([\s,]*({'|'.join(names)})\b)*[\s,]*", f"a list of {', '.join(names)}")
     if (option(config, "cluster") == "existing") != bool(option(config, "kubeconfig")):
         raise pytest.UsageError(

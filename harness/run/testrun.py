@@ -52,6 +52,7 @@ class TestRun:
         self.needs_new_process = False  # of the controller, although an earlier test's would do
         self.controller: Controller | None = None
         self.checks: frozenset[str] = frozenset()  # the general checks that `conclude` runs
+        self._first_holders: frozenset[str] = frozenset()
         self._create_namespace()
 
     def kubeconfig(self) -> Path:
@@ -72,6 +73,7 @@ class TestRun:
             with self.recording.timeline.step("install and start the controller", actor=HARNESS):
                 self._start(rendered)
         environment.judged_by = self.checks
+        self._first_holders = frozenset(each.actor for each in supervisor.replicas if each.gate.locks)
         for each in supervisor.installed:
             self.recording.scope.add(each.namespace)
         faults = Faults(supervisor, self.recording)
@@ -90,7 +92,7 @@ class TestRun:
 
     @property
     def evidence(self) -> Evidence:
-        return Evidence(self.recording, self.supervisor, self._environment.pristine.uids())
+        return Evidence(self.recording, self.supervisor, self._environment.pristine.uids(), self._first_holders)
 
     def end(self, *, passed: bool) -> None:
         if self._environment.is_broken:

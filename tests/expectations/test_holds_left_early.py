@@ -27,6 +27,17 @@ def in_a_cancelled_task(hold, act):
     asyncio.run(main())
 
 
+def in_a_task_that_nobody_asks(hold, act):
+    async def guard():
+        with hold:
+            act()
+
+    async def main():
+        await asyncio.gather(guard(), return_exceptions=True)
+
+    asyncio.run(main())
+
+
 def in_a_generator_left_early(hold, act):
     def rounds():
         with hold:
@@ -59,7 +70,14 @@ def in_a_thread(hold, act):
     thread.join()
 
 
-WAYS = [in_a_cancelled_task, in_a_generator_left_early, behind_an_expected_timeout, behind_an_exit, in_a_thread]
+WAYS = [
+    in_a_cancelled_task,
+    in_a_task_that_nobody_asks,
+    in_a_generator_left_early,
+    behind_an_expected_timeout,
+    behind_an_exit,
+    in_a_thread,
+]
 
 
 @pytest.fixture

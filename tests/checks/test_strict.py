@@ -1,0 +1,102 @@
+"""The checks that `strict` adds, at their edges. The test makes the controller's requests itself."""
+
+import pytest
+
+from harness import HarnessError
+from harness.checks.names import expand
+from tests.support.objects import config_map, widget
+from tests.support.puppet import PUPPET
+
+EARLY, LATE, LATER = "2030-01-01T00:00:00Z", "2030-01-02T00:00:00Z", "2030-01-03T00:00:00Z"
+
+
+@pytest.fixture
+def release():
+    return PUPPET
+
+
+@pytest.fixture
+def one(kube, controller):
+    return kube.apply(widget(size=1))
+
+
+@pytest.fixture
+def path(kube):
+    return f"/apis/test.example/v1/namespaces/{kube.namespace}/widgets/one"
+
+
+def test_all_stays_the_first_six():
+    assert expand(["all"]) == {"permitted", "quiet", "generation", "kept", "undisturbed", "clean"}
+    assert expand(["strict"]) == expand(["all", "accepted", "calm", "steady", "leader"])
+    assert len(expand(["strict"])) == 10
+
+
+class TestAccepted:
+    def test_a_refusal_lasts_until_the_same_write_gets_through(self, checks, puppet, one, path):
+        puppet.call("PATCH", f"{path}/status", {"status": {"phase": "New"}})
+        puppet.call("PATCH", f"{path}/status", {"status": {"phase": 1}})
+        puppet.call("PATCH", path, {"spec": {"size": 2}})
+        complaint = checks.complaint("accepted")
+        assert "the server never accepts patch widgets/status one\n  422" in complaint
+        assert "once, and never tried it again" in complaint
+
+        puppet.call("PATCH", f"{path}/status", {"status": {"phase": "Done"}})
+        checks.are_silent("accepted")
+
+    def test_is_silent_on_what_is_part_of_life(self, controller, checks, puppet, maps):
+        frozen = config_map(a="1") | {"immutable": True}
+        assert [puppet.call("POST", maps, frozen)[0] for _ in range(2)] == [201, 409]
+        assert puppet.call("DELETE", f"{maps}/absent")[0] == 404
+        assert [puppet.call("PATCH", f"{maps}/settings", {"data": {"a": "2"}})[0] for _ in range(2)] == [422, 422]
+        puppet.call("DELETE", f"{maps}/settings")
+        with controller.faults.fail("create configmaps"):
+            assert puppet.call("POST", maps, config_map("other"))[0] == 500
+        checks.are_silent("accepted")
+
+
+class TestCalm:
+    @pytest.mark.parametrize(
+        ("line", "what"),
+        [
+            ('{"level":"error","msg":"Observed a panic","panic":"nil map"}', "a panic"),
+            ("2030/01/01 http: panic serving 127.0.0.1:1: nil map", "a panic"),
+            ("thread 'tokio-runtime-worker' (7) panicked at src/main.rs:9:5:", "a panic"),
+            ("WARNING: DATA RACE", "a data race"),
+            ("Task exception was never retrieved", "an exception that nothing caught"),
+        ],
+    )
+    def test_knows_each_runtimes_words(self, kube, checks, line, what):
+        kube._recording.timeline.log(line)
+        assert f"logged {what}\n  {line}" in checks.complaint("calm")
+
+    def test_is_silent_on_what_was_caught_and_refuses_a_log_cut_short(self, kube, checks):
+        timeline = kube._recording.timeline
+        for line in "Traceback (most recent call last):", 'level=info msg="recover from panic: true"':
+            timeline.log(line)
+        checks.are_silent("calm")
+        timeline.log_overflowed = True
+        with pytest.raises(HarnessError, match="cannot judge"):
+            checks.are_silent("calm")
+
+
+class TestSteady:
+    @pytest.fixture
+    def report(self, puppet, path):
+        def report(status, time):
+            condition = {"type": "Ready", "status": status, "lastTransitionTime": time}
+            assert puppet.call("PATCH", f"{path}/status", {"status": {"conditions": [condition]}})[0] == 200
+
+        return report
+
+    def test_the_time_may_move_only_with_the_status(self, checks, one, report):
+        report("False", EARLY)
+        report("True", LATE)
+        checks.are_silent("steady")
+        report("True", LATER)
+        assert "status.conditions[Ready] stayed True, but its lastTransitionTime moved" in checks.complaint("steady")
+
+    def test_the_test_may_move_it_and_the_controller_put_it_back(self, checks, one, report):
+        report("True", LATE)
+        one.patch_status({"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": EARLY}]})
+        report("True", LATE)
+        checks.are_silent("steady")
