@@ -5,7 +5,7 @@ import re
 from harness.api.discovery import NAMESPACES
 from harness.checks.evidence import Evidence, Finding
 from harness.errors import HarnessError
-from harness.timeline.entries import LogLine
+from harness.timeline.rows import controller_log
 
 __tracebackhide__ = True
 
@@ -23,7 +23,7 @@ def check(evidence: Evidence) -> list[Finding]:
     timeline = evidence.timeline
     # A reused controller may still be at work in an earlier test's namespace.
     elsewhere = [each.name for each in timeline.latest(NAMESPACES) if not timeline.scope.admits(each.name)]
-    lines = timeline.of(LogLine)
+    lines = controller_log(timeline)
     findings: dict[str, Finding] = {}
     for index, line in enumerate(lines):
         for what, sign in _SIGNS.items():

@@ -97,7 +97,7 @@ class Programs:
         timeline = self._recording.timeline
         self._recording.require_current()
         with self._folder() as folder, timeline.step(f"run {title}"):
-            env = {**self._environment(folder), **(env or {}), killing.BRAND: str(folder)}
+            env = {**self._environment(folder), **(env or {}), killing.PROCESS_BRAND: str(folder)}
             output, calls_before = _Output(folder, self._recording, echo), self._pace.calls
             self._pace.holds_writes = self.on_pause is not None
             loop.call(self._proxy.add, self._pace)
@@ -110,7 +110,7 @@ class Programs:
             finally:
                 if process:
                     process.kill()
-                killing.kill_branded(str(folder))
+                killing.kill_branded(str(folder), killing.PROCESS_BRAND)
                 loop.call(self._proxy.remove, self._pace)
                 loop.run(self._proxy.drain())
                 output.read(to_the_end=True)

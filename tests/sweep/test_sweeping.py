@@ -12,24 +12,12 @@ from pathlib import Path
 from harness.timeline.waiting import wait_until
 from tests.support.runs import Run
 
-EVENTS_ROLE = """
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: events}
-rules: [{apiGroups: [""], resources: [events], verbs: [create]}]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: events}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: events}
-subjects: [{kind: ServiceAccount, name: puppet, namespace: default}]
-"""
 DUPLICATE = "ConfigMap/copy-*: 2 created, against 1 in the clean runs"
 
 
 def project(folder, config):
     shutil.copy(Path(__file__).with_name("inner_suite.py"), folder / "test_inner.py")
-    (folder / "events.yaml").write_text(EVENTS_ROLE)
+    shutil.copy(Path(__file__).with_name("events.yaml"), folder)
     version = config.getoption("harness_kubernetes") or "1.34"
     (folder / "pytest.ini").write_text(f"[pytest]\npythonpath = {config.rootpath}\nharness_kubernetes = {version}\n")
 
