@@ -87,7 +87,7 @@ def _made(evidence: Evidence) -> list[Version]:
     for version in timeline.live():
         if not provenance.is_the_controllers(version.uid) or version.is_chatter or version.resource == CRDS:
             continue
-        is_for_itself = provenance.was_made_at_start(version.uid) and version.namespace == rendered.namespace
+        is_for_itself = provenance.was_made_at_start(version.uid) and version.namespace in rendered.namespaces
         if is_for_itself or lasting & {version.uid, *(owner.uid for owner in version.owners)}:
             continue
         goes_with_namespace = version.namespace in closing and "finalizers" not in version.object["metadata"]

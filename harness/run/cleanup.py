@@ -95,6 +95,9 @@ class CleanUp:
         return is_lock and not version.owners and self._pristine.has_namespace(version.namespace)
 
     def _undo(self, drift: Drift) -> None:
+        if self._supervisor.rendered and any(self._is_the_releases(each) for each in drift.added):
+            self._uninstall()  # an upgrade or a failed start brought them, and others have written to them since
+            return
         if drift.added:
             self._remove_additions(drift.added)
             return  # a namesake may have been in the way of what is missing
@@ -108,10 +111,15 @@ class CleanUp:
                 releases_own.append(was)
             else:
                 self._make_again(was)
-        if releases_own:  # the next test that asks for the release installs it afresh
-            self._supervisor.install(None)
-            self._remove(self._pristine.release_controllers_own())
+        if releases_own:
+            self._uninstall()
         admission.await_reload(self._cluster, [*(now for now, _ in drift.changed), *drift.missing])
+
+    def _uninstall(self) -> None:
+        """The next test that asks for the release installs it afresh."""
+        self._dismiss_controller()
+        self._supervisor.install(None)
+        self._remove(self._pristine.release_controllers_own())
 
     def _is_the_releases(self, version: Version) -> bool:
         return any(each.uid == version.uid for each in self._supervisor.installed)
@@ -209,6 +217,5 @@ class CleanUp:
         self._pristine.adopt(Version.of(0, was.resource, stored))
 
     def _dismiss_controller(self) -> None:
-        if self._supervisor.is_running:
-            self._supervisor.kill()
+        self._supervisor.dismiss()
         self._supervisor.webhooks.lift()

@@ -109,7 +109,7 @@ class TestRun:
     def _start(self, rendered: RenderedRelease) -> None:
         supervisor, timeline = self.supervisor, self.recording.timeline
         claimed = self.cluster.claimed()
-        supervisor.kill()
+        supervisor.dismiss()
         timeline.death = None
         if supervisor.rendered is not rendered:
             self._remove_controllers_own()
@@ -134,7 +134,7 @@ class TestRun:
             if not writers or TEST in writers or self.recording.namespace in (version.namespace, version.name):
                 continue
             is_own = provenance.is_the_controllers(version.uid)
-            if is_own and has_inputs and version.namespace != rendered.namespace and version.resource != CRDS:
+            if is_own and has_inputs and version.namespace not in rendered.namespaces and version.resource != CRDS:
                 continue
             if version.deleted or version.uid in installed or writers != {HARNESS}:
                 self._environment.pristine.adopt(version, is_the_controllers=is_own)
@@ -142,7 +142,7 @@ class TestRun:
     def _dismiss_earlier_controller(self) -> None:
         """A test that hasn't asked for the controller, or not yet, must not meet the one from an earlier test."""
         if self.supervisor.rendered and not self.controller:
-            self.supervisor.kill()
+            self.supervisor.dismiss()
             self.supervisor.install(None)
             self._remove_controllers_own()
 
@@ -164,7 +164,7 @@ class TestRun:
         is_as_new = passed and self.controller and not supervisor.was_disturbed
         CleanUp(supervisor, self._environment.pristine, self._environment.pristine_nodes).run()
         if not is_as_new or not supervisor.is_running or supervisor.keeps_others_waiting:
-            supervisor.kill()
+            supervisor.dismiss()
             supervisor.webhooks.lift()
             self._adopt_standstill()
         self.cluster.recorder.begin()

@@ -41,6 +41,11 @@ class RenderedRelease:
         return cls(release, documents, _find_programs(release, documents))
 
     @property
+    def namespaces(self) -> set[str]:
+        """Those of the accounts that its programs run as."""
+        return {each.namespace for each in self.programs}
+
+    @property
     def deployment(self) -> Document | None:
         return self.programs[0].deployment
 

@@ -151,19 +151,19 @@ class _WarmUp:
         self._position = len(self._timeline.entries)
         self._kinds: dict[str, set[tuple[str, str]]] = {"list": set(), "watch": set()}
         self._listening_since: float | None = None
-        self._first_request: float | None = None
+        self._is_heard = False
         self._last_request = 0.0
         self._last_news = 0.0
 
     def look(self, is_listening: Callable[[], bool] | None, *, is_alone: bool) -> None:
-        if self.is_over:
-            return
+        """It may turn out not to be over after all: some start their controllers once they have a certificate."""
         now = time.monotonic()
         if is_listening and self._listening_since is None and is_listening():
             self._listening_since = now
-        if self._first_request is None and self._gate.arrivals > self._arrivals:
-            self._first_request = self._last_request = self._last_news = now
-        if self._first_request is None:  # a server of webhooks alone may never make one
+        if not self._is_heard and self._gate.arrivals > self._arrivals:
+            self._is_heard = True
+            self._last_request = self._last_news = now
+        if not self._is_heard:  # a server of webhooks alone may never make one
             patience = _LONGEST_WARM_UP if is_alone else _SILENCE
             self.is_over = self._listening_since is not None and now - self._listening_since > patience
             return
@@ -171,7 +171,7 @@ class _WarmUp:
         is_watching = bool(self._kinds["watch"]) and self._kinds["list"] <= self._kinds["watch"]
         is_warm = now - self._last_news > _CALM if is_watching else now - self._last_request > _SILENCE
         is_serving = not is_listening or self._listening_since is not None
-        self.is_over = (is_warm and is_serving) or now - self._first_request > _LONGEST_WARM_UP
+        self.is_over = (is_warm and is_serving) or now - self._last_news > _LONGEST_WARM_UP
 
     def _read_requests(self, now: float) -> None:
         entries = self._timeline.entries[self._position :]

@@ -45,7 +45,7 @@ class Webhooks:
                 continue
             comes_and_goes = is_admission(document.object) or _is_served_api(document.object)
             (self._documents if comes_and_goes else self.other_documents).append(document)
-        self.converts = any(client_configs(each.object) for each in self.other_documents)
+        self.converts = any(_has_webhooks(each.object) for each in self.other_documents)
 
     def put_in_place(self, into: list[Applied]) -> None:
         if len(self._own()) < len(self._documents):
@@ -77,7 +77,7 @@ class Webhooks:
 
     def _can_be_served(self, document: Document) -> bool:
         """False for an APIService that is to be left out. To leave a webhook out silently would let tests pass."""
-        if self._cluster.nodes.runs_images:
+        if self._cluster.nodes.runs_images or not (_has_webhooks(document.object) or _is_served_api(document.object)):
             return True
         for caller in callers(document.object):
             if not caller.get("service") or self._program_of(caller):
@@ -102,7 +102,7 @@ class Webhooks:
         configs = []
         for document in self._documents + self.other_documents:
             content = document.object
-            if client_configs(content):
+            if _has_webhooks(content):
                 stored = self._cluster.api.find(_KINDS[content["kind"]].path(name=content["metadata"].get("name", "-")))
                 configs += client_configs(stored) if stored else []
         return [each for each in configs if each.get("service") or self._program_of(each)]
@@ -137,3 +137,10 @@ class Webhooks:
 
 def _is_served_api(content: Object) -> bool:
     return content["kind"] == API_SERVICES.kind and bool(callers(content))
+
+
+def _has_webhooks(content: Object) -> bool:
+    """Scaffolds give a conversion webhook to a CRD of one version too. It is never called, and may not work."""
+    if content["kind"] == CRDS.kind and len((content.get("spec") or {}).get("versions") or []) < 2:
+        return False
+    return bool(client_configs(content))
