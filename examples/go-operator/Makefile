@@ -1,9 +1,17 @@
 ENGINE ?= docker
+PYTEST ?= pytest
 CONTROLLER_GEN ?= go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
 
 .PHONY: build
 build:
 	go build -o bin/manager cmd/main.go
+
+# Runs the tests, and tells how much of the manager they reached.
+.PHONY: cover
+cover:
+	rm -rf cover
+	$(PYTEST) e2e --harness-cover=cover
+	go tool covdata percent -i=cover
 
 .PHONY: image
 image:

@@ -28,6 +28,7 @@ func main() {
 	flag.StringVar(&metrics.BindAddress, "metrics-bind-address", "0", "Where to serve metrics; 0 for nowhere.")
 	flag.StringVar(&options.HealthProbeBindAddress, "health-probe-bind-address", ":8081", "Where to serve probes.")
 	flag.BoolVar(&options.LeaderElection, "leader-elect", false, "Work only while holding the Lease.")
+	flag.StringVar(&options.LeaderElectionNamespace, "leader-election-namespace", "", "The Lease's; by default the pod's.")
 	flag.StringVar(&webhooks.CertDir, "webhook-cert-path", "", "The folder with tls.crt and tls.key.")
 	flag.IntVar(&webhooks.Port, "webhook-port", 9443, "The port for webhooks.")
 	logging.BindFlags(flag.CommandLine)
