@@ -86,6 +86,15 @@ def test_a_command_takes_input_and_a_terminal(kube, one, python_exec):
     assert outcome(python_exec(["load"], "v4", tty=True, stdin=True)) == ("a\r\nb\r\n", "", 0)
 
 
+def test_a_client_that_goes_away_does_no_harm(kube, one, python_exec):
+    kube.pods().will_answer("shell", stdout="$\n")
+    for protocol in ("v4", "v5"):
+        session = python_exec(["shell"], protocol, stdin=True)
+        assert session.readline_stdout(timeout=30) == "$"
+        session.sock.shutdown()  # with no goodbye
+    assert outcome(python_exec(["shell"])) == ("$\n", "", 0)
+
+
 def test_a_command_with_no_rule_fails_and_gives_the_rule(kube, one, python_exec, _harness_run):
     stdout, stderr, code = outcome(python_exec(["sh", "-c", "ctl wait"]))
     assert (stdout, code) == ("", 127)

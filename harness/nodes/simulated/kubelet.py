@@ -5,6 +5,7 @@ import contextlib
 import http
 import json
 import ssl
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -123,7 +124,7 @@ class Kubelet:
 
 
 async def _listen(streams: Streams) -> None:
-    with contextlib.suppress(OSError, asyncio.IncompleteReadError):
+    with contextlib.suppress(OSError, asyncio.IncompleteReadError, zlib.error):
         await streams.listen()
     streams.has_more_input.put_nowait(False)
 
