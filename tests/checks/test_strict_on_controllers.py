@@ -22,7 +22,7 @@ def bug():
 
 @pytest.fixture
 def release(bug):
-    return reporter(bug, replicas=2)
+    return reporter(bug, replicas=2 if bug in (None, "ignores-the-lease") else 1)
 
 
 def resize(one, size):
@@ -49,7 +49,7 @@ def test_a_correct_controller(checks, one):
     checks.are_silent(*NEW_CHECKS)
 
 
-def test_a_leader_from_an_earlier_test_hands_over(controller, checks, one):
+def test_a_killed_leader_hands_over(controller, checks, one):
     controller.leader.kill()
     resize(one, 3)
     checks.are_silent(*NEW_CHECKS)

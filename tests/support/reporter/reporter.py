@@ -3,7 +3,6 @@
 import json
 import os
 import threading
-import time
 
 from main import Client
 
@@ -36,8 +35,10 @@ def reconcile(widget):
     client.call("PATCH", f"{path}/status", {"status": status})
 
 
+changes = client.open("GET", f"{LEASES}?watch=true")
 while not take_lease() and BUG != "ignores-the-lease":
-    time.sleep(0.1)
+    changes.readline()
+changes.close()
 seen = set()
 for line in client.open("GET", "/apis/test.example/v1/widgets?watch=true"):
     event = json.loads(line)
