@@ -5,6 +5,7 @@ import os
 import shlex
 from pathlib import Path
 
+from harness import suites
 from harness.cli.starter import suite, workflow
 from harness.cli.starter.layout import Layout
 from harness.errors import HarnessError
@@ -21,6 +22,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not root.is_dir():
         raise HarnessError(f"{root} is not a folder. Name the top folder of your project.")
     project, layout = survey(root.resolve()), Layout.of(root)
+    _drop_unreadable_suites(project)
     conftest = f"{layout.folder}/conftest.py"
     files = {
         conftest: suite.conftest(project, layout),
@@ -50,13 +52,23 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _drop_unreadable_suites(project: Project) -> None:
+    """One of them in pytest's settings would stop every run."""
+    for folder in list(project.suites):
+        try:
+            suites.find_tests(project.root / folder)
+        except HarnessError as error:
+            project.suites.remove(folder)
+            project.notes.append(f"The suite in {folder} is not set up: {error}")
+
+
 def _next_step(project: Project, root: Path, layout: Layout) -> str:
     problems = [] if project.is_empty else project.problems
-    if not problems and not project.missing_tools:
+    if not problems and not project.obstacles:
         go_there = "" if root == Path() else f"cd {shlex.quote(str(root))} && "
         return f"Next: {go_there}pytest {layout.folder}"
     where = f", in {root / layout.folder / 'conftest.py'}" if problems else ""
-    listed = "".join(f"\n- {each}" for each in [*problems, *project.missing_tools])
+    listed = "".join(f"\n- {each}" for each in [*problems, *project.obstacles])
     return f"The first test will fail until you have seen to this{where}:{listed}"
 
 

@@ -1,12 +1,14 @@
 """From a container's command to one for this machine: the same arguments, on ports that no other run has."""
 
 import re
+from pathlib import Path
 
 from harness.api.client import Object
 from harness.projects import objects
 from harness.projects.objects import dig, items, name_of
-from harness.projects.pairing import Pair
+from harness.projects.pairing import Pair, is_called
 from harness.projects.project import Word
+from harness.projects.tree import Tree
 
 WEBHOOK = "webhook"  # the harness sends a release's webhooks to the port with this name
 
@@ -18,6 +20,7 @@ _LISTENS = re.compile(
 )
 _ELECTS = re.compile(r"--?(enable-)?leader-elect(ion)?(=true)?")
 _VARIABLE = re.compile(r"\$\((\w+)\)|\$\{(\w+)\}|\$(\w+)")
+_RELATIVE_FILE = re.compile(r"""["']([\w.][-\w./]*\.(?!py["'])\w+)["']""")
 _KUBECONFIG_FLAGS = ("kubeconfig", "kube-config")
 _USUAL_CERTIFICATES = "k8s-webhook-server/serving-certs"
 _DESCRIBES_THE_IMAGE = re.compile(r"PATH|HOME|USER|LANG|LC_\w+|(PYTHON|PIP|UV|POETRY|VIRTUAL|GO|CGO|SSL)\w*")
@@ -51,27 +54,29 @@ def why_it_needs_a_pod(pair: Pair, installed: list[Object]) -> str:
 class HostCommand:
     """One pair's command and environment. `fixed_ports` are those that it declares and that couldn't be freed."""
 
-    def __init__(self, pair: Pair, installed: list[Object], *, as_pod: bool) -> None:
-        self._pair = pair
+    def __init__(self, pair: Pair, installed: list[Object], tree: Tree, *, as_pod: bool) -> None:
+        self._pair, self._tree = pair, tree
         self._container = objects.controller_container(pair.workload) if pair.workload else {}
         self._webhook_ports = _webhook_ports(pair.workload, installed) if pair.workload else set()
+        self._is_called = pair.workload is not None and is_called(pair.workload, installed)
         self._freed: dict[int, str] = {}
-        self.words = self._words(as_pod=as_pod)
+        self.words = self._in_its_folder(self._words(as_pod=as_pod))
         self.env = self._env()
         self.fixed_ports = sorted(self._declared_ports().keys() - self._freed.keys())
 
     def _words(self, *, as_pod: bool) -> list[Word]:
         executable = self._pair.executable
         arguments = executable.arguments(self._pair.command)
-        freed = self._with_free_ports(self._expanded(arguments))
+        freed = self._with_own_files(self._with_free_ports(self._expanded(arguments)))
         more = self._flags_to_add(arguments)
         if not as_pod:
             # Without a pod's files, a process can't tell in which namespace to keep its Lease.
-            return [*executable.program, *(word for word in freed if not _ELECTS.fullmatch(word)), *more]
+            return [*executable.program, *(word for word in freed if not _ELECTS.fullmatch(str(word))), *more]
 
         appended = objects.words(self._container, "args")  # the harness adds these, and frees their ports
         own = len(arguments) - len(appended)
-        if own >= 0 and arguments[own:] == appended:
+        names_own_files = any(isinstance(word, Path) for word in freed)
+        if own >= 0 and arguments[own:] == appended and not names_own_files:
             has_subcommand = bool(appended) and not appended[0].startswith("-")
             if not (has_subcommand and more):
                 return [*executable.program, *self._with_free_ports(self._expanded(arguments[:own])), *more]
@@ -79,6 +84,27 @@ class HostCommand:
         words = [*executable.program, *freed, *more]
         passed_on = " ".join(f'"${{{number}}}"' for number in range(1, len(words) + 1))
         return ["sh", "-c", f"exec {passed_on}", "sh", *words]
+
+    def _in_its_folder(self, words: list[Word]) -> list[Word]:
+        """A script that opens files by relative paths must start where they are."""
+        executable = self._pair.executable
+        if executable.language == "Python":
+            named = set(_RELATIVE_FILE.findall(executable.code))
+            for folder in executable.source.parents:
+                if any(self._tree.has(folder / name) for name in named):
+                    return ["sh", "-c", 'cd "$0" && exec "$@"', folder, *words]
+        return words
+
+    def _with_own_files(self, arguments: list[str]) -> list[Word]:
+        """A file that is copied into the image, such as a configuration, is taken from the project."""
+        mounts = tuple(str(each.get("mountPath")) for each in items(self._container, "volumeMounts"))
+        words: list[Word] = []
+        for word in arguments:
+            name, _, value = word.partition("=") if word.startswith("-") else ("", "", word)
+            is_in_the_image = re.fullmatch(r"/\S+\.\w+", value) and not value.startswith(mounts)
+            own = self._tree.copied_to(value) if is_in_the_image else None
+            words += [*filter(None, [name]), own] if own else [word]
+        return words
 
     def _expanded(self, arguments: list[str]) -> list[str]:
         """A word with a variable that has no value here is dropped, with the flag that it belongs to."""
@@ -146,6 +172,9 @@ class HostCommand:
             is_setting = not _DESCRIBES_THE_IMAGE.fullmatch(name) and "$" not in value and not value.startswith("/")
             if is_setting and name not in listed and name in self._pair.executable.code:
                 env[name] = self._free(name, value)
+        # kubebuilder's switch. With no webhook installed, there is no certificate for its server to start with.
+        if '"ENABLE_WEBHOOKS"' in self._pair.executable.code and not self._is_called:
+            env["ENABLE_WEBHOOKS"] = "false"
         # Only a Deployment's variables reach the process by themselves.
         is_passed_on = self._pair.workload is None or self._pair.workload["kind"] == "Deployment"
         for name, value in from_workload.items():

@@ -11,8 +11,8 @@ from harness.projects import objects
 from harness.projects.installers import IMAGE, NAMESPACE, Installers, oddness
 from harness.projects.objects import dig, group_of, name_of, of_kind, title
 from harness.projects.pairing import Pair
-from harness.projects.project import Manifest, Project
-from harness.projects.tree import Tree, remoteness
+from harness.projects.project import Built, Manifest, Project
+from harness.projects.tree import MANIFEST_NAME, Tree, remoteness
 from harness.rendering.renderer import DEFAULT_NAMESPACE
 
 _RBAC = "rbac.authorization.k8s.io"
@@ -46,6 +46,18 @@ def add_crds(project: Project, tree: Tree, installers: Installers, pairs: list[P
     if generator and not have:
         project.builds.append(generator[0])
         project.manifests.insert(0, generator[1])
+
+
+def require_crds(project: Project, code: str) -> None:
+    """A controller of its own kinds can't start without their CRDs, unless it creates them itself."""
+    defines_kinds = re.search(r"\+kubebuilder:object:root|derive\([^)]*\bCustomResource\b", code)
+    is_generated = any(isinstance(each, Built) for each in project.manifests)
+    has_crds = is_generated or of_kind(project.objects, CRDS.kind) or CRDS.kind in code
+    if defines_kinds and not has_crds and not project.problems:
+        project.problems.append(
+            "Its code defines custom resources, and no file has their CRDs. Generate them, as with `make manifests`, "
+            "and list them in the Release."
+        )
 
 
 def _crd_offers(
@@ -85,8 +97,8 @@ def _by_folder(entries: list[Manifest], tree: Tree) -> list[Manifest]:
     shortened: list[Manifest] = []
     for entry in entries:
         if isinstance(entry, Path):
-            siblings = [file for file in tree.named(r".*\.(ya?ml|json)") if file.parent == entry.parent]
-            if len(siblings) > 1 and all(file in entries for file in siblings):
+            siblings = [file for file in tree.named(MANIFEST_NAME) if file.parent == entry.parent]
+            if len(siblings) > 1 and all(file in entries and file.suffix.islower() for file in siblings):
                 entry = entry.parent
         if entry not in shortened:
             shortened.append(entry)
@@ -171,6 +183,24 @@ def add_deployment(project: Project, account: str) -> Object:
     return deployment
 
 
+def add_missing_mounts(project: Project, deployment: Object, *, is_called: bool) -> None:
+    """A pod doesn't start without what it mounts. A webhook's certificate is the harness's to make."""
+    have = {title(each) for each in project.objects}
+    have |= {f"Secret/{dig(each, 'spec', 'secretName')}" for each in of_kind(project.objects, "Certificate")}
+    mounted = {each.get("name") for each in objects.items(objects.controller_container(deployment), "volumeMounts")}
+    for volume in objects.items(objects.pod_of(deployment), "volumes"):
+        for kind, source, key in [("Secret", "secret", "secretName"), ("ConfigMap", "configMap", "name")]:
+            name = dig(volume, source, key)
+            is_required = name and volume.get("name") in mounted and not dig(volume, source, "optional")
+            is_certificate = kind == "Secret" and is_called and re.search("cert|tls|webhook|admission", str(name))
+            if is_required and not is_certificate and f"{kind}/{name}" not in have and name != "kube-root-ca.crt":
+                keys = [str(each.get("key")) for each in objects.items(volume, source, "items")]
+                _add(project, _object("v1", kind, name, _namespace(deployment)) | {"data": dict.fromkeys(keys, "")})
+                project.notes.append(
+                    f"It mounts {kind}/{name}, which no manifest has. An empty one is listed: fill it in."
+                )
+
+
 def add_account(project: Project) -> str:
     _add(project, _object("v1", "ServiceAccount", "controller", NAMESPACE))
     return "controller"
@@ -216,7 +246,7 @@ def omit(project: Project, entry: str, reason: str) -> None:
 
 
 def _has_generated_crds(project: Project, content: Object) -> bool:
-    is_generated = any(step.output for build in project.builds for step in build.steps)
+    is_generated = any(isinstance(each, Built) for each in project.manifests)
     return is_generated and not re.search(r"monitoring|openshift|k8s\.io", group_of(content))
 
 

@@ -59,6 +59,7 @@ def oddness(path: Path) -> int:
 class Installers:
     def __init__(self, tree: Tree, renderer: Renderer, matchmaker: Matchmaker) -> None:
         self._tree, self._renderer, self._matchmaker = tree, renderer, matchmaker
+        self._errors: dict[Path, str] = {}
 
     def __iter__(self) -> Iterator[Installer]:
         """The likeliest first. Each is rendered only when its turn comes."""
@@ -79,7 +80,21 @@ class Installers:
                 sources += self.objects_in(each.file)
             elif isinstance(each, Path | Helm | dict):
                 sources.append(each)
-        return [document.object for document in self._renderer.read(sources, namespace)]
+        return objects.checked(self._renderer.read(sources, namespace))
+
+    def failures(self) -> list[str]:
+        """Why each of the project's own ways to install, of those tried so far, could not be read."""
+        found = []
+        for path, error in self._errors.items():
+            is_usual = path == SCAFFOLD or self._tree.has(path / "Chart.yaml")
+            if error and is_usual and not remoteness(path / "file"):
+                found.append(error)
+        for file, error in list(self._tree.unreadable.items()):
+            is_a_part = any(self._tree.nearest(file.parent, name) for name in KUSTOMIZATIONS)
+            is_a_manifest = "apiVersion" in self._tree.text(file) and not self.objects_in(file)
+            if is_a_manifest and not is_a_part and not remoteness(file):
+                found.append(error)
+        return found
 
     def charts(self) -> list[Path]:
         folders = [file.parent for file in self._tree.named(r"Chart\.yaml")]
@@ -105,9 +120,7 @@ class Installers:
         if not isinstance(listed, Filled):
             return self._tree.objects(file)
         try:
-            return [
-                each.object for each in manifests.parse(fill(self._tree.text(file), listed.replacements), str(file))
-            ]
+            return objects.checked(manifests.parse(fill(self._tree.text(file), listed.replacements), str(file)))
         except HarnessError:
             return []
 
@@ -126,6 +139,7 @@ class Installers:
             installer.objects = self.read(installer.manifests)
         except HarnessError as error:
             installer.error = str(error)
+        self._errors[installer.path] = installer.error
         return installer
 
     def _required_value(self, chart: Path, error: str) -> list[str]:

@@ -1,14 +1,66 @@
-"""Questions about a project's objects. No server has checked them, so any field may be missing or of the wrong type."""
+"""Questions about a project's objects. No server has checked them, so any field may be missing."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from harness.api.client import Object
 from harness.api.discovery import CRDS
-from harness.clusters.webhook_configs import client_configs
+from harness.api.manifests import Document
+from harness.arguments import require
+from harness.clusters.webhook_configs import ADMISSION, client_configs
 
 WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet")
 ROLES = ("Role", "ClusterRole")
 BINDINGS = ("RoleBinding", "ClusterRoleBinding")
+
+
+_POD = "spec.template.spec"
+_WORKLOAD_FIELDS = {
+    "spec.template.metadata.labels": dict,
+    f"{_POD}.containers.*.env.*.name": str,
+    f"{_POD}.containers.*.env.*.valueFrom.fieldRef.fieldPath": str,
+    f"{_POD}.containers.*.ports.*.containerPort": int,
+    f"{_POD}.containers.*.ports.*.name": str,
+    f"{_POD}.containers.*.volumeMounts.*.name": str,
+    f"{_POD}.volumes.*.name": str,
+    f"{_POD}.volumes.*.secret.secretName": str,
+}
+_CRD_FIELDS = {
+    "spec.group": str,
+    "spec.names.kind": str,
+    "spec.versions.*.schema.openAPIV3Schema": dict,
+    "spec.conversion.webhook.clientConfig.service.name": str,
+}
+# What a survey computes with, by kind. A star stands for each item of a list.
+_FIELDS: dict[tuple[str, ...], Mapping[str, object]] = {
+    WORKLOADS: _WORKLOAD_FIELDS,
+    BINDINGS: {"subjects.*.namespace": str, "roleRef.name": str},
+    (CRDS.kind,): _CRD_FIELDS,
+    ("Service",): {"spec.selector": dict, "spec.ports.*.port": int, "spec.ports.*.targetPort": int | str},
+    ("Certificate",): {"spec.secretName": str},
+    ("APIService",): {"spec.service.name": str},
+    tuple(each.kind for each in ADMISSION): {"webhooks.*.clientConfig.service.name": str},
+}
+
+
+def checked(documents: list[Document]) -> list[Object]:
+    """The objects, or a HarnessError for a field of the wrong type."""
+    for document in documents:
+        for kinds, fields in _FIELDS.items():
+            for path, form in fields.items() if document.object["kind"] in kinds else []:
+                _check(document.object, path.split("."), form, f"{document.source}: ")
+    return [document.object for document in documents]
+
+
+def _check(value: Any, keys: list[str], form: object, place: str) -> None:
+    if value is None:
+        return
+    if not keys:
+        require(place.rstrip("."), value, form)
+        return
+    require(place.rstrip("."), value, list if keys[0] == "*" else dict)
+    for key in range(len(value)) if keys[0] == "*" else value.keys() & keys[:1]:
+        _check(value[key], keys[1:], form, f"{place}{key}.")
 
 
 def dig(value: Any, *keys: str) -> Any:

@@ -75,12 +75,12 @@ class Project:
     suites: list[Path] = field(default_factory=list)  # of Chainsaw and KUTTL
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # what the user must write, or nothing can run
-    missing_tools: list[str] = field(default_factory=list)
+    obstacles: list[str] = field(default_factory=list)  # what this machine lacks
 
     def release(self, build_folder: Path) -> Release:
         """Build the controller, as the conftest that `init` writes would. Its paths are absolute."""
-        if self.problems or self.missing_tools:
-            raise HarnessError("\n".join([*self.problems, *self.missing_tools]))
+        if self.problems or self.obstacles:
+            raise HarnessError("\n".join([*self.problems, *self.obstacles]))
         build_folder.mkdir(parents=True, exist_ok=True)
         with FileLock(build_folder / "lock"):
             for build in self.builds:

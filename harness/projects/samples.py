@@ -96,8 +96,8 @@ def _conforms(value: object, schema: object) -> bool:
     if isinstance(value, list):
         return all(_conforms(item, schema.get("items")) for item in value)
     if not isinstance(value, dict):
-        return value in schema.get("enum", [value])
-    fields = schema.get("properties") or {}
+        return not isinstance(schema.get("enum"), list) or value in schema["enum"]
+    fields = schema["properties"] if isinstance(schema.get("properties"), dict) else {}
     if any(name not in value and dig(fields, name, "default") is None for name in objects.words(schema, "required")):
         return False
     is_open = schema.get("x-kubernetes-preserve-unknown-fields") or schema.get("additionalProperties")

@@ -2,20 +2,17 @@
 
 import contextlib
 import re
-import shutil
 from pathlib import Path
 
-from harness.api.client import Object
 from harness.api.discovery import CRDS
 from harness.clusters.protocol import Settings
 from harness.host import tools
 from harness.host.ledger import Ledger
-from harness.projects import completion, objects, samples
-from harness.projects.commands import HostCommand, why_it_needs_a_pod
+from harness.projects import completion, objects, running, samples
 from harness.projects.installers import SCAFFOLD, Installer, Installers, oddness
-from harness.projects.objects import name_of, of_kind, title
+from harness.projects.objects import name_of, of_kind
 from harness.projects.pairing import SURE, Matchmaker, Pair
-from harness.projects.project import Project, Word
+from harness.projects.project import Project
 from harness.projects.tree import Tree, remoteness
 from harness.rendering.renderer import Renderer
 
@@ -27,33 +24,45 @@ def survey(root: Path) -> Project:
     tree, project = Tree(root), Project(root)
     version = Settings(root).kubernetes
     with contextlib.closing(Ledger()) as ledger:
+        renderer = Renderer(root, ledger, lambda name: tools.find(name, version), version)
         matchmaker = Matchmaker(tree)
-        installers = Installers(
-            tree, Renderer(root, ledger, lambda name: tools.find(name, version), version), matchmaker
-        )
+        installers = Installers(tree, renderer, matchmaker)
         installer = _choose(installers, matchmaker)
-        if installer:
-            project.manifests, project.objects = list(installer.manifests), list(installer.objects)
-            project.notes += installer.notes
-            if installer.error:
-                project.problems.append(f"Its manifests can't be rendered as they are. {installer.error}")
+        _take(project, installer, installers)
         pairs = matchmaker.pairs(project.objects)
         completion.add_crds(project, tree, installers, pairs)
         account = _main_account(project, pairs)
-        if account:
+        if account and not project.problems:
             completion.choose_namespace(project, installers, account)
             pairs = matchmaker.pairs(project.objects)
 
     completion.omit_what_cannot_work(project, [pair.workload for pair in pairs if pair.workload])
     if pairs:
-        account = _run(project, pairs, account)
+        completion.require_crds(project, pairs[0].executable.code)
+        account = running.fill_in(project, pairs, account, tree)
     else:
-        _leave_the_command_open(project, account)
+        running.leave_the_command_open(project, account)
     project.summary = _summary(project, installer, pairs)
-    project.is_empty = not project.manifests and not [file for file in tree.named(_CODE) if remoteness(file) < 2]
+    has_code = any(remoteness(file) < 2 for file in tree.named(_CODE))
+    project.is_empty = not (project.manifests or has_code or installers.failures())
     project.samples = samples.find(tree, project.objects, _only_namespace(project, pairs, account))
     project.suites = _suites(tree)
     return project
+
+
+def _take(project: Project, installer: Installer | None, installers: Installers) -> None:
+    """What could not be read may be just what the project is installed with, so it is never passed over in silence."""
+    again = "Mend that, delete the tests' folder, and run `kube-harness init` again."
+    failures = installers.failures()
+    if installer is None:
+        project.problems += [f"{error} {again}" for error in failures[:1]]
+        return
+    project.manifests, project.objects = list(installer.manifests), list(installer.objects)
+    project.notes += installer.notes
+    if installer.error:
+        project.problems.append(f"{installer.error}\n{again}")
+    else:
+        project.notes += [f"Passed over: {error}" for error in failures[:3]]
 
 
 def _choose(installers: Installers, matchmaker: Matchmaker) -> Installer | None:
@@ -84,84 +93,6 @@ def _main_account(project: Project, pairs: list[Pair]) -> str:
         return accounts[0]
     accounts.sort(key=lambda account: not objects.bindings_of(account, project.objects))
     return accounts[0] if accounts else ""
-
-
-def _run(project: Project, pairs: list[Pair], account: str) -> str:
-    """Fill in how the programs are built and started. Returns the account of the main one."""
-    account = account or completion.add_account(project)
-    for each in dict.fromkeys([account, *(objects.account_of(pair.workload) for pair in pairs if pair.workload)]):
-        if each == account or objects.bindings_of(each, project.objects):
-            completion.give_rights(project, each)
-
-    reason = next(filter(None, (why_it_needs_a_pod(pair, project.objects) for pair in pairs)), "")
-    commands = [HostCommand(pair, project.objects, as_pod=bool(reason)) for pair in pairs]
-    main = pairs[0].workload
-    if main and main["kind"] != "Deployment":
-        completion.omit(project, title(main), "its program runs on this machine")
-        main = None
-    if reason and not main:
-        main = completion.add_deployment(project, account)
-
-    if len(pairs) > 1:
-        names = [name_of(pair.workload or {}) for pair in pairs]
-        project.arguments["command"] = {name: each.words for name, each in zip(names, commands, strict=True)}
-    else:
-        project.arguments["command"] = commands[0].words
-        _say_whose_it_is(project, main, account)
-    env: dict[str, Word] = {}
-    for command in reversed(commands):
-        env |= command.env
-    if env:
-        project.arguments["env"] = env
-    if reason:
-        project.arguments["as_pod"] = True
-        project.notes.append(f"It runs with as_pod=True, since {reason}.")
-
-    fixed = sorted({port for command in commands for port in command.fixed_ports})
-    if fixed:
-        project.notes.append(
-            f"No flag was found for port {', '.join(map(str, fixed))}. If the controller listens there, "
-            "give it {port:NAME} in its place, or run one pytest at a time."
-        )
-    for pair in pairs:
-        _add_build(project, pair)
-    return account
-
-
-def _add_build(project: Project, pair: Pair) -> None:
-    executable = pair.executable
-    project.watches = project.watches or executable.watches
-    if executable.build not in project.builds:
-        project.builds.append(executable.build)
-    if executable.language not in project.languages and not shutil.which(executable.tool):
-        project.missing_tools.append(f"Install {executable.language}: `{executable.tool}` is not on PATH.")
-    project.languages.add(executable.language)
-
-
-def _say_whose_it_is(project: Project, deployment: Object | None, account: str) -> None:
-    if deployment is None:
-        project.arguments["service_account"] = f"{completion.namespace_of_account(project.objects, account)}/{account}"
-        for other in of_kind(project.objects, "Deployment"):  # or it would be taken for the controller's
-            completion.omit(project, title(other), "it is not the controller's")
-    elif len(of_kind(project.objects, "Deployment")) > 1:
-        project.arguments["deployment"] = name_of(deployment)
-
-
-def _leave_the_command_open(project: Project, account: str) -> None:
-    """All but the command is worked out, so that the user has one thing to write."""
-    if not project.manifests:
-        project.problems.append("No manifests were found. List those that install the controller in the Release.")
-    else:
-        account = account or completion.add_account(project)
-        completion.give_rights(project, account)
-        deployments = of_kind(objects.workloads(project.objects), "Deployment")
-        own = [each for each in deployments if objects.account_of(each) == account]
-        _say_whose_it_is(project, own[0] if own else None, account)
-    project.arguments["command"] = ["bin/my-controller"]
-    project.problems.append(
-        "No Go, Rust or Python program was found for the controller. Fill in command= with what starts it on this "
-        "machine. It must use the file that KUBECONFIG names, or be given {kubeconfig}."
-    )
 
 
 def _only_namespace(project: Project, pairs: list[Pair], account: str) -> str | None:

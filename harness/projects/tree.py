@@ -7,10 +7,12 @@ from pathlib import Path
 from harness.api import manifests
 from harness.api.client import Object
 from harness.errors import HarnessError
+from harness.projects.objects import checked
 
 _NOT_ITS_OWN = re.compile(r"\..*|vendor|node_modules|site-packages|__pycache__|target")
 _FOR_TESTS = re.compile(r"(.*[-_])?(tests?|testing|testdata|e2e|fixtures?|hack|third[-_]party|external)([-_].*)?", re.I)
 _FOR_READERS = re.compile(r"docs?|site|website|contrib|tools|scripts|demos?|(.*[-_])?(ex|s)amples?([-_].*)?", re.I)
+MANIFEST_NAME = r".*\.(?i:ya?ml|json)"
 _LARGEST = 8 * 2**20
 
 
@@ -21,6 +23,7 @@ class Tree:
         self._known = set(self.files)
         self._texts: dict[Path, str] = {}
         self._objects: dict[Path, list[Object]] = {}
+        self.unreadable: dict[Path, str] = {}  # why, for each file that `objects` was asked for in vain
 
     def has(self, file: Path) -> bool:
         return file in self._known
@@ -33,6 +36,16 @@ class Tree:
     def nearest(self, folder: Path, name: str) -> Path | None:
         """The file with this name in a folder, or in the closest one above it."""
         return next((each / name for each in [folder, *folder.parents] if self.has(each / name)), None)
+
+    def copied_to(self, path: str) -> Path | None:
+        """The file that an image most likely has at this path."""
+        parts = Path(path).parts[1:]
+        own = [file for file in self.files if not remoteness(file)]
+        for start in range(len(parts)):
+            for each in own:
+                if each.parts[-len(parts[start:]) :] == parts[start:]:
+                    return each
+        return None
 
     def text(self, file: Path) -> str:
         """Empty if the file is unreadable or huge."""
@@ -48,16 +61,16 @@ class Tree:
     def manifests_with(self, kinds: str) -> list[Path]:
         """The YAML and JSON files that mention a kind, by a regular expression. Charts' templates aren't among them."""
         mention = re.compile(rf"""kind["']?\s*:\s*["']?({kinds})\b""")
-        files = self.named(r".*\.(ya?ml|json)")
+        files = self.named(MANIFEST_NAME)
         return [file for file in files if not self._is_template(file) and mention.search(self.text(file))]
 
     def objects(self, file: Path) -> list[Object]:
         """None at all if the file is not a manifest: a project has YAML and JSON for much else."""
         if file not in self._objects:
             try:
-                self._objects[file] = [document.object for document in manifests.load(self.root / file)]
-            except HarnessError:
-                self._objects[file] = []
+                self._objects[file] = checked(manifests.load(self.root / file))
+            except HarnessError as error:
+                self._objects[file], self.unreadable[file] = [], str(error)
         return self._objects[file]
 
     def _is_template(self, file: Path) -> bool:

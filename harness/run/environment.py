@@ -8,15 +8,12 @@ from pathlib import Path
 from harness.api.client import Object
 from harness.api.discovery import NODES
 from harness.api.endpoint import kubeconfig_text
-from harness.clusters import cert_manager, sources
-from harness.clusters.applying import apply_all
+from harness.clusters import installing
 from harness.clusters.config import ClusterConfig
 from harness.clusters.embedded import head_start
 from harness.clusters.existing.running import ExistingCluster
 from harness.clusters.protocol import Settings
 from harness.clusters.running import BACKENDS, RunningCluster
-from harness.clusters.webhook_configs import with_no_server
-from harness.controllers.install.rendered import DEFAULT_NAMESPACE
 from harness.controllers.supervisor import Supervisor
 from harness.errors import HarnessError
 from harness.host.ledger import Ledger
@@ -78,12 +75,9 @@ class Environment:
             undo.callback(self.cluster.close)
             self.supervisor = Supervisor(self.cluster)
             undo.callback(self.supervisor.close)
-            asked_for = sources.read(self.cluster, config.manifests, settings.root)
+            asked_for = installing.read_prerequisites(self.cluster)
             if not ledger.inherited:
-                prerequisites = cert_manager.stand_in(self.cluster, asked_for)
-                if settings.cluster == "embedded":
-                    prerequisites = [with_no_server(each) for each in prerequisites]
-                apply_all(self.cluster, prerequisites, DEFAULT_NAMESPACE, [])
+                installing.install_prerequisites(self.cluster, asked_for)
                 self.cluster.created.clear()  # they last as long as the cluster, so no release may prune them
             self.pristine_nodes = {node.name: node.object for node in self.cluster.recorder.timeline.live(NODES)}
             if settings.keep:

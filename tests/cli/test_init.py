@@ -13,7 +13,7 @@ import yaml
 from harness.cli import main
 from harness.host import tools
 from harness.projects.survey import survey
-from tests.support.layouts import GO_MOD, INSTALL, chart, deployment, go_main, rights, write
+from tests.support.layouts import GO_MOD, INSTALL, chart, deployment, go_main, rights, thing, write
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 WORKFLOW = ".github/workflows/kube-harness.yml"
@@ -58,7 +58,7 @@ def test_a_kubebuilder_project_is_built_and_run_on_free_ports(tmp_path, capsys):
 def test_a_kopf_operator_gets_its_chart_and_an_environment_of_its_own(tmp_path):
     conftest, _ = init(copy("kopf-operator", tmp_path))
     assert '[Helm("chart")]' in conftest
-    assert '[BUILD / "venv/bin/kopf", "run", "greeter.py"' in conftest
+    assert '[BUILD / "venv/bin/kopf", "run", ROOT / "greeter.py"' in conftest
 
 
 def test_the_conftest_gives_the_release_that_the_survey_does(tmp_path):
@@ -99,8 +99,9 @@ def test_a_missing_compiler_is_said(tmp_path, capsys, monkeypatch):
 
 
 def test_a_project_s_own_tests_and_settings_are_left_alone(tmp_path):
-    mine = {"e2e/run_test.go": "package e2e\n", "tox.ini": "[pytest]\n", "tests/a/chainsaw-test.yaml": ""}
-    write(tmp_path, GO_PROJECT | mine)
+    mine = {"e2e/run_test.go": "package e2e\n", "tox.ini": "[pytest]\n", "broken/a/chainsaw-test.yaml": ""}
+    suite = {"tests/a/chainsaw-test.yaml": thing("chainsaw.kyverno.io/v1alpha1", "Test", "a", spec={"steps": []})}
+    write(tmp_path, GO_PROJECT | mine | suite)
     init(tmp_path, "e2e_harness")
 
     assert [file.name for file in (tmp_path / "e2e").iterdir()] == ["run_test.go"]

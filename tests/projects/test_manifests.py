@@ -1,5 +1,7 @@
 """What a survey installs, and which samples it finds."""
 
+import copy
+import random
 from pathlib import Path
 
 import pytest
@@ -8,7 +10,7 @@ import yaml
 from harness import HarnessError, Helm
 from harness.projects.project import Filled
 from harness.projects.survey import survey
-from tests.support.layouts import GO_MOD, INSTALL, chart, crd, deployment, go_main, rights, shop, thing, write
+from tests.support.layouts import GO_MOD, INSTALL, chart, crd, deployment, go_main, rights, shop, thing, webhook, write
 
 
 @pytest.fixture
@@ -138,3 +140,44 @@ def test_a_sample_goes_where_a_namespaced_controller_sees_it(look):
 def test_suites_of_chainsaw_and_kuttl_are_noticed(look):
     names = ["test/e2e/a/chainsaw-test.yaml", "test/e2e/more/b/chainsaw-test.yaml", "tests/kuttl/c/00-assert.yaml"]
     assert look(dict.fromkeys(names, "")).suites == [Path("test/e2e"), Path("tests/kuttl")]
+
+
+def test_a_manifest_that_cannot_be_read_is_not_passed_over_in_silence(look):
+    broken = {"deploy/all.YAML": yaml.safe_dump_all([*rights(), deployment()]).replace("\n  name", "\n\tname")}
+    assert "deploy/all.YAML, line" in look(broken).problems[0]
+    project = look(INSTALL)
+    assert (project.problems, project.notes[0][:12]) == ([], "Passed over:")
+
+
+def test_crds_that_were_never_generated_are_a_problem(look):
+    project = look(
+        {"deploy/all.yaml": [*rights(), deployment()], "main.go": go_main("// +kubebuilder:object:root=true")}
+    )
+    assert "make manifests" in project.problems[0]
+
+
+def test_no_slip_in_a_manifest_gives_a_traceback(look):
+    def places(value):
+        for key, item in (
+            value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else []
+        ):
+            yield value, key
+            yield from places(item)
+
+    chance = random.Random(1)
+    for _ in range(40):
+        mounts = {
+            "volumes": [{"name": "v", "secret": {"secretName": "s"}}],
+            "volumeMounts": [{"name": "v", "mountPath": "/v"}],
+        }
+        workload = deployment(
+            args=["--port=80"], env=[{"name": "A", "value": "1"}], ports=[{"containerPort": 80}], **mounts
+        )
+        files = {
+            "all.yaml": [*rights(), workload, *webhook("shop-operator")],
+            "crd.yaml": [crd()],
+            "shop.yaml": [shop()],
+        }
+        for holder, key in chance.sample([place for each in files.values() for place in places(each)], 3):
+            holder[key] = copy.deepcopy(chance.choice([None, "text", 3, [], ["a"], {}, {"a": {}}, [{}]]))
+        assert look(files).arguments["command"]

@@ -129,6 +129,7 @@ def test_a_pod_is_asked_for_only_where_it_is_needed(look, line, volume, as_pod):
     project = look(GO_MOD, installed_with(workload), {"main.go": go_main(line)})
     assert project.arguments.get("as_pod", False) == as_pod
     assert project.arguments["command"][1:] == ([] if as_pod else ["-v=2"])  # a pod brings its args
+    assert [each["metadata"]["name"] for each in project.manifests[1:]] == ["settings"] * ("configMap" in volume)
 
 
 def test_a_stateful_set_gives_its_account_and_its_variables(look):
@@ -207,3 +208,21 @@ def test_args_that_name_files_of_the_image_are_kept_from_a_pod(look):
     project = look(installed_with(workload), {"op.py": HANDLER + "load_incluster_config()\n"})
     passing_on = ["sh", "-c", 'exec "${1}" "${2}" "${3}" "${4}"', "sh"]
     assert project.arguments["command"] == [*passing_on, KOPF, "run", Path("op.py"), "-A"]
+
+
+def test_files_that_the_image_would_have_are_taken_from_the_project(look):
+    workload = deployment(command=["python", "/app/op.py"], args=["--config=/etc/shop/settings.toml"])
+    script = "import kubernetes\nopen('templates/pod.j2')\nWatch()\n"
+    project = look(
+        installed_with(workload), {"src/op.py": script, "src/templates/pod.j2": "", "conf/settings.toml": ""}
+    )
+    assert project.arguments["command"] == [
+        *("sh", "-c", 'cd "$0" && exec "$@"', Path("src")),
+        *(PYTHON, Path("src/op.py"), "--config", Path("conf/settings.toml")),
+    ]
+
+
+def test_a_scaffold_s_webhook_server_is_turned_off_if_no_webhook_is_installed(look):
+    main = {"main.go": go_main('os.Getenv("ENABLE_WEBHOOKS")')}
+    assert look(GO_MOD, INSTALL, main).arguments["env"] == {"ENABLE_WEBHOOKS": "false"}
+    assert "env" not in look(installed_with(deployment(), *webhook("shop-operator"))).arguments

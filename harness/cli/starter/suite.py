@@ -1,11 +1,12 @@
 """The conftest and the first tests, as Python source. None of them can pass unless the project's code runs."""
 
+import dataclasses
 import json
 import textwrap
 from pathlib import Path
 
 from harness.cli.starter.layout import Layout
-from harness.projects.project import Build, Built, Filled, Project, Step
+from harness.projects.project import Build, Built, Filled, Manifest, Project, Step, Word
 from harness.rendering.sources import Helm
 
 BUILD_FOLDER = ".build"
@@ -97,7 +98,7 @@ def test_a_deployment_replaces_an_evicted_pod(kube, cluster):
 def conftest(project: Project, layout: Layout) -> str:
     if project.is_empty:
         return _NO_PROJECT
-    writer = _Writer(paths_start_at_root=not layout.is_apart)
+    writer = _Writer()
     body = ['"""The controller runs on this machine, as the ServiceAccount in its manifests."""']
     if project.problems:
         advice = f"Fill in the `release` fixture in {layout.folder}/conftest.py, and then remove its `pytest.fail`."
@@ -105,7 +106,11 @@ def conftest(project: Project, layout: Layout) -> str:
     if project.builds:
         body += ["BUILD.mkdir(exist_ok=True)", 'with FileLock(BUILD / "lock"):  # parallel workers share one build']
         body += [textwrap.indent(writer.build(build), _INDENT) for build in project.builds]
-    body.append(writer.call("return Release", [project.manifests or ["deploy"]], project.arguments, 1))
+    manifests = [_listed(each, layout) for each in project.manifests] or ["deploy"]
+    arguments = dict(project.arguments)
+    if "env" in arguments:
+        arguments["env"] = {name: _AsText(value) for name, value in arguments["env"].items()}
+    body.append(writer.call("return Release", [manifests], arguments, 1))
     fixture = '\n@pytest.fixture(scope="session")\ndef release():\n' + textwrap.indent("\n".join(body), _INDENT) + "\n"
 
     has_placeholders = any(isinstance(each, Filled) for each in project.manifests)
@@ -113,9 +118,18 @@ def conftest(project: Project, layout: Layout) -> str:
     return "\n".join([_heading("".join([*helpers, fixture])), *helpers, fixture])
 
 
+def _listed(manifest: Manifest, layout: Layout) -> object:
+    """A Release's paths start at the rootdir. If that is the project's top, they can be written plainly."""
+    if isinstance(manifest, Path) and not layout.is_apart:
+        return manifest.as_posix()
+    if isinstance(manifest, Helm) and not layout.is_apart:
+        return dataclasses.replace(manifest, chart=Path(manifest.chart).as_posix())
+    return manifest
+
+
 def _heading(code: str) -> str:
     """The imports and constants that this code uses."""
-    standard = {"subprocess.": "import subprocess", "sys.executable": "import sys", "ROOT": "from pathlib import Path"}
+    standard = {"subprocess.": "import subprocess", "ROOT": "from pathlib import Path"}
     others = {"pytest.": "import pytest", "yaml.safe": "import yaml", "FileLock(": "from filelock import FileLock"}
     ours = {"Release(": f"from harness import {'Helm, ' if 'Helm(' in code else ''}Release"}
     constants = {
@@ -134,9 +148,9 @@ def first_test(project: Project) -> str:
     claim = 'any(request.verb == "watch" for request in requests)' if project.watches else "requests"
     tests = [_START_TEST.format(claim=claim)]
     for sample in project.samples[:1]:
-        writer = _Writer(paths_start_at_root=True)
+        writer = _Writer()
         if sample.is_as_written and len(sample.objects) == 1:
-            apply = writer.call("kube.apply", [Path("..") / sample.file], {}, 1)
+            apply = writer.call("kube.apply", [f"../{sample.file.as_posix()}"], {}, 1)
         else:
             apply = f"# From {sample.file.as_posix()}\n" + writer.call("kube.apply_all", [sample.objects], {}, 1)
         tests.append(_SAMPLE_TEST.format(apply=textwrap.indent(apply, _INDENT)))
@@ -147,11 +161,15 @@ class _Paragraphs(list[str]):
     """A long message, to be written as a string on several lines."""
 
 
+@dataclasses.dataclass
+class _AsText:
+    """A word for a place that takes no path."""
+
+    word: Word
+
+
 class _Writer:
     """Writes values as Python source, on one line where they fit. `depth` is how far the text will be indented."""
-
-    def __init__(self, *, paths_start_at_root: bool) -> None:
-        self._paths_start_at_root = paths_start_at_root
 
     def call(self, function: str, arguments: list[object], keywords: dict[str, object], depth: int) -> str:
         parts = [self._value(each, depth + 1) for each in arguments]
@@ -186,7 +204,9 @@ class _Writer:
             case Built(path):
                 return f"BUILD / {_string(path)}"
             case Path():
-                return ("" if self._paths_start_at_root else "ROOT / ") + _string(value.as_posix())
+                return "ROOT" if value == Path() else f"ROOT / {_string(value.as_posix())}"
+            case _AsText(word):
+                return _string(word) if isinstance(word, str) else f"str({self._value(word, depth)})"
             case Helm():
                 return self.call("Helm", [value.chart], {"values": value.values} if value.values else {}, depth)
             case Filled(file, replacements):
