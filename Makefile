@@ -43,13 +43,13 @@ test-browser: $(INSTALLED)  ## the timeline page and the Allure report in a brow
 
 # The reference controller retries within a second, so its alarms need not wait out the usual time for recovery.
 SWEEP = $(BIN)/python -m e2e.planted --numprocesses=$(WORKERS) --harness-kubernetes=$(K8S) --harness-recovery=5 --exitfirst
-ON_CORRECT = --numprocesses=$(WORKERS) --harness-kubernetes=$(K8S) $(ARGS)
+ON_CORRECT = --faults=all --numprocesses=$(WORKERS) --harness-kubernetes=$(K8S) $(ARGS)
 
-sweep: $(INSTALLED)  ## the sweep finds six planted bugs from happy-path tests; REPEAT= replays each so often
+sweep: $(INSTALLED)  ## the sweep finds the failure modes and planted bugs from happy-path tests; REPEAT= replays each so often
 	$(SWEEP) --replays=$(REPEAT) --alluredir=artifacts/sweep/allure-results $(ARGS)
 
-sweep-short: $(INSTALLED)  ## one of them, with one kind of fault
-	$(SWEEP) --bug=lost-reply-duplicates-pod --faults=lose_reply $(ARGS)
+sweep-short: $(INSTALLED)  ## two of them
+	$(SWEEP) --bug=lost-reply-duplicates-pod --bug=stale-progress-deadline $(ARGS)
 
 sweep-correct: tools  ## on correct controllers, ours and Kubernetes' own, where any alarm is to be looked into
 	$(BIN)/kube-harness sweep e2e -m happy_path $(ON_CORRECT)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from e2e.releases import NEW, with_defect
+from e2e.releases import NEW, OLD, with_defect
 from harness import ClusterConfig
 from reference.defects import DEFECTS, MANIFEST_DEFECTS
 
@@ -26,6 +26,12 @@ def new_release(defect):
 @pytest.fixture
 def release(new_release):
     return new_release
+
+
+@pytest.fixture
+def previous_release():
+    """Where the sweep's `upgrade` begins."""
+    return OLD
 
 
 @pytest.fixture

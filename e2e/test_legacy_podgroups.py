@@ -68,8 +68,7 @@ def test_job_runs_once_its_group_is_admitted(kube, submit):
     job, group = submit("sum", replicas=2)
     pods = kube.pods(owner=job)
 
-    with step("its group has the new name, and it has no pods yet"):
-        assert group.name == f"sum-{job.uid}"
+    with step("it has no pods yet"):
         assert len(pods) == 0
 
     with step("once admitted, it runs"):
@@ -83,6 +82,11 @@ def test_job_runs_once_its_group_is_admitted(kube, submit):
             pod.exit(0)
         expect(job).to_match(status("Completed", running=0, succeeded=2))
         expect(group).to_be_gone()
+
+
+def test_group_of_a_new_job_has_the_new_name(submit):
+    job, group = submit("sum", replicas=1)
+    assert group.name == f"sum-{job.uid}"
 
 
 @pytest.mark.catches("legacy-podgroup-unsynced", step="a pod ends after the upgrade, and the counters follow")

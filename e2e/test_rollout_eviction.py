@@ -40,13 +40,6 @@ def progressing(status):
     return next(each for each in status["conditions"] if each["type"] == "Progressing")
 
 
-def idle_past_the_deadline(rollout):
-    """Winds the rollout's clock back, which leaves it just as waiting for that long would."""
-    status = rollout.read()["status"]
-    progressing(status)["lastUpdateTime"] = shifted(progressing(status)["lastUpdateTime"], -2 * LONG)
-    rollout.patch_status({"conditions": status["conditions"]})
-
-
 @pytest.fixture
 def deploy(kube, controller, template):
     def deploy(abort=False):
@@ -121,7 +114,7 @@ def test_losing_a_pod_does_not_degrade_a_finished_rollout(kube, deploy, lose_a_p
     rollout = deploy(abort)
 
     with step("it idles past its deadline"):
-        idle_past_the_deadline(rollout)
+        rollout.age(2 * LONG)
 
     with (
         step("a pod is lost, and the rollout is never Degraded"),

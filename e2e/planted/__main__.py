@@ -1,6 +1,7 @@
 """Sweeps the happy path of each API that has a planted bug, and replays what the sweep found.
 
-The sweep is told only which binary to run. A bug counts as found if an alarm's replay fails with the bug, every
+The sweep is told which binary to run and, to save time, which kind of fault; with --faults=all it tries each.
+ A bug counts as found if an alarm's replay fails with the bug, every
 time, and not without it. The correct controller may not even make the request that the fault is aimed at.
 """
 
@@ -18,20 +19,55 @@ from rich.table import Table
 BIN = Path(sys.executable).parent
 RESULTS = Path("artifacts/sweep")
 NEVER_FIRED, NOT_CURED = "never fired", "DOES NOT PASS"
+TRAINING, WORKFLOW, BATCH, ROLLOUT, NODES = (
+    f"e2e/test_{name}.py"
+    for name in (
+        "concurrent_modification",
+        "daemon_exit",
+        "legacy_podgroups",
+        "rollout_eviction",
+        "node_config_rollback",
+    )
+)
+# For each bug, the scenarios of its API, and the kind of fault that should show it.
 SCENARIOS = {
-    "crash-skips-workers": "e2e/test_concurrent_modification.py",
-    "lost-reply-duplicates-pod": "e2e/test_daemon_exit.py",
-    "stale-cache-surplus-pods": "e2e/test_legacy_podgroups.py",
-    "failed-create-not-retried": "e2e/test_rollout_eviction.py",
-    "missed-deletion-leaks-pods": "e2e/test_daemon_exit.py",
-    "patch-wipes-finalizer": "e2e/test_node_config_rollback.py",
+    "daemon-exit-ignored": (WORKFLOW, "fail_pod"),
+    "stale-progress-deadline": (ROLLOUT, "age"),
+    "legacy-podgroup-unsynced": (BATCH, "upgrade"),
+    "legacy-podgroup-duplicated": (BATCH, "upgrade"),
+    "conflict-dropped": (TRAINING, "conflict"),
+    "conflict-overwritten": (TRAINING, "conflict"),
+    "crash-skips-workers": (TRAINING, "crash_after"),
+    "lost-reply-duplicates-pod": (WORKFLOW, "lose_reply"),
+    "stale-cache-surplus-pods": (BATCH, "delay_watch"),
+    "failed-create-not-retried": (ROLLOUT, "fail"),
+    "missed-deletion-leaks-pods": (WORKFLOW, "miss_events"),
+    "patch-wipes-finalizer": (NODES, "conflict"),
+    "unready-worker-stays-out": (TRAINING, "unready_pod"),
+    "evicted-worker-forgotten": (TRAINING, "evict_pod"),
+    "healthy-is-final": (ROLLOUT, "delete_child"),
+    "stale-view-prunes": (ROLLOUT, "rewind"),
+    "remembered-by-name": (ROLLOUT, "recreate"),
+    "set-up-only-at-first-sight": (ROLLOUT, "skip"),
+    "selector-never-updated": (ROLLOUT, "fresh"),
+    "rollback-waits-for-update": (ROLLOUT, "undo"),
 }
 
 
 def sweep(bug, arguments):
     """The cases, or none if the sweep could not be made."""
     file = RESULTS / f"{bug}.json"
-    command = ["sweep", SCENARIOS[bug], "-m", "happy_path", f"--defect={bug}", f"--json={file}", *arguments]
+    scenarios, kind = SCENARIOS[bug]
+    command = [
+        "sweep",
+        scenarios,
+        "-m",
+        "happy_path",
+        f"--defect={bug}",
+        f"--faults={kind}",
+        f"--json={file}",
+        *arguments,
+    ]
     print(f"\n$ kube-harness {shlex.join(command)}", flush=True)
     code = subprocess.run([BIN / "kube-harness", *command]).returncode
     return json.loads(file.read_text())["cases"] if code in (0, 1) else []

@@ -39,6 +39,7 @@ class Call:
     actor: str = ""
     is_dry_run: bool = False
     is_lock: bool = False  # it renews a leader lock that is not a Lease
+    allows_stale: bool = False  # it is a list that a lagging server may answer
     creates: bool = False  # also true of an apply whose object isn't there yet
     is_streamed_list: bool = False  # a watch that begins with all the objects, in place of a list (WatchList)
 
@@ -67,6 +68,7 @@ class Call:
             namespace=namespace,
             name=name,
             object_path="/".join(filter(None, steps)),
+            allows_stale=verb == "list" and query.get("resourceVersion") == "0",
             is_dry_run="dryRun" in query,
             creates=verb == "create" and not sub,
             is_streamed_list=verb == "watch" and _is_set(query, "sendInitialEvents"),

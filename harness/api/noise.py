@@ -9,6 +9,11 @@ LOCK_ANNOTATION = "control-plane.alpha.kubernetes.io/leader"
 # On what an add-on of the harness's keeps in place by itself, such as the default StorageClass.
 BUILT_IN_LABEL = "kube-harness.invalid/built-in"
 
+# The marks that a `conflict` leaves on an object. They are the harness's, and no part of how a run ends.
+CONFLICT_ANNOTATION = "kube-harness/conflict"
+RIVAL_FINALIZER = "kube-harness.example/rival"
+RIVAL_CONDITION = "KubeHarnessRival"
+
 _CHATTER = {("", "events"), ("events.k8s.io", "events"), ("coordination.k8s.io", "leases")}
 _DERIVED = {
     ("", "endpoints"),

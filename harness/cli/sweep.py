@@ -9,7 +9,7 @@ from pathlib import Path
 from rich.console import Console
 
 from harness.errors import HarnessError
-from harness.faults.catalogue import KINDS
+from harness.faults.catalogue import API_KINDS, KINDS, WORLD_KINDS
 from harness.sweep import page, results
 from harness.sweep.agenda import Agenda
 from harness.sweep.driver import Sweep
@@ -17,7 +17,7 @@ from harness.sweep.progress import duration
 from harness.sweep.summary import Summary
 
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
-_GROUPS = {"api": tuple(KINDS), "all": tuple(KINDS)}
+_GROUPS = {"api": tuple(API_KINDS), "world": tuple(WORLD_KINDS), "all": tuple(KINDS)}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,8 +8,10 @@ from harness.api.client import Object, bare_status
 from harness.arguments import require, require_json
 from harness.arguments import seconds as duration
 from harness.controllers.supervisor import Supervisor
-from harness.errors import ExpectationFailed, HarnessError
+from harness.errors import ExpectationFailed, HarnessError, Unsupported
+from harness.faults.stale_view import NO_STALE_READ, StaleView
 from harness.host import loop
+from harness.objects.handle import Snapshot
 from harness.proxy import rules, statuses
 from harness.proxy.on import On
 from harness.timeline.entries import FAULT
@@ -25,6 +27,7 @@ class Fault:
     def __init__(self, supervisor: Supervisor, recording: Recording, rule: rules.Rule) -> None:
         self._proxy, self._recording, self._rule = supervisor.proxy, recording, rule
         self._was_entered = self._was_judged = False
+        rule.is_the_tests = True
         recording.timeline.owe(self._unmet)
 
     def __repr__(self) -> str:
@@ -86,6 +89,30 @@ class ConflictFault(Fault):
         """How many of the raced writes the server refused with 409."""
         loop.run(self._proxy.drain())
         return self._rule.rejected
+
+
+class RewindFault(Fault):
+    """Entering it restarts the controller, since only a new process lists everything."""
+
+    def __init__(self, supervisor: Supervisor, recording: Recording, rule: StaleView) -> None:
+        super().__init__(supervisor, recording, rule)
+        self._supervisor = supervisor
+
+    def __enter__(self) -> Self:
+        replicas = [each for each in self._supervisor.replicas if self._rule.acts_on(each.actor)]
+        self._recording.timeline.check()
+        self._supervisor.kill(replicas)
+        super().__enter__()
+        try:
+            with self._recording.timeline.step("restart the controller on the earlier view"):
+                self._supervisor.start(replicas)
+            if not self._rule.fired:
+                raise Unsupported(f"{self} cannot act: {NO_STALE_READ}. No real server would show it the past.")
+        except BaseException:
+            self._was_judged = True
+            loop.call(self._proxy.remove, self._rule)
+            raise
+        return self
 
 
 class Faults:
@@ -191,6 +218,23 @@ class Faults:
         """Withhold the events of the block, then make the controller list again, so that it never gets them."""
         aim = self._aim("miss_events", f"watch {resource}", 1, None, name, namespace, ("watch",))
         return self._fault(rules.MissEvents(**aim))
+
+    def rewind(self, to: Snapshot | Object) -> Fault:
+        """Restart the controller on the cluster as it was at one version of an object. It catches up after the block.
+
+        `to` is what `handle.read()` gave at that moment, or an item of `handle.history()`.
+        """
+        content = to.object if isinstance(to, Snapshot) else to
+        meta = content.get("metadata") if isinstance(content, dict) else None
+        revision = str(meta.get("resourceVersion")) if isinstance(meta, dict) else ""
+        if not revision.isdecimal():
+            raise HarnessError(
+                "rewind takes a version of an object: what handle.read() gave, or one of handle.history()."
+            )
+        self._supervisor.was_disturbed = True
+        timeline = self._recording.timeline
+        rule = StaleView(title=f"rewind to {revision}", revision=int(revision), timeline=timeline, actors=self._actors)
+        return RewindFault(self._supervisor, self._recording, rule)
 
     def _fault(self, rule: rules.Rule) -> Fault:
         return Fault(self._supervisor, self._recording, rule)

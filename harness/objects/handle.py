@@ -6,13 +6,17 @@ from typing import Any, Literal
 
 from harness.api.client import MERGE, ApiError, Object, bare_status
 from harness.api.discovery import EVENTS, Resource
+from harness.api.times import has_times, moved_back
 from harness.arguments import require, require_json, whole_number
+from harness.arguments import seconds as duration
 from harness.errors import Gone, HarnessError, Unsupported
 from harness.objects.subject import Context, Query, Selector, Subject
 from harness.timeline.entries import HARNESS, Gap, Version
 
 __tracebackhide__ = True
 
+DAY = 24 * 3600
+_AGEING_ATTEMPTS = 20
 _PROPAGATIONS = ("Background", "Foreground", "Orphan")
 _OPERATIONS = ("add", "remove", "replace", "move", "copy", "test")
 _JSON_PATCH = "application/json-patch+json"
@@ -147,6 +151,23 @@ class Handle(Subject):
         has_subresource = "status" in self._resource.subresources
         with self._recording.timeline.step(f"patch the status of {self}"):
             self._patch("/status" if has_subresource else "", patch)
+
+    def age(self, seconds: float = DAY) -> None:
+        """Move each time in the status back, which leaves the object as it would be after so long with no event."""
+        duration("seconds", seconds, zero=False)
+        suffix = "/status" if "status" in self._resource.subresources else ""
+        with self._recording.timeline.step(f"age {self} by {seconds:g} s"):
+            for attempts_left in reversed(range(_AGEING_ATTEMPTS)):
+                content = self.read()
+                if not has_times(content.get("status")):
+                    raise HarnessError(f"The status of {self} has no time in it, so there is nothing to age.")
+                guard = {"resourceVersion": content["metadata"]["resourceVersion"]}
+                try:
+                    self._patch(suffix, {"metadata": guard, "status": moved_back(content["status"], seconds)})
+                    break
+                except ApiError as error:
+                    if error.code != 409 or not attempts_left:
+                        raise
 
     def delete(
         self,

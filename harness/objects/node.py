@@ -12,7 +12,7 @@ __tracebackhide__ = True
 class Node(Handle):
     def drain(self) -> None:
         """Cordon the node and evict its pods, as `kubectl drain` does. Returns when they are gone."""
-        with self._recording.timeline.step(f"drain {self}"):
+        with self._recording.timeline.step(f"drain {self}", steers=True):
             self._patch("", {"spec": {"unschedulable": True}})
             evicted: set[str] = set()
             self._recording.recorder.catch_up(PODS)
@@ -20,13 +20,13 @@ class Node(Handle):
 
     def fail(self) -> None:
         """Silence the node. Returns once the control plane has noticed."""
-        with self._recording.timeline.step(f"fail {self}"):
+        with self._recording.timeline.step(f"fail {self}", steers=True):
             self._context.cluster.nodes.fail(self.name)
             self._await(lambda node: condition(node, "Ready") != "True", "did not turn NotReady")
 
     def recover(self) -> None:
         """Undo `fail` and `drain`. Returns once pods can be scheduled here again."""
-        with self._recording.timeline.step(f"recover {self}"):
+        with self._recording.timeline.step(f"recover {self}", steers=True):
             self._context.cluster.nodes.recover(self.name)
             self._patch("", {"spec": {"unschedulable": None}})
             self._await(is_in_service, "did not recover")

@@ -16,13 +16,13 @@ class Pod(Handle):
     def exit(self, code: int, container: str | None = None) -> None:
         """Make a container exit; by default the first. It restarts or not as the pod's policy says."""
         check_exit_code(code)
-        with self._recording.timeline.step(f"exit {self} with {code}"):
+        with self._recording.timeline.step(f"exit {self} with {code}", steers=True):
             self._exit(container, code)
 
     def finish(self, code: int = 0) -> None:
         """End the first container with this code and then the others with 0, as when sidecars follow the first out."""
         check_exit_code(code)
-        with self._recording.timeline.step(f"finish {self} with {code}"):
+        with self._recording.timeline.step(f"finish {self} with {code}", steers=True):
             spec = self.read()["spec"]
             first, *others = [each["name"] for each in spec["containers"]]
             self._exit(first, code)
@@ -35,21 +35,21 @@ class Pod(Handle):
 
     def oom_kill(self, container: str | None = None) -> None:
         """Have a container killed for using too much memory."""
-        with self._recording.timeline.step(f"kill {self} for memory"):
+        with self._recording.timeline.step(f"kill {self} for memory", steers=True):
             self._end(container, OOM_CODE, self._context.cluster.nodes.oom_kill)
 
     def set_ready(self, ready: bool) -> None:
         """Make the containers pass or fail their readiness probes."""
         if not isinstance(ready, bool):
             raise HarnessError(f"set_ready({ready!r}) takes True or False.")
-        with self._recording.timeline.step(f"make {self} {'ready' if ready else 'unready'}"):
+        with self._recording.timeline.step(f"make {self} {'ready' if ready else 'unready'}", steers=True):
             pod = self._running(self._container(None))
             self._context.cluster.nodes.set_ready(pod, ready)
             self._await(lambda now: condition(now, "ContainersReady") == str(ready), "did not change", pod)
 
     def evict(self) -> None:
         """Evict through the Eviction API. A disruption budget that forbids it raises HarnessError."""
-        with self._recording.timeline.step(f"evict {self}"):
+        with self._recording.timeline.step(f"evict {self}", steers=True):
             self._recording.require(lambda: self._try_eviction(patient=False), f"{self} was not evicted")
             self._catch_up()
 

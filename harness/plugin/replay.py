@@ -10,7 +10,7 @@ import pytest
 from harness.errors import HarnessError
 from harness.faults.catalogue import FaultSpec
 from harness.plugin import options, trials
-from harness.sweep.trial import Outcome
+from harness.sweep.trial import Outcome, after_control
 
 __tracebackhide__ = True
 
@@ -34,7 +34,11 @@ class Replay:
         if trials.is_sweepable(item) and trials.OUTCOME not in item.stash:
             clean = trials.run_clean(item)
             if all(map(trials.has_passed, clean)):
-                item.stash[trials.OUTCOME] = Outcome(self._fault, trials.baseline_of(clean))
+                baseline, control = trials.baseline_of(clean), None
+                if self._fault.control:
+                    control = trials.run_again(item, Outcome(self._fault.control, baseline), item)
+                    baseline = after_control(baseline, control)
+                item.stash[trials.OUTCOME] = Outcome(self._fault, baseline, control=control)
         return (yield)
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
@@ -44,10 +48,18 @@ class Replay:
         if trials.OUTCOME not in item.stash:
             pytest.skip("the test does not pass with no fault")
 
-    @pytest.hookimpl(wrapper=True)
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if (outcome := item.stash.get(trials.OUTCOME, None)) and report.when == "call" and report.passed:
+        outcome = item.stash.get(trials.OUTCOME, None)
+        if outcome and outcome.fault and outcome.fault.is_control and not outcome.is_breakdown:
+            # It is there to be compared with, and may fail.
+            report.outcome, report.longrepr = "passed" if report.when != "setup" or report.passed else "skipped", None
+            if report.skipped:
+                report.longrepr = (str(item.path), 0, "the control run failed in its set-up")
+            vars(report)["harness_word"] = "control" if report.when == "call" else ""
+            return report
+        if outcome and report.when == "call" and report.passed:
             vars(report)["harness_word"] = "clean" if not outcome.fault else "slow" if outcome.lateness else ""
         return report
 

@@ -35,9 +35,9 @@ _PASSED = pytest.StashKey[bool]()
 class Session:
     def __init__(self, config: pytest.Config) -> None:
         gc.freeze()  # what is imported by now stays, and searching it for garbage at exit would take 0.3 s
-        self._pool = Pool(options.settings(config))
+        self.pool = Pool(options.settings(config))
         self._current: TestRun | None = None
-        config.add_cleanup(self._pool.close)
+        config.add_cleanup(self.pool.close)
         if hasattr(config, "workerinput"):
             end_with_parent()
         self._reporting = Reporting(config)
@@ -100,11 +100,11 @@ class Session:
             config.get_terminal_writer().line(directions(self._current))
 
     def pytest_sessionfinish(self) -> None:
-        self._pool.close()  # an xdist worker may be ended before its own clean-ups run
+        self.pool.close()  # an xdist worker may be ended before its own clean-ups run
 
     def _environment(self, request: pytest.FixtureRequest, config: ClusterConfig) -> Environment:
         with _stopping_the_run(request):
-            return self._pool.environment(config)
+            return self.pool.environment(config)
 
 
 @contextlib.contextmanager

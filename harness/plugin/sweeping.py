@@ -13,6 +13,7 @@ import allure
 import pytest
 
 from harness.controllers.controller import Controller
+from harness.faults.base import NotReached
 from harness.faults.catalogue import FaultSpec
 from harness.plugin import markers, options, trials
 from harness.report.artifacts import PAGE
@@ -24,7 +25,7 @@ from harness.sweep.exchange import Collected, Done, Eased, EaseTheLoad, Exchange
 from harness.sweep.moments import moments_in
 from harness.sweep.plan import Case
 from harness.sweep.results import ALARM, ERROR, UNSTABLE, Result
-from harness.sweep.trial import NotReached, Outcome
+from harness.sweep.trial import Outcome
 
 __tracebackhide__ = True
 

@@ -4,10 +4,11 @@ Each extra run is a copy of the collected item, under the same node ID. Parametr
 users select tests by.
 """
 
+import contextlib
 import re
 import sysconfig
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 
 import allure
@@ -16,17 +17,19 @@ import pytest
 import harness
 from harness.controllers.controller import Controller
 from harness.errors import Breakdown, CheckFailed, ControllerDied, ExpectationFailed, HarnessError
+from harness.faults.base import CaseOver, NotReached
 from harness.host.redaction import redact
 from harness.plugin import markers, options
 from harness.plugin.session import VARIANT
 from harness.run.testrun import TestRun
 from harness.sweep.baseline import CLEAN_RUNS, Baseline
-from harness.sweep.trial import NotReached, Outcome, Trial
+from harness.sweep.trial import Outcome, Trial
 
 __tracebackhide__ = True
 
 OUTCOME = pytest.StashKey[Outcome]()
 _TRIAL = pytest.StashKey[Trial]()
+_PREVIOUS = "previous_release"
 _MOST_LINES = 14
 
 
@@ -44,11 +47,19 @@ class Trials:
             outcome.seconds = time.monotonic() - began
         return result
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
         if outcome := item.stash.get(OUTCOME, None):
             item.stash[VARIANT] = f"{outcome.fault or ''}{' again' * outcome.is_rerun}"
             allure.dynamic.parameter("fault", str(outcome.fault or "none"))
+        with _unless_by_design(item):
+            yield
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
+        """A test that was left in one of its fixtures has no body to run."""
+        trial = pyfuncitem.stash.get(_TRIAL, None)
+        return True if trial and trial.was_left else None
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> Generator[None, object, object]:
@@ -57,15 +68,20 @@ class Trials:
         stash = request.node.stash
         if isinstance(value, TestRun) and OUTCOME in stash:
             value.needs_new_process = not stash[OUTCOME].may_reuse
+            fault = stash[OUTCOME].fault
+            if fault and fault.kind == "upgrade" and _has_previous_release(request):
+                value.first_release = request.getfixturevalue(_PREVIOUS)
         if isinstance(value, Controller) and OUTCOME in stash and _TRIAL not in stash:
             test_run, ignored = request.getfixturevalue("_harness_run"), markers.ignored_by(request.node)
-            stash[_TRIAL] = Trial(test_run, stash[OUTCOME], self._recovery, ignored)
+            next_release = test_run.release if _has_previous_release(request) else None
+            stash[_TRIAL] = Trial(test_run, stash[OUTCOME], self._recovery, ignored, next_release)
             request.addfinalizer(lambda: _disarm(stash))
         return value
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
-        yield
+        with _unless_by_design(item):
+            yield
         if trial := item.stash.get(_TRIAL, None):
             trial.conclude()
             if lateness := item.stash[OUTCOME].lateness:
@@ -83,7 +99,10 @@ class Trials:
             if not isinstance(error, NotReached):
                 outcome.failure = trial.explain(_gist(error)) if trial else _gist(error)
                 outcome.is_breakdown = _is_our_failure(call) or bool(trial and trial.has_broken_down)
-                outcome.cause = _cause(item, call, outcome)
+                outcome.cause = outcome.cause or _cause(item, call, outcome)
+            if outcome.excuse_by_control():
+                report.outcome, report.wasxfail = "skipped", outcome.remark
+                return report
             is_alarm = outcome.fault and outcome.has_fired and not outcome.is_breakdown
             waiver = markers.waiver_of(item, outcome.fault) if outcome.fault and is_alarm else None
             if waiver:
@@ -128,6 +147,21 @@ def has_passed(outcome: Outcome) -> bool:
 
 def baseline_of(outcomes: list[Outcome]) -> Baseline:
     return Baseline([each.observation for each in outcomes if each.observation])
+
+
+@contextlib.contextmanager
+def _unless_by_design(item: pytest.Item) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, CaseOver, pytest.fail.Exception) as error:
+        trial = item.stash.get(_TRIAL, None)
+        if not (trial and trial.excuses(error)):
+            raise
+
+
+def _has_previous_release(request: pytest.FixtureRequest) -> bool:
+    """Without setting it up, which may build a program. pytest has no public way to ask."""
+    return bool(request._fixturemanager.getfixturedefs(_PREVIOUS, request.node))
 
 
 def _disarm(stash: pytest.Stash) -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from harness.api.calls import Address, Call
 from harness.api.client import Api, ApiError, Object
+from harness.api.noise import CONFLICT_ANNOTATION
 from harness.errors import HarnessError, Unsupported
 from harness.proxy.on import On
 from harness.proxy.statuses import status
@@ -15,7 +16,6 @@ from harness.proxy.wire import Gist
 from harness.timeline.entries import TEST, Disturbance, Write
 from harness.timeline.timeline import Timeline
 
-CONFLICT_ANNOTATION = "kube-harness/conflict"
 _competing_writes = itertools.count(1)
 
 
@@ -47,6 +47,7 @@ class Rule:
     name: str | None = None
     nth: int = 1
     times: int | None = 1
+    is_the_tests: bool = False  # and not a sweep's, or the harness's own
     fired: int = 0
     error: HarnessError | None = None  # why it could not do its work
     _seen: int = 0
@@ -68,6 +69,10 @@ class Rule:
 
     async def intercept(self, call: Call, forward: Forward) -> Reply:
         return await forward()
+
+    def rewrite(self, call: Call) -> dict[str, str]:
+        """Parameters to put in the query of a request that it matches."""
+        return {}
 
     def takes(self, call: Call, event: str, about: Gist) -> bool:
         """Whether a watch fault acts on this event, of an object that it covers."""
@@ -199,6 +204,7 @@ class Conflict(Rule):
 @dataclass(eq=False, kw_only=True)
 class DelayWatch(Rule):
     seconds: float
+    is_cut_short: bool = False  # when the rule ends, what it still delays is delivered at once
 
 
 @dataclass(eq=False, kw_only=True)

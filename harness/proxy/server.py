@@ -24,7 +24,7 @@ from harness.api.client import ApiError, Object, Sent
 from harness.api.discovery import LEASES
 from harness.host import loop
 from harness.proxy.gate import LONGEST_LINE, Gate
-from harness.proxy.rules import Fail, Forward, MissEvents, Reply, Rule
+from harness.proxy.rules import DelayWatch, Fail, Forward, MissEvents, Reply, Rule
 from harness.proxy.statuses import status
 from harness.proxy.tunnel import tunnel
 from harness.proxy.watches import Watch, is_websocket
@@ -104,6 +104,13 @@ class Proxy:
                 gate.rules.remove(rule)
                 if isinstance(rule, MissEvents):
                     gate.lose_history(rule)
+                elif isinstance(rule, DelayWatch) and rule.is_cut_short:
+                    for watch in gate.watches:
+                        watch.hurry()
+
+    def watches(self) -> list[Watch]:
+        """The controller's, that are open."""
+        return [watch for gate in self._gates.values() if gate.actor != TEST for watch in gate.watches]
 
     def clear(self) -> None:
         for rule in list(self.rules):
@@ -122,7 +129,7 @@ class Proxy:
         if call.verb == "create" and not call.name:
             call.name = summarize(body).name
         call.is_lock = noise.is_lock(call.group, call.plural, body)
-        exchange = _Exchange(gate, request, call, body)
+        exchange = _Exchange(gate, request, call, body, self._recorder.timeline.now())
         try:
             if call.verb in WRITES:  # its outcome belongs in the record even if the caller dies meanwhile
                 reply = await asyncio.shield(self._exchange(exchange))
@@ -188,7 +195,7 @@ class Proxy:
         try:
             upstream = await session.request(
                 request.method,
-                URL(self._endpoint.url + request.raw_path, encoded=True),
+                self._url_for(exchange),
                 headers=[(name, value) for name, value in request.headers.items() if name.lower() not in dropped],
                 data=exchange.body or None,
                 allow_redirects=False,
@@ -206,6 +213,13 @@ class Proxy:
             return reply
         except (aiohttp.ClientError, TimeoutError):
             return Reply(0, lost=True)
+
+    def _url_for(self, exchange: "_Exchange") -> URL:
+        url = URL(self._endpoint.url + exchange.request.raw_path, encoded=True)
+        for rule in exchange.gate.rules:
+            if rule.matches(exchange.call) and (parameters := rule.rewrite(exchange.call)):
+                url = url.update_query(parameters)
+        return url
 
     async def _tell_of_creation(self, call: Call, reply: Reply) -> None:
         if self._on_create:
@@ -264,7 +278,9 @@ class Proxy:
                 gate.locks[path] = about.revision
         if gate.actor != TEST:
             uids = uids_in(exchange.body) if reply.code == 403 else ()
-            timeline.add(Request(**fields, fault=reply.fault, is_injected=reply.is_injected, uids=uids))
+            timeline.add(
+                Request(**fields, sent_at=exchange.sent_at, fault=reply.fault, is_injected=reply.is_injected, uids=uids)
+            )
         elif call.stores and 200 <= reply.code < 300:
             timeline.add(Write(**fields, sent=exchange.as_sent()))
 
@@ -272,7 +288,8 @@ class Proxy:
 class _Exchange:
     """One request, from its arrival until its answer is recorded."""
 
-    def __init__(self, gate: Gate, request: web.BaseRequest, call: Call, body: bytes) -> None:
+    def __init__(self, gate: Gate, request: web.BaseRequest, call: Call, body: bytes, sent_at: float) -> None:
+        self.sent_at = sent_at
         self.gate = gate
         self.request = request
         self.call = call

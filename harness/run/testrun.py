@@ -50,6 +50,8 @@ class TestRun:
         context = Context(self.cluster, self.recording)
         self.kube = Kube(context, folder, self._dismiss_earlier_controller, self.programs.output_of)
         self.needs_new_process = False  # of the controller, although an earlier test's would do
+        self.release: Release | None = None  # under test
+        self.first_release: Release | None = None  # to start on instead, for a sweep that then upgrades
         self.controller: Controller | None = None
         self.checks: frozenset[str] = frozenset()  # the general checks that `conclude` runs
         self._first_holders: frozenset[str] = frozenset()
@@ -66,7 +68,8 @@ class TestRun:
 
     def with_controller(self, release: Release) -> Controller:
         supervisor, environment = self.supervisor, self._environment
-        rendered = supervisor.read(release)
+        self.release = release
+        rendered = supervisor.read(self.first_release or release)
         # A check judges a process's whole life, since a denial at start or a loop outlasts the test that met it.
         is_fit = supervisor.is_running and self.checks <= environment.judged_by and not self.needs_new_process
         if supervisor.rendered is not rendered or not is_fit:

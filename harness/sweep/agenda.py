@@ -9,6 +9,11 @@ from harness.sweep.exchange import Done, Job
 from harness.sweep.plan import Case, plan
 from harness.sweep.results import ERROR, Result
 
+_NO_UPGRADE = """To try `upgrade` too, say which release came before, in conftest.py:
+    @pytest.fixture(scope="session")
+    def previous_release():
+        return harness.Release(["old/install.yaml"], command=["old/manager"])"""
+
 
 class Agenda:
     def __init__(self, kinds: Collection[str], shard: tuple[int, int], earlier: Iterable[Result] = ()) -> None:
@@ -69,6 +74,8 @@ class Agenda:
         elif done.runs:
             self.runs = dict(sorted([*self.runs.items(), (case.test, done.runs)]))
             self._planned = None
+            if "upgrade" in self._kinds and not done.runs[0].has_previous_release and _NO_UPGRADE not in self.remarks:
+                self.remarks.append(_NO_UPGRADE)
         elif not done.results:
             self.passed_over["skipped"] += 1
 

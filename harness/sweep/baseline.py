@@ -5,6 +5,7 @@ on makes the test unstable. Neither is ever blamed on a fault.
 """
 
 import copy
+import functools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -12,10 +13,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from harness.host.redaction import MASK, redact
-from harness.sweep.facts import SECRET, Facts
+from harness.timeline.facts import SECRET, Facts
 
 CLEAN_RUNS = 3
 
+_ATTEMPTS = re.compile(r"attempt|retry|tries|reconcil|requeue|backoff|(sync|error|loop)s?[-_]?count", re.IGNORECASE)
+_MOST_RETRIES = 10
 _WORD = re.compile(r"[A-Za-z0-9]+")
 
 
@@ -27,6 +30,12 @@ class Observation:
     churn: Facts = field(default_factory=dict)  # "created" and "deleted", once for each time, by object
     actions: dict[str, int] = field(default_factory=dict)  # how often, as in "create pods" or "added pods"
     seconds: float = 0  # from the test's first step until the cluster was at rest
+    idle: dict[str, list[int]] = field(default_factory=dict)  # of those, the writes that are not worth a fault
+    openings: list[str] = field(default_factory=list)  # the faults in the world for which it had a place
+    asked: Facts = field(default_factory=dict)  # the last that the controller asked of each child that it ever made
+    endings: dict[str, dict[str, str]] = field(default_factory=dict)  # the last state of each of the test's objects
+    peaks: dict[str, int] = field(default_factory=dict)  # the most children of each kind that it had at once
+    has_previous_release: bool = False
     # A program may clean up after itself. These are from just before each of its deletes, by its writes until then.
     interim: dict[int, "Observation"] = field(default_factory=dict)
 
@@ -55,6 +64,8 @@ class Baseline:
         self._unstable = {key: each for key, each in varying.items() if key not in self._fresh}
         self._state = states[0]
         self._churns = [self._generalised(run.churn) for run in runs]
+        self.endings = [run.endings for run in runs]
+        self.peaks = _highest(run.peaks for run in runs)
         moments = set.intersection(*(set(run.interim) for run in runs))
         self.interim = {moment: Baseline([run.interim[moment] for run in runs]) for moment in moments}
 
@@ -72,6 +83,7 @@ class Baseline:
         wider._fresh = self._fresh | {key for key, pair in odd.items() if _is_fresh(pair)}
         wider._unstable = {key: pair for key, pair in odd.items() if key not in wider._fresh} | self._unstable
         wider._churns = [*self._churns, self._generalised(run.churn)]
+        wider.peaks = _highest([self.peaks, run.peaks])
         wider.interim = dict(self.interim)
         for moment in self.interim.keys() & run.interim.keys():
             wider.interim[moment] = self.interim[moment].excusing(run.interim[moment])
@@ -92,15 +104,32 @@ class Baseline:
         """Creates and deletes beyond those of the clean runs. They never heal."""
         return [f"{each.subject}: {each.found}, against {each.clean} in the clean runs" for each in self._surplus(run)]
 
+    def between(self, wanted: Facts, found: Facts) -> list[str]:
+        """How two sets of children differ, less what differs between any two runs."""
+        differences = self._of_children._compare(self._of_children._generalised(wanted), found)
+        return [f"{each.subject}: expected {each.clean}, got {each.found}" for each in differences]
+
+    def retry_counts(self, run: Observation) -> list[str]:
+        """Numbers that only count attempts, and are a little higher. A fault causes retries, so they are no alarm."""
+        counts = [each for each in self._compare(self._state, run.state) if _counts_attempts(each)]
+        return [f"{each.subject} counts {each.found}, against {each.clean}" for each in counts]
+
+    @functools.cached_property
+    def _of_children(self) -> "Baseline":
+        return Baseline([Observation(run.asked) for run in self.runs])
+
     def side_by_side(self, run: Observation) -> list[Difference]:
         """Both of the above, for a table."""
         return self._surplus(run) + self._wrong_states(run)
 
     def _wrong_states(self, run: Observation) -> list[Difference]:
-        state = self._generalised(run.state)
+        return [each for each in self._compare(self._state, run.state) if not _counts_attempts(each)]
+
+    def _compare(self, usual: Facts, facts: Facts) -> list[Difference]:
+        state = self._generalised(facts)
         wrong = {}
-        for key in _keys([self._state, state]):
-            wanted, found = self._state.get(key, []), state.get(key, [])
+        for key in _keys([usual, state]):
+            wanted, found = usual.get(key, []), state.get(key, [])
             is_excused = key in self._unstable or _object_of(key) in self._unstable
             if not is_excused and (len(found) != len(wanted) if key in self._fresh else found != wanted):
                 wrong[key] = Difference(key, _show(key, wanted), _show(key, found))
@@ -127,6 +156,24 @@ class Baseline:
 
     def _starred(self, key: str) -> str:
         return _WORD.sub(lambda word: word[0] if word[0] in self._lasting_words else "*", key)
+
+
+def _counts_attempts(difference: Difference) -> bool:
+    """Nothing but its name tells such a number from one that counts something twice."""
+    field_name = re.split(r"[./\[]", difference.subject.partition(" ")[2])[-1]
+    clean, found = (text.strip('"').replace("nothing", "0") for text in (difference.clean, difference.found))
+    if re.search("left|remaining|max|limit", field_name, re.IGNORECASE):
+        return False
+    if not (_ATTEMPTS.search(field_name) and clean.isdigit() and found.isdigit()):
+        return False
+    return 0 < int(found) - int(clean) <= _MOST_RETRIES
+
+
+def _highest(counts: Iterable[dict[str, int]]) -> dict[str, int]:
+    highest: Counter[str] = Counter()
+    for each in counts:
+        highest |= Counter(each)
+    return dict(highest)
 
 
 def _is_fresh(runs: list[list[str]]) -> bool:

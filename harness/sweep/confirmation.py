@@ -5,7 +5,7 @@ from typing import Protocol
 
 from harness.sweep.baseline import Baseline, Observation
 from harness.sweep.results import ALARM, ERROR, NOT_REACHED, PASS, SLOW, UNSTABLE
-from harness.sweep.trial import Outcome
+from harness.sweep.trial import Outcome, after_control
 
 
 class Reruns(Protocol):
@@ -73,7 +73,15 @@ class Confirmation:
         if first.observation and self._learns_more(reruns):
             return self._confirm(reruns.run(Outcome(first.fault, self.baseline)), waiver, reruns)
         if verdict == ALARM:
-            again = reruns.run(Outcome(first.fault, self.baseline, is_rerun=True))
+            control = first.fault and first.fault.control and reruns.run(Outcome(first.fault.control, self.baseline))
+            if control and control.is_breakdown:
+                return Judgement(
+                    ERROR, f"{control.failure}\nThat was in the control run of an alarm: {reason}", control
+                )
+            baseline = after_control(self.baseline, control) if control else self.baseline
+            again = reruns.run(Outcome(first.fault, baseline, is_rerun=True, control=control or None))
+            if control and again.verdict()[0] in (PASS, NOT_REACHED) and again.is_explained:
+                return Judgement(*again.verdict(), again)
             if again.verdict()[0] == ERROR:
                 return Judgement(ERROR, f"{again.failure}\nThat was in the rerun of an alarm: {reason}", again)
             if again.verdict()[0] == PASS and first.has_reused and self._comes_of_reuse(first, reruns):

@@ -1,90 +1,108 @@
-"""Reads one run off its timeline: which objects are the test's, when they last moved, and what became of them."""
+"""Reads one run off its timeline: which objects are the test's, what became of them, and where a fault could act."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 
-from harness.api.discovery import EVENTS, LEASES, NAMESPACES, NODES, PODS
+from harness.api.discovery import NODES, PODS
 from harness.faults.windows import Census
+from harness.faults.world.stage import Stage
+from harness.faults.world.survey import is_history, state_of
 from harness.proxy.on import On
-from harness.run.testrun import TestRun
 from harness.sweep.baseline import Observation
-from harness.sweep.facts import Facts, Mask, state_of
-from harness.sweep.ignoring import Ignored
-from harness.timeline.entries import TEST, Disturbance, Entry, Request, Step, Version
-
-_FURNITURE = ("ConfigMap/kube-root-ca.crt", "ServiceAccount/default")
-# The control plane derives these from Services and nodes. They count only if the controller writes them.
-_DERIVED = {"endpoints", "endpointslices", "ipaddresses", "csinodes", "certificatesigningrequests"}
+from harness.timeline.entries import TEST, Request, Version
+from harness.timeline.facts import Facts, end_state
 
 
 class Observer:
-    def __init__(self, test_run: TestRun, ignored: Sequence[Ignored] = ()) -> None:
-        self._ignored = ignored
-        self._test_run, self._timeline, self._namespace = (
-            test_run,
-            test_run.recording.timeline,
-            test_run.recording.namespace,
-        )
-        self._before = {version.uid for version in self._timeline.live() if version.namespace != self._namespace}
-        self._old_namespaces = {version.name for version in self._timeline.live(NAMESPACES)} - {self._namespace}
-        self._start = self._position = len(self._timeline.entries)
-        self._began = self._last_move = self._timeline.now()
-        self._written: set[str] = set()
+    def __init__(self, stage: Stage) -> None:
+        self._stage = stage
+        self._survey = stage.survey
+        self._timeline = stage.timeline
+        self._began = stage.timeline.now()
         self.census = Census(title="census", on=On(("watch",), "*", None, ""), timeline=self._timeline)
 
-    def last_move(self) -> float:
-        """When the test, a fault, the controller or one of the objects last did something."""
-        entries = self._timeline.entries[self._position :]
-        self._position += len(entries)
-        self._written.update(each.resource for each in entries if isinstance(each, Request) and self._is_write(each))
-        self._last_move = max([self._last_move, *(entry.at for entry in entries if self._is_move(entry))])
-        return self._last_move
-
-    def mask(self) -> Mask:
-        return Mask(self._namespace, self._timeline.latest(), self._ignored)
-
     def observe(self) -> Observation:
-        self.last_move()
-        mask = self.mask()
-        objects = {version.uid: version for version in self._timeline.latest() if self._is_ours(version)}.values()
+        mask, provenance = self._survey.mask(), self._timeline.provenance
+        objects = {version.uid: version for version in self._timeline.latest() if self._counts(version)}.values()
+        # What built-in controllers make and delete on the way varies with their timing, and is not this one's doing.
         churn: Facts = defaultdict(list)
         for version in objects:
-            churn[mask.title(version)] += ["created"] * (version.uid not in self._before)
-            churn[mask.title(version)] += ["deleted"] * version.deleted
-        state = state_of((version for version in objects if not version.deleted), mask)
-        return Observation(state, dict(churn), self._actions(), self._timeline.now() - self._began)
+            acts = churn[mask.title(version)]
+            if provenance.is_the_controllers(version.uid) and not self._survey.was_there(version.uid):
+                acts.append("created")
+            if version.deleted and isinstance(provenance.deletion(version), Request):
+                acts.append("deleted")
+        actions, idle = self._actions()
+        return Observation(
+            state=end_state((version for version in objects if not version.deleted), mask),
+            churn=dict(churn),
+            actions=actions,
+            idle=idle,
+            seconds=self._timeline.now() - self._began,
+            asked=self._survey.asked(also_gone=True),
+            endings=self._endings(),
+            peaks=self._peaks(),
+        )
 
-    def _actions(self) -> dict[str, int]:
-        requests = self._timeline.of(Request, self._start)
-        counts = Counter((r.verb, r.resource, r.group) for r in requests if self._is_write(r) and 200 <= r.code < 300)
-        counts.update({key: len(events) for key, events in self.census.met.copy().items()})
-        served = self._test_run.cluster.recorder.discovery.served
-        named: Counter[str] = Counter()
-        for (action, resource, group), count in counts.items():
-            plural, slash, sub = resource.partition("/")
-            has_namesakes = any(each.plural == plural and each.group != group for each in served)
-            named[f"{action} {plural}{f'.{group}' if group and has_namesakes else ''}{slash}{sub}"] += count
-        return dict(named)
-
-    def _is_write(self, request: Request) -> bool:
-        return request.is_write and request.namespace in self._timeline.scope
-
-    def _is_move(self, entry: Entry) -> bool:
-        match entry:
-            case Version():
-                return entry.resource != NODES and self._is_ours(entry)  # nodes have a heartbeat
-            case Request():
-                return self._is_write(entry) or (entry.verb == "watch" and entry.code == 200)
-        return isinstance(entry, Disturbance) or (isinstance(entry, Step) and entry.role == "act")
-
-    def _is_ours(self, version: Version) -> bool:
-        resource = version.resource
-        if resource in (EVENTS, LEASES) or version.title in _FURNITURE:
+    def _counts(self, version: Version) -> bool:
+        provenance = self._timeline.provenance
+        if version.is_chatter or version.namespace not in self._timeline.scope:
             return False
-        if resource.plural in _DERIVED and resource.plural not in self._written:
+        if version.is_noise or (is_history(version) and version.resource.plural != "persistentvolumeclaims"):
+            return provenance.is_the_controllers(version.uid)
+        if self._survey.was_there(version.uid):  # a restart may rewrite what the controller keeps for itself
+            return version.resource == NODES or TEST in provenance.writers(version)
+        ancestors = self._survey.ancestors(version) if version.resource == PODS else []
+        is_the_releases = any(self._survey.was_there(each.uid) and each.resource != NODES for each in ancestors)
+        return not is_the_releases  # a controller in the cluster is a pod there
+
+    def _actions(self) -> tuple[dict[str, int], dict[str, list[int]]]:
+        """How often each write and event came, and which of the writes followed an idle one and were idle too."""
+        counts: Counter[str] = Counter()
+        idle: dict[str, list[int]] = defaultdict(list)
+        was_idle: dict[str, bool] = {}
+        seen = {(each.uid, each.revision): each.at for each in [*self._timeline.baseline, *self._timeline.of(Version)]}
+        for request in self._timeline.of(Request, self._stage.start):
+            if not (request.is_write and request.has_succeeded and request.namespace in self._timeline.scope):
+                continue
+            name = self._name(request.verb, request.resource, request.group)
+            counts[name] += 1
+            is_idle = self._changed_nothing(request, seen)
+            if is_idle and was_idle.get(name):
+                idle[name].append(counts[name])
+            was_idle[name] = is_idle
+        for (event, resource, group), met in self.census.met.copy().items():
+            counts[self._name(event, resource, group)] += len(met)
+        return dict(counts), dict(idle)
+
+    def _changed_nothing(self, write: Request, seen: dict[tuple[str, int], float]) -> bool:
+        """Such a write returns the revision that the object had already."""
+        if not write.revision:
             return False
-        if version.uid in self._before:  # a restart may rewrite what the controller keeps for itself
-            return resource == NODES or TEST in self._timeline.provenance.writers(version)
-        if version.namespace in self._old_namespaces:  # a controller in the cluster is a pod there
-            return resource != PODS and version.at >= self._began
-        return version.namespace == self._namespace or version.at >= self._began
+        is_older = seen.get((write.uid, write.revision), write.at) < write.sent_at
+        return is_older or self._timeline.provenance.author_of(write.uid, write.revision) is not write
+
+    def _name(self, action: str, resource: str, group: str) -> str:
+        plural, slash, sub = resource.partition("/")
+        served = self._stage.recording.recorder.discovery.served
+        if group and any(each.plural == plural and each.group != group for each in served):
+            plural += f".{group}"
+        return f"{action} {plural}{slash}{sub}"
+
+    def _endings(self) -> dict[str, dict[str, str]]:
+        endings = {}
+        for creation in self._timeline.provenance.creations(TEST):
+            version = self._timeline.find(creation.uid)
+            if version:
+                endings[self._survey.role(version)] = state_of(version)
+        return endings
+
+    def _peaks(self) -> dict[str, int]:
+        children = {each.uid for each in self._survey.children(also_gone=True)}
+        live: dict[str, set[str]] = defaultdict(set)
+        peaks: Counter[str] = Counter()
+        for version in self._timeline.of(Version, self._stage.start):
+            if version.uid in children:
+                kind = version.resource.kind
+                live[kind] = live[kind] - {version.uid} if version.is_going else live[kind] | {version.uid}
+                peaks[kind] = max(peaks[kind], len(live[kind]))
+        return dict(peaks)

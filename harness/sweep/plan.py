@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from harness.faults.catalogue import KINDS, FaultSpec
+from harness.faults.catalogue import API_KINDS, KINDS, FaultSpec
 from harness.sweep.baseline import Observation
 
 
@@ -50,15 +50,26 @@ def _faults(runs: Sequence[Observation]) -> Iterator[tuple[tuple[int, ...], Faul
         action, resource = name.split()
         counts = [run.actions.get(name, 0) for run in runs]
         sure = min(counts)
-        for order, (kind, actions) in enumerate(KINDS.items()):
+        for order, (kind, actions) in enumerate(API_KINDS.items()):
             for nth in range(1, max(counts) + 1) if action in actions else ():
                 spec = FaultSpec(kind, action, resource, nth)
                 # Nothing comes after the last of its kind to cover for it, and the first meets a cold controller.
                 is_edge = nth in (1, sure)
-                if is_edge or not spec.is_on_a_watch:
+                if spec.is_on_a_watch and not is_edge:
+                    continue
+                if _is_worth_it(name, nth, runs):
                     yield (nth > sure, not is_edge, _is_routine(spec), nth > 1, order), spec
+    openings = [set(run.openings) for run in runs]
+    for order, text in enumerate(dict.fromkeys(text for run in runs for text in run.openings)):
+        yield (not all(text in each for each in openings), order), FaultSpec.parse(text)
+
+
+def _is_worth_it(name: str, nth: int, runs: Sequence[Observation]) -> bool:
+    """Some controllers write every child on every pass. Of a run of writes that change nothing, one is enough."""
+    had_it = [run for run in runs if run.actions.get(name, 0) >= nth]
+    return 2 * sum(nth not in run.idle.get(name, []) for run in had_it) > len(had_it)
 
 
 def _is_routine(spec: FaultSpec) -> bool:
     """A status is worked out afresh on each pass. Making, changing and removing things is where steps get lost."""
-    return spec.resource.endswith("/status") or spec.action == "modified"
+    return spec.target.endswith("/status") or spec.action == "modified"

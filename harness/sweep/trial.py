@@ -4,34 +4,34 @@ A sweep and a replay both use it, so that they cannot disagree.
 """
 
 import math
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from harness.errors import HarnessError
-from harness.faults.catalogue import FaultSpec
-from harness.faults.rival import Rival
+from harness.controllers.install.release import Release
+from harness.errors import Breakdown, ControllerDied
+from harness.faults import kinds
+from harness.faults.base import Alarm, CaseFault, CaseOver, NotReached
+from harness.faults.catalogue import API_KINDS, END, FaultSpec
+from harness.faults.world.stage import Stage
 from harness.host import loop
 from harness.run.programs import Pause
 from harness.run.testrun import TestRun
-from harness.sweep.arming import rule_for
 from harness.sweep.baseline import Baseline, Difference, Observation
 from harness.sweep.ignoring import Ignored, marker_for
 from harness.sweep.observer import Observer
 from harness.sweep.results import ALARM, ERROR, NOT_REACHED, PASS, SLOW, UNSTABLE
-from harness.sweep.settling import settle
-from harness.timeline.entries import Lifecycle, Step
+from harness.sweep.settling import missed_chance, settle
+from harness.timeline.entries import HARNESS, TEST, Lifecycle, Step
 
 __tracebackhide__ = True
 
 RESTARTS = 3  # past these it is a crash loop, and the test hears of it
 LATE = 5  # seconds that a fault may add to twice the time of a clean run
+_BY_DESIGN = 2  # seconds that a wait gets beyond a clean run's, where the fault may rightly keep it from passing
 _MOST_LINES, _MOST_DIFFERENCES = 8, 50
 # These leave nothing behind in a process that withstood them. A broken watch would: its back-off grows each time.
 _HARMLESS_TO_THE_PROCESS = ("crash_after", "lose_reply", "fail", "conflict", "delay_watch")
-
-
-class NotReached(HarnessError):
-    pass
 
 
 @dataclass
@@ -41,9 +41,11 @@ class Outcome:
     fault: FaultSpec | None = None
     baseline: Baseline | None = None
     is_rerun: bool = False  # it must not overwrite the first run's timeline
+    control: "Outcome | None" = None  # a run with what the fault brings along, but without the fault
     may_reuse: bool = False  # the process of an earlier run, if it is still there
     has_reused: bool = False
     observation: Observation | None = None
+    last_seen: Observation | None = None  # of a run that failed, however far it got
     has_fired: bool = False
     failure: str = ""
     is_breakdown: bool = False  # the failure is the harness's or the cluster's
@@ -53,6 +55,23 @@ class Outcome:
     remark: str = ""
     artifacts: str = ""
     seconds: float = 0
+
+    @property
+    def is_explained(self) -> bool:
+        """Whether its control run went wrong too, so that the fault itself is not to blame."""
+        return bool(self.control and self.control.failure)
+
+    def excuse_by_control(self) -> bool:
+        """Forget a failure that is the control run's too. Returns whether it was."""
+        if not (self.control and self.control.failure and self.cause == self.control.cause) or self.is_breakdown:
+            return False
+        assert self.fault
+        why = (
+            "on the previous release alone" if self.fault.kind == "upgrade" else "with the harness's marks and no race"
+        )
+        self.remark = f"It goes just as wrong {why}: {self.failure}"
+        self.failure, self.observation = "", None
+        return True
 
     def verdict(self) -> tuple[str, str]:
         """Of this run alone, with the reason."""
@@ -68,37 +87,88 @@ class Outcome:
 
 
 class Trial:
-    def __init__(self, test_run: TestRun, outcome: Outcome, recovery: float, ignored: Sequence[Ignored] = ()) -> None:
+    def __init__(
+        self,
+        test_run: TestRun,
+        outcome: Outcome,
+        recovery: float,
+        ignored: Sequence[Ignored] = (),
+        next_release: Release | None = None,
+    ) -> None:
+        """`next_release` is the release under test, if the test has a previous one that it could start on."""
         assert test_run.controller
-        if outcome.fault and outcome.fault.kind not in _HARMLESS_TO_THE_PROCESS:
-            test_run.supervisor.was_disturbed = True
-        outcome.has_reused = not test_run.recording.timeline.of(Lifecycle)
-        self._test_run, self._outcome, self._recovery = test_run, outcome, recovery
-        self._timeline, self._proxy = test_run.recording.timeline, test_run.supervisor.proxy
-        self._rule = rule_for(outcome.fault, test_run) if outcome.fault else None
-        self._observer = Observer(test_run, ignored)
+        self._outcome = outcome
+        self._recording = test_run.recording
+        self._supervisor = test_run.supervisor
+        self._timeline = timeline = test_run.recording.timeline
+        self._stage = Stage(
+            test_run.recording,
+            test_run.supervisor,
+            test_run.controller,
+            test_run.kube,
+            recovery,
+            outcome.baseline,
+            next_release,
+            ignored,
+        )
+        self._observer = Observer(self._stage)
+        self._fault = kinds.fault_for(outcome.fault, self._stage) if outcome.fault else None
         self._interim: dict[int, Observation] = {}
-        test_run.programs.on_pause = self._at_pause
         self._own_timeouts: list[tuple[float, float]] = []
         self._exits = 0
+        self.was_left = False  # the rest of the test is not to run
+        outcome.has_reused = not timeline.of(Lifecycle)
         outcome.artifacts = str(test_run.recording.artifacts)
-        loop.call(self._proxy.add, self._rule or self._observer.census)
-        if self._rule:
-            test_run.supervisor.reviver.forgives_exit = self._forgives_exit
-            self._timeline.allowance = self._allowance
+
+        test_run.programs.on_pause = self._at_pause
+        timeline.test_thread = threading.get_ident()
+        timeline.on_checkpoint = self._at_checkpoint
+        if not self._fault:
+            loop.call(self._supervisor.proxy.add, self._observer.census)
+            return
+        if self._fault.spec.kind not in _HARMLESS_TO_THE_PROCESS:
+            self._supervisor.was_disturbed = True
+        self._supervisor.reviver.forgives_exit = self._forgives_exit
+        timeline.allowance = self._allowance
+        timeline.on_waiting = self._fault.while_waiting
+        self._fault.arm()
+
+    def excuses(self, error: BaseException) -> bool:
+        """Whether what ended the test is by the fault's design. If so, the fault's own judge has the last word."""
+        fault = self._fault
+        if not fault or isinstance(error, Breakdown | ControllerDied):
+            return False
+        is_by_design = not isinstance(error, CaseOver) and fault.has_fired and not fault.spares_the_test
+        self.was_left = is_by_design or isinstance(error, CaseOver)
+        return self.was_left
 
     def conclude(self) -> None:
-        """Called when the test's body has passed, and before the general checks take its objects away."""
-        outcome, rule = self._outcome, self._rule
-        with self._timeline.step("let the cluster come to rest", "check"):
-            observation = self._compare_at_rest(outcome.baseline, "It did not end as the clean runs did")
+        """Called when the test's body has ended, and before the general checks take its objects away."""
+        outcome, fault, stage = self._outcome, self._fault, self._stage
+        if fault and not self.was_left:
+            fault.at_checkpoint(END)
+        self._stop_following()
+        if fault and not fault.spares_the_test and (fault.has_fired or self.was_left):
+            self._timeline.excuse_duties()
+        with self._timeline.step("let the cluster come to rest", "check", HARNESS):
+            if fault and (self.was_left or not fault.spares_the_test):
+                observation = self._observer.observe()
+            else:
+                baseline = outcome.baseline if not fault or fault.spares_the_ending else None
+                observation = self._compare_at_rest(baseline, "It did not end as the clean runs did")
             outcome.observation = replace(observation, interim=self._interim)
             self._end_fault()
-        if rule and not outcome.has_fired:
-            outcome.remark = f"The fault never fired: {rule.error or 'this run had too few such writes or events'}"
-            raise NotReached(f'{outcome.remark}. So it proves nothing about "{rule.title}".')
-        if rule:
-            outcome.lateness = self._lateness(outcome.observation)
+        if not fault:
+            stage.note_checkpoint(is_end=True)
+            has_previous = stage.next_release is not None
+            outcome.observation = replace(
+                outcome.observation, openings=kinds.openings(stage), has_previous_release=has_previous
+            )
+        elif not fault.has_fired:
+            outcome.remark = f"The fault never fired: {fault.remark}"
+            raise NotReached(f'{outcome.remark}. So it proves nothing about "{fault.spec}".')
+        else:
+            self._judge(fault, outcome.observation)
 
     @property
     def has_broken_down(self) -> bool:
@@ -107,48 +177,72 @@ class Trial:
     def explain(self, text: str) -> str:
         """A failure in words that other runs can share."""
         self._end_fault()
-        return self._observer.mask()(text)
+        if self._outcome.has_fired and not self.has_broken_down:
+            self._outcome.last_seen = self._outcome.observation or self._observer.observe()
+            if excuse := missed_chance(self._stage):
+                text += f"\n  {excuse}"
+        return self._stage.survey.mask()(text)
 
     def disarm(self) -> None:
+        self._stop_following()
         self._end_fault()
-        self._test_run.supervisor.reviver.forgives_exit = lambda: False
-        self._test_run.supervisor.reviver.wait()
-        if isinstance(self._rule, Rival):
-            loop.run(self._rule.withdraw())
+        self._supervisor.reviver.forgives_exit = lambda: False
+        self._supervisor.reviver.wait()
+        if self._fault:
+            self._fault.disarm()
+
+    def _at_checkpoint(self) -> None:
+        checkpoint = self._stage.note_checkpoint()
+        if self._fault:
+            self._fault.at_checkpoint(checkpoint.number)
+
+    def _stop_following(self) -> None:
+        self._timeline.on_checkpoint = self._timeline.on_waiting = None
 
     def _at_pause(self, pause: Pause) -> None:
         """A program that goes on with a delete may be cleaning up, and then the end of the run would show nothing."""
-        if pause.write.verb not in ("delete", "deletecollection"):
-            return
+        fault = self._fault
         baseline = self._outcome.baseline and self._outcome.baseline.interim.get(pause.writes_before)
-        if baseline or not self._outcome.fault:
-            with self._timeline.step(f"let the cluster come to rest before {pause.write}", "check"):
+        is_compared = not fault or (baseline and fault.spares_the_ending)
+        if is_compared and pause.write.verb in ("delete", "deletecollection"):
+            with self._timeline.step(f"let the cluster come to rest before {pause.write}", "check", HARNESS):
                 headline = f"Before the test's {pause.write}, it was not as in the clean runs"
                 self._interim[pause.writes_before] = self._compare_at_rest(baseline, headline)
+        self._timeline.checkpoint()
+
+    def _judge(self, fault: CaseFault, observation: Observation) -> None:
+        outcome = self._outcome
+        assert outcome.baseline
+        try:
+            fault.judge(test_has_passed=not self.was_left)
+        except Alarm as alarm:
+            outcome.cause = f"{fault.spec.kind} {fault.spec.target}"
+            raise self._recording.failure(alarm.headline, _shortened(alarm.details)) from None
+        counts = outcome.baseline.retry_counts(observation) if fault.spares_the_ending else []
+        outcome.remark = outcome.remark or fault.remark or "; ".join(counts)
+        if fault.spec.kind in API_KINDS:  # the others take their own time
+            outcome.lateness = self._lateness(observation)
 
     def _compare_at_rest(self, baseline: Baseline | None, headline: str) -> Observation:
-        observation, problems = settle(self._test_run, self._observer, self._rule, baseline, self._recovery)
+        observation, problems = settle(self._stage, self._observer, self._fault, baseline)
         if not problems:
             return observation
         self._outcome.observation = observation
         self._outcome.differences = baseline.side_by_side(observation)[:_MOST_DIFFERENCES] if baseline else []
-        lines = problems[:_MOST_LINES]
-        if len(problems) > _MOST_LINES:
-            lines.append(f"and {len(problems) - _MOST_LINES} more")
+        lines = _shortened(problems)
         # No marker would cure it if an object as a whole is wrong.
         markers = [marker_for(each.subject) for each in self._outcome.differences]
         if markers and all(markers):
             lines += [f"if that is as meant: {marker}" for marker in list(dict.fromkeys(markers))[:3]]
-        raise self._test_run.recording.failure(headline, lines)
+        raise self._recording.failure(headline, lines)
 
     def _end_fault(self) -> None:
-        if self._rule:
-            loop.call(self._proxy.remove, self._rule)
-            loop.run(self._proxy.drain())
-            self._outcome.has_fired = self._rule.fired > 0
+        if self._fault:
+            self._fault.end()
+            self._outcome.has_fired = self._fault.has_fired
 
     def _forgives_exit(self) -> bool:
-        if not (self._rule and self._rule.fired):
+        if not (self._fault and self._fault.has_fired):
             return False
         self._exits += 1
         self._outcome.remark = "The controller exited by itself, and was restarted"
@@ -158,14 +252,28 @@ class Trial:
         """No wait took longer than a whole clean run, so there is no need to sit out a generous timeout."""
         assert self._outcome.baseline
         self._own_timeouts.append((self._timeline.now(), own))
-        return min(own, math.ceil(self._outcome.baseline.seconds)) + self._recovery
+        is_by_design = self._fault and self._fault.has_fired and not self._fault.spares_the_test
+        extra = _BY_DESIGN if is_by_design and self._timeline.actor == TEST else self._stage.recovery
+        return min(own, math.ceil(self._outcome.baseline.seconds)) + extra
 
     def _lateness(self, observation: Observation) -> str:
         assert self._outcome.baseline
         for step in self._timeline.of(Step):
+            if step.role not in ("wait", "act"):  # a user's own step may hold a wait, and a hold that takes its time
+                continue
             allowed = [own for at, own in self._own_timeouts if step.at <= at <= (step.until or 0)]
             if allowed and (took := (step.until or 0) - step.at) > sum(allowed):
                 return f"It took {took:.1f} s to {step.text}, and the test allows {sum(allowed):g} s"
         if observation.seconds > 2 * (usual := self._outcome.baseline.seconds) + LATE:
             return f"It took {observation.seconds:.1f} s to come right, and a clean run takes {usual:.1f} s"
         return ""
+
+
+def _shortened(lines: list[str]) -> list[str]:
+    return lines if len(lines) <= _MOST_LINES else [*lines[:_MOST_LINES], f"and {len(lines) - _MOST_LINES} more"]
+
+
+def after_control(baseline: Baseline, control: Outcome) -> Baseline:
+    """A baseline that lets pass what a fault brings along, as its control run shows it."""
+    seen = control.last_seen or control.observation
+    return baseline.excusing(seen) if seen else baseline

@@ -126,6 +126,7 @@ class Answered(Call):
 class Request(Answered):
     """One request of the controller."""
 
+    sent_at: float = 0  # when it came to the proxy
     fault: str = ""  # the fault that acted on it
     is_injected: bool = False  # that fault made up the answer
     uids: tuple[str, ...] = ()  # those in the body of a forbidden write, since admission doesn't name the owner
@@ -173,6 +174,7 @@ class Step:
     until: float | None = None
     failed: bool = False
     actor: str = TEST
+    steers: bool = False  # it gives a pod or a node an order, which no write shows
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ known actor wrote is the cluster's doing.
 """
 
 from harness.api.calls import Address
-from harness.timeline.entries import CLUSTER, Answered, Entry, Lifecycle, Request, Version
+from harness.timeline.entries import CLUSTER, FAULT, HARNESS, TEST, Answered, Entry, Lifecycle, Request, Version
 
 
 class Provenance:
@@ -43,7 +43,13 @@ class Provenance:
 
     def author(self, version: Version) -> Answered | None:
         """The write that gave this version."""
-        return self._authors.get((version.uid, version.revision))
+        return self.author_of(version.uid, version.revision)
+
+    def author_of(self, uid: str, revision: int) -> Answered | None:
+        return self._authors.get((uid, revision))
+
+    def was_written_by_controller(self, version: Version) -> bool:
+        return bool(self.writers(version) - {TEST, FAULT, HARNESS})
 
     def deletion(self, version: Version) -> Answered | None:
         """The last request that deleted an object at this address."""

@@ -37,6 +37,10 @@ class Timeline:
         self.death_was_told = False
         self.breakdown: str | None = None  # why the cluster or the harness can't be trusted any more
         self.allowance: Callable[[float], float] = lambda timeout: timeout  # a sweep gives waits time to recover
+        self.on_checkpoint: Callable[[], None] | None = None
+        self.on_waiting: Callable[[], None] | None = None
+        self.test_thread: int | None = None
+        self.actor = TEST  # whose the steps are that name nobody else
         self._report_step = report_step
         self._began = time.monotonic()
         self._news = threading.Condition()
@@ -77,8 +81,8 @@ class Timeline:
                 self.entries.append(LogLine(self.now(), line, actor))
 
     @contextlib.contextmanager
-    def step(self, text: str, role: Role = "act", actor: str = TEST) -> Iterator[None]:
-        step = Step(self.now(), text, role, actor=actor)
+    def step(self, text: str, role: Role = "act", actor: str = "", *, steers: bool = False) -> Iterator[None]:
+        step = Step(self.now(), text, role, actor=actor or self.actor, steers=steers)
         self.add(step)
         try:
             with self._report_step(text):
@@ -88,6 +92,18 @@ class Timeline:
             raise
         finally:
             step.until = self.now()
+        if role == "wait" and not actor:
+            self.checkpoint()
+
+    def checkpoint(self) -> None:
+        """One of the test's waits has just passed. A sweep may keep the test here, or end it."""
+        if self.on_checkpoint and self._is_the_tests_turn():
+            self.on_checkpoint()
+
+    def waiting(self) -> None:
+        """The test is waiting for something. A sweep may take over here too."""
+        if self.on_waiting and self._is_the_tests_turn():
+            self.on_waiting()
 
     def of(self, kind: type[E], start: int = 0) -> list[E]:
         return [entry for entry in self.entries[start:] if isinstance(entry, kind)]
@@ -129,6 +145,7 @@ class Timeline:
             seen = self._news_count
             if checked:
                 self.check()
+                self.waiting()
             return ready()
 
         def pause(seconds: float) -> None:
@@ -155,6 +172,13 @@ class Timeline:
     def owe(self, unmet: Callable[[], str | None]) -> None:
         """Register something that must have happened by the test's end. `unmet` says what hasn't."""
         self._duties.append(unmet)
+
+    def excuse_duties(self) -> None:
+        """For a test that a fault has rightly cut short, or broken."""
+        self._duties.clear()
+
+    def _is_the_tests_turn(self) -> bool:
+        return self.actor == TEST and threading.get_ident() == self.test_thread
 
     def unmet_duties(self) -> list[str]:
         return [problem for unmet in self._duties if (problem := unmet())]

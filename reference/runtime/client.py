@@ -42,10 +42,11 @@ class Client:
             raise
 
     async def list(
-        self, resource: Resource, namespace: str = "", labels: Labels | None = None
+        self, resource: Resource, namespace: str = "", labels: Labels | None = None, *, may_be_stale: bool = False
     ) -> tuple[list[Object], str]:
         """The objects, and the version to watch from."""
-        reply = await self.request("GET", resource.path(namespace), query=_selecting(labels))
+        query = _selecting(labels) | ({"resourceVersion": "0"} if may_be_stale else {})
+        reply = await self.request("GET", resource.path(namespace), query=query)
         return reply.get("items") or [], reply["metadata"]["resourceVersion"]
 
     async def watch(self, resource: Resource, version: str, labels: Labels) -> AsyncGenerator[Object, None]:

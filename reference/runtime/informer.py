@@ -42,6 +42,7 @@ class Informer:
         self._labels = MANAGED if resource.managed_only else {}
         self._version = ""
         self._failures = 0
+        self._is_first_list = True
 
     @property
     def has_listed(self) -> bool:
@@ -64,7 +65,9 @@ class Informer:
             await asyncio.sleep(max(backoff(self._failures), retry_after))
 
     async def _list(self) -> None:
-        items, self._version = await self._client.list(self._resource, labels=self._labels)
+        # As in client-go, the first list may come from a server that lags, and later ones may not.
+        may_be_stale, self._is_first_list = self._is_first_list, False
+        items, self._version = await self._client.list(self._resource, labels=self._labels, may_be_stale=may_be_stale)
         listed = {key_of(item): item for item in items}
         for key in self.cache | listed:
             if self.cache.get(key) != listed.get(key):

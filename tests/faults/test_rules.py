@@ -2,13 +2,15 @@
 
 import contextlib
 import http.client
+import json
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta
 
 import pytest
 
 from harness import HarnessError, expect
-from tests.support.objects import config_map, widget
-from tests.support.puppet import PUPPET
+from tests.support.objects import config_map, deployment, widget
+from tests.support.puppet import PUPPET, Client, about
 
 TOUCH = {"data": {"touched": "yes"}}
 
@@ -187,3 +189,32 @@ def test_missed_events_end_in_410(kube, controller, watch):
 def test_a_fault_that_could_never_fire_is_refused(controller, make, error):
     with pytest.raises(HarnessError, match=error):
         make(controller.faults)
+
+
+def test_a_rewound_controller_lists_the_past_only_where_it_allows_that_and_then_catches_up(kube, controller):
+    old = kube.apply(config_map("old"))
+    then = old.read()
+    old.delete()
+    kube.apply(config_map("new"))
+
+    def names(reply):
+        return {each["metadata"]["name"] for each in reply["items"]} & {"old", "new"}
+
+    with controller.faults.rewind(then):
+        puppet, maps = Client(about(kube)["kubeconfig"]), f"/api/v1/namespaces/{kube.namespace}/configmaps"
+        past = puppet.call("GET", f"{maps}?resourceVersion=0")[1]
+        assert (names(past), names(puppet.call("GET", maps)[1])) == ({"old"}, {"new"})
+        watch = puppet.open("GET", f"{maps}?watch=1&resourceVersion={past['metadata']['resourceVersion']}")
+    events = (json.loads(line) for line in watch)
+    assert next(each["type"] for each in events if each["object"]["metadata"]["name"] == "old") == "DELETED"
+
+
+def test_ageing_moves_each_time_in_a_status_back(cluster, kube):
+    web = kube.apply(deployment(cluster, replicas=0))
+    expect(web).to_have_condition("Available")
+    before = web.read()["status"]["conditions"][0]["lastTransitionTime"]
+    web.age(3600)
+    aged = web.history()[-1].object["status"]["conditions"][0]["lastTransitionTime"]
+    assert datetime.fromisoformat(before) - datetime.fromisoformat(aged) == timedelta(hours=1)
+    with pytest.raises(HarnessError, match="has no time in it"):
+        kube.apply(config_map()).age()

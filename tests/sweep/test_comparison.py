@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 
 from harness import HarnessError
 from harness.api.discovery import NODES, PODS, Resource
+from harness.api.noise import RIVAL_FINALIZER
 from harness.sweep.baseline import Baseline, Observation
-from harness.sweep.facts import RIVAL_FINALIZER, Mask, state_of
 from harness.sweep.ignoring import Ignored, marker_for
 from harness.timeline.entries import Version
+from harness.timeline.facts import Mask, end_state
 
 SECRETS = Resource("", "v1", "secrets", "Secret", namespaced=True)
 quick = settings(derandomize=True, deadline=None, max_examples=40)
@@ -25,7 +26,7 @@ def version(resource, name, namespace="ns-1", meta=None, **content):
 
 
 def observed(*versions, namespace="ns-1", **more):
-    return Observation(state_of(versions, Mask(namespace, versions)), **more)
+    return Observation(end_state(versions, Mask(namespace, versions)), **more)
 
 
 def pod(name="a", **status):
@@ -178,18 +179,18 @@ def test_a_name_made_from_a_kind_nodes_is_the_same_on_another_cluster():
 @pytest.mark.parametrize(
     ("text", "left"),
     [
-        ("Pod status.tries", ["conditions[Ready].message", "triesLeft"]),
-        ("Pod status.conditions[].message", ["tries", "triesLeft"]),
-        ("* status.conditions[Ready]", ["tries", "triesLeft"]),
-        ("Pod status.tries*", ["conditions[Ready].message"]),
+        ("Pod status.size", ["conditions[Ready].message", "sizeLeft"]),
+        ("Pod status.conditions[].message", ["size", "sizeLeft"]),
+        ("* status.conditions[Ready]", ["size", "sizeLeft"]),
+        ("Pod status.size*", ["conditions[Ready].message"]),
         ("Pod status", []),
-        ("Job status", ["conditions[Ready].message", "tries", "triesLeft"]),
+        ("Job status", ["conditions[Ready].message", "size", "sizeLeft"]),
     ],
 )
 def test_an_ignored_field_is_left_out_and_no_other(text, left):
     def differences(value, *ignored):
-        pods = [[pod(tries=n, triesLeft=n, conditions=[{"type": "Ready", "message": n}])] for n in (1, value)]
-        clean, case = (Observation(state_of(each, Mask("ns-1", each, ignored))) for each in pods)
+        pods = [[pod(size=n, sizeLeft=n, conditions=[{"type": "Ready", "message": n}])] for n in (1, value)]
+        clean, case = (Observation(end_state(each, Mask("ns-1", each, ignored))) for each in pods)
         return [each.subject for each in Baseline([clean] * 3).side_by_side(case)]
 
     assert differences(2, Ignored.parse(text)) == [f"Pod/a status.{path}" for path in left]
@@ -197,7 +198,29 @@ def test_an_ignored_field_is_left_out_and_no_other(text, left):
     assert differences(2, *map(Ignored.parse, printed)) == []
 
 
-@pytest.mark.parametrize("text", ["status.tries", "Pod", "pods status.tries", "Pod/a status", "* *", 3])
+@pytest.mark.parametrize("text", ["status.size", "Pod", "pods status.size", "Pod/a status", "* *", 3])
 def test_what_is_not_a_kind_and_a_field_is_refused(text):
     with pytest.raises(HarnessError, match="is not a kind and a field"):
         Ignored.parse(text)
+
+
+@pytest.mark.parametrize(
+    ("field", "clean", "found", "is_remark"),
+    [
+        ("status.retryCount", [], ["1"], True),
+        ("metadata.annotations.example.com/attempts", ['"1"'], ['"3"'], True),
+        ("status.retryCount", ["2"], ["1"], False),
+        ("status.retryCount", ["1"], ["500"], False),
+        ("status.retriesLeft", ["1"], ["2"], False),
+        ("status.failed", ["1"], ["2"], False),
+    ],
+)
+def test_a_count_of_attempts_that_is_a_little_higher_is_a_remark(field, clean, found, is_remark):
+    def run(values):
+        return Observation({"Job/a": ["exists"]} | ({f"Job/a {field}": values} if values else {}))
+
+    baseline = Baseline([run(clean)] * 3)
+    assert (bool(baseline.retry_counts(run(found))), bool(baseline.differences(run(found)))) == (
+        is_remark,
+        not is_remark,
+    )

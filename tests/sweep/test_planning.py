@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness import HarnessError
-from harness.faults.catalogue import KINDS, FaultSpec
+from harness.faults.catalogue import KINDS, WORLD_KINDS, FaultSpec
+from harness.faults.kinds import FAULTS
 from harness.sweep.baseline import Observation
 from harness.sweep.commands import replay_command
 from harness.sweep.plan import plan
@@ -103,3 +104,33 @@ def test_a_replay_keeps_the_options_that_shape_a_run():
     assert replay_command("e2e/t.py::t[a b]", "fail create pods #1", ["e2e"], shlex.split(arguments)) == (
         "pytest 'e2e/t.py::t[a b]' --harness-fault='fail create pods #1' --rootdir e2e --defect x"
     )
+
+
+def test_of_a_run_of_writes_that_change_nothing_only_the_first_gets_a_fault():
+    runs = [
+        Observation({}, {}, {"update services": 5}, idle={"update services": idle}) for idle in ([3, 4], [3, 4], [4])
+    ]
+    assert sorted(case.fault[-1] for case in plan({"t": runs}, ["fail"])) == ["1", "2", "5"]
+
+
+def test_an_opening_that_only_some_clean_runs_had_comes_last():
+    runs = [Observation({}, openings=["evict_pod a #1", "evict_pod b"]), Observation({}, openings=["evict_pod b"])]
+    assert [case.fault for case in plan({"t": runs})] == ["evict_pod b", "evict_pod a #1"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [*(f"{kind} {example}" for kind, example in WORLD_KINDS.items()), "fresh", "recreate unseen Job/a", "age delete-*"],
+)
+def test_a_fault_in_the_world_reads_back(text):
+    assert str(FaultSpec.parse(text)) == text
+
+
+@pytest.mark.parametrize("text", ["evict_pod", "evict_pod #2", "fresh web #1", "rewind #1", "undo #0", "age a b"])
+def test_a_fault_in_the_world_that_could_not_act_is_refused(text):
+    with pytest.raises(HarnessError, match=r"is not in the form of|starts at #1"):
+        FaultSpec.parse(text)
+
+
+def test_each_kind_in_the_catalogue_can_be_armed():
+    assert tuple(FAULTS) == KINDS

@@ -3,11 +3,12 @@
 import pytest
 
 from harness import expect
+from harness.api.noise import RIVAL_FINALIZER
 from harness.faults import windows
 from harness.faults.catalogue import FaultSpec
+from harness.faults.kinds import fault_for
+from harness.faults.world.stage import Stage
 from harness.host import loop
-from harness.sweep.arming import rule_for
-from harness.sweep.facts import RIVAL_FINALIZER
 from tests.support.objects import config_map
 from tests.support.puppet import PUPPET
 
@@ -18,9 +19,11 @@ def release():
 
 
 @pytest.fixture
-def arm(_harness_run, controller):
+def arm(_harness_run, controller, kube):
     def arm(text):
-        rule = rule_for(FaultSpec.parse(text), _harness_run)
+        rule = fault_for(
+            FaultSpec.parse(text), Stage(_harness_run.recording, _harness_run.supervisor, controller, kube, 1)
+        ).rule
         loop.call(_harness_run.supervisor.proxy.add, rule)
         return rule
 

@@ -42,5 +42,6 @@ if __name__ == "__main__":
     note = {"metadata": {"name": "puppet"}, "data": {"about": json.dumps(about)}}
     if client.call("PUT", "/api/v1/namespaces/default/configmaps/puppet", note)[0] == 404:
         client.call("POST", "/api/v1/namespaces/default/configmaps", note)
+    client.call("GET", "/api/v1/pods?resourceVersion=0&limit=1")
     watch = client.open("GET", "/api/v1/pods?watch=true")
     signal.pause()

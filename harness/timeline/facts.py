@@ -9,14 +9,15 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from harness.api.client import Object
 from harness.api.discovery import NODES
-from harness.faults.rival import RIVAL_FINALIZER
-from harness.proxy.rules import CONFLICT_ANNOTATION
-from harness.sweep.ignoring import Ignored
+from harness.api.noise import CONFLICT_ANNOTATION, RIVAL_CONDITION, RIVAL_FINALIZER
 from harness.timeline.entries import Version
+
+if TYPE_CHECKING:
+    from harness.sweep.ignoring import Ignored
 
 Facts = dict[str, list[str]]
 
@@ -37,7 +38,7 @@ _SHAPES = {
 class Mask:
     """Takes out of a text what is particular to one run."""
 
-    def __init__(self, namespace: str, versions: Iterable[Version], ignored: Sequence[Ignored] = ()) -> None:
+    def __init__(self, namespace: str, versions: Iterable[Version], ignored: Sequence["Ignored"] = ()) -> None:
         self.ignored = ignored
         self._namespace = namespace
         self._suffixes: set[str] = set()
@@ -72,10 +73,15 @@ class Mask:
         return self._but_for_nodes(f"{version.resource.kind}/{elsewhere}{name}").replace(" ", "_")
 
 
-def state_of(versions: Iterable[Version], mask: Mask) -> Facts:
+def end_state(versions: Iterable[Version], mask: Mask) -> Facts:
+    return facts_of(((version, version.object) for version in versions), mask)
+
+
+def facts_of(parts: Iterable[tuple[Version, Object]], mask: Mask) -> Facts:
+    """Each version comes with the part of its object that counts."""
     facts: Facts = defaultdict(list)
-    for version in versions:
-        title, content = mask.title(version), version.object
+    for version, content in parts:
+        title = mask.title(version)
         facts[title].append("exists")
         if version.resource == NODES:
             content.pop("status", None)  # it describes the machine
@@ -98,6 +104,8 @@ def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
                 yield from _leaves("<allocated>" if key in _ALLOCATED and part else part, f"{path}.{key}")
     elif isinstance(value, list):
         for item in value:
+            if isinstance(item, dict) and item.get("type") == RIVAL_CONDITION:
+                continue
             yield from _leaves(item, f"{path}[{_label(item) if isinstance(item, dict) else ''}]")
     elif value is not None and value != RIVAL_FINALIZER:
         yield path, value
