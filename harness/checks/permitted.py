@@ -9,6 +9,7 @@ from harness.api.calls import Call
 from harness.checks.evidence import Evidence, Finding, unhealed
 from harness.controllers.rbac.access import Access
 from harness.controllers.rbac.denials import as_rules, missing_grants
+from harness.controllers.rbac.misbinding import misbinding
 from harness.controllers.rbac.role_rules import Grant
 from harness.timeline.entries import TEST, Request
 
@@ -48,7 +49,11 @@ def _check_account(evidence: Evidence, access: Access, user: str, refusals: list
     if not lasting:
         return []
     first = next(iter(lasting.values()))
-    details = [f"{first}", f"add to a role of {user}:", *(f"  {line}" for line in as_rules(lasting))]
+    causes = {grant: misbinding(request, grant, evidence.timeline) for grant, request in lasting.items()}
+    details = [f"{first}", *dict.fromkeys(filter(None, causes.values()))]
+    lacking = [grant for grant, cause in causes.items() if not cause]
+    if lacking:
+        details += [f"add to a role of {user}:", *(f"  {line}" for line in as_rules(lacking))]
     return [Finding(f"the controller may not {', '.join(dict.fromkeys(map(str, lasting)))}", details, first.at)]
 
 

@@ -40,7 +40,7 @@ def _shortened(hint: str) -> str:
 
 
 def _named(actor: str) -> str:
-    return "controller" if actor == CONTROLLER else f"controller {actor}"
+    return actor if actor.partition("#")[0] == CONTROLLER else f"controller {actor}"
 
 
 def _absence(recording: Recording) -> Iterator[str]:

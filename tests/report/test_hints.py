@@ -113,6 +113,9 @@ def test_a_denial_that_comes_from_a_binding_says_so(kube, puppet, hints, checks,
 
     bound = kube.apply(binding("reader", account, "elsewhere"))
     assert f"RoleBinding/reader names elsewhere/{account}, which doesn't exist" in hints()
+    complaint = checks.complaint("permitted")
+    assert "no binding gives it" in complaint
+    assert "add to a role" not in complaint
 
     bound.patch({"subjects": binding("reader", account, namespace)["subjects"]})
     puppet.call("GET", "/api/v1/services")

@@ -29,13 +29,6 @@ def misbinding(request: Request, grant: Grant, timeline: Timeline) -> str:
     own = [binding for role in able for binding in account.bindings_to(role)]
     if any(binding.namespace in ("", request.namespace) for binding in own):
         return ""  # it is allowed by now
-    if own:
-        role = own[0].object["roleRef"]
-        needed = f"in {request.namespace}" if request.namespace else "for the whole cluster"
-        return (
-            f"{role['kind']}/{role['name']} has the rule, but {own[0].title} gives it only in the namespace "
-            f"{own[0].namespace}. The request was {needed}, so bind the role there too, or use a ClusterRoleBinding."
-        )
 
     in_reach = [role for role in able if role.namespace in ("", request.namespace)]
     for role in in_reach:
@@ -45,6 +38,14 @@ def misbinding(request: Request, grant: Grant, timeline: Timeline) -> str:
                 f"{binding.title} names {stranger}. Correct its subject."
             )
 
+    if own:
+        role = own[0].object["roleRef"]
+        needed = f"in {request.namespace}" if request.namespace else "for the whole cluster"
+        return (
+            f"{role['kind']}/{role['name']} has the rule, but {own[0].title} gives it only in the namespace "
+            f"{own[0].namespace}. The request was {needed}, so bind the role there too, or use a ClusterRoleBinding."
+        )
+
     # Many projects ship unbound roles for people, such as widget-editor. Those are no clue if the account's own
     # roles speak of the same resource.
     if any(_mentions(role, grant) and account.bindings_to(role) for role in roles):
@@ -53,7 +54,10 @@ def misbinding(request: Request, grant: Grant, timeline: Timeline) -> str:
     if not unbound:
         return ""
     role = max(unbound, key=lambda each: len(each.packed))
-    return f"{role.title} has the rule, but no binding gives it to {account}. Add one, or list its file in the Release."
+    return (
+        f"{role.title} has the rule, but no binding gives it to {account}. Add a binding to the release. "
+        f"If that role is meant for others, allow {grant} in the controller's own."
+    )
 
 
 class _Account:
@@ -81,7 +85,7 @@ class _Account:
         for binding in _bindings_of(role, self._timeline):
             for subject in binding.object.get("subjects") or []:
                 namespace, name = subject.get("namespace") or binding.namespace, subject["name"]
-                if subject["kind"] != "ServiceAccount":
+                if subject["kind"] != "ServiceAccount" or self._is_named_by(subject, binding):
                     continue
                 if (namespace, name) not in accounts:
                     found.append((binding, f"{namespace}/{name}, which doesn't exist"))
