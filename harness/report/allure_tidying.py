@@ -13,7 +13,7 @@ _LONGEST_HEADING = 200
 _CALLABLE = re.compile(r"<(?:function|bound method) (?:[\w.]+\.<locals>\.)*([\w.<>]+)(?: of <.*?>| at 0x[0-9a-f]+)>")
 _INSTANCE = re.compile(r"<(?:[\w<>]+\.)*(\w+) object at 0x[0-9a-f]+>")
 _OUR_ERROR = re.compile(r"\Aharness\.errors\.\w+: ")
-_EXCERPT = re.compile(r"^(?: +\+\d+\.\d\d  .*| +…|full timeline: .*)(?:\n|\Z)", re.MULTILINE)
+_EXCERPT = re.compile(r"^(?: +\+\d+\.\d\d  .*| +…  .*|full timeline: .*)(?:\n|\Z)", re.MULTILINE)
 _VARYING = {
     r" (?:at \+\d+\.\d\d|within [\d.]+) s\b": "",
     r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b": "*",  # a UID

@@ -1,5 +1,6 @@
 """The timeline as text. The excerpt is the few lines of it that a failure shows."""
 
+import itertools
 import re
 from collections import deque
 from collections.abc import Hashable, Iterable, Iterator
@@ -42,16 +43,15 @@ def excerpt(timeline: Timeline, namespace: str, around: float, focus: Focus | No
             after.append(row)
     earlier = _folded(_lines(_recent(before, focus), namespace, focus))
     later = _folded(_lines(after, namespace, focus))[:_AFTER]
-    shown = {*_chosen(earlier), *later}
+    chosen = set(_chosen(earlier))
+    shown = [line for line in earlier if line in chosen] + later
     column = _column(line.who for line in shown)
-    texts: list[str] = []
-    has_skipped = False
-    for line in [*earlier, *later]:
-        if line in shown and texts and has_skipped:
-            texts.append("       …")
-        if line in shown:
-            texts.append(_rendered(line, column, _WIDTH))
-        has_skipped = line not in shown
+    texts = [_rendered(line, column, _WIDTH) for line in shown]
+    places = [place for place, line in enumerate(earlier) if line in chosen]
+    skipped = len(earlier) - places[0] - len(places) if places else 0
+    if skipped:
+        unbroken = len(list(itertools.takewhile(chosen.__contains__, reversed(earlier))))
+        texts.insert(len(chosen) - unbroken, f"       …  lines left out up to here: {skipped:,}")
     return "\n".join(texts)
 
 

@@ -103,7 +103,10 @@ def test_the_expected_field_comes_first_however_much_happened_since(story, patte
     for number in range(30):
         story.request("update", "x", 400 + number)
     lines = story.lines(pattern)
-    assert lines[2:4] == ["+0.30 Widget/a status.deep.phase New → Down, status.count 1 → 2", "…"]
+    assert lines[2:4] == [
+        "+0.30 Widget/a status.deep.phase New → Down, status.count 1 → 2",
+        "… lines left out up to here: 19",
+    ]
     assert len(lines) == 15
 
 

@@ -1,4 +1,4 @@
-"""The timeline page and the Allure report, as a reviewer opens them."""
+"""The timeline page of a real defect, as a reviewer opens it."""
 
 import subprocess
 import sys
@@ -15,7 +15,7 @@ def run(tmp_path_factory, pytestconfig):
     folder = tmp_path_factory.mktemp("run")
     for name in "e2e", "manifests", "reference", "conftest.py", "pyproject.toml":
         (folder / name).symlink_to(pytestconfig.rootpath / name)
-    options = ["--defect=stale-progress-deadline", "--alluredir=results"]
+    options = ["--defect=stale-progress-deadline"]
     options.append(f"--harness-kubernetes={pytestconfig.getoption('harness_kubernetes') or '1.34'}")
     assert subprocess.run([sys.executable, "-m", "pytest", "e2e", *options], cwd=folder).returncode == 1
     return folder
@@ -60,11 +60,14 @@ def test_objects_and_further_changes_unfold(defect):
     expect(defect.locator(".object.culprit")).to_contain_text("lastUpdateTime")
 
 
-def test_the_allure_report_is_one_file_with_features_categories_and_environment(run, page, pytestconfig):
-    subprocess.run([sys.executable, pytestconfig.rootpath / "ci/report", run / "report", run / "results"], check=True)
-    assert [path.name for path in (run / "report").iterdir()] == ["index.html"]
-    assert "googletagmanager" not in (run / "report/index.html").read_text(encoding="utf-8")
+def test_the_controllers_write_stands_just_before_the_change_that_failed_the_test(defect):
+    defect.locator(".culprit").get_by_role("link", name="by controller").click()
+    expect(defect.locator(".row:focus")).to_contain_text("update rollouts/status web → 200")
+    write, effect = (defect.locator(each).bounding_box() for each in (".row:focus", ".culprit"))
+    assert write["y"] < effect["y"]
 
-    page.goto((run / "report/index.html").as_uri())
-    for text in "Expectation failed", "evicted", "embedded":
-        expect(page.get_by_text(text).first).to_be_visible()
+
+def test_start_up_shows_only_as_routine(defect):
+    defect.get_by_label("Filter").fill("CustomResourceDefinition/")
+    expect(defect.locator(".row")).to_have_count(0)
+    expect(defect.locator("#unseen")).to_contain_text("hidden (routine)")
