@@ -12,7 +12,7 @@ __tracebackhide__ = True
 # What the languages' own runtimes print. A bare Python traceback is not among them: one that was caught looks the same.
 _SIGNS = {
     "a data race": re.compile(r"^WARNING: (DATA RACE|ThreadSanitizer: data race)"),
-    "a panic": re.compile(r"^panic: |^fatal error: |Observed a panic|http2?: panic serving|thread '.*panicked at"),
+    "a panic": re.compile(r"^panic: |^fatal error: |Observed a panic|http2?: panic serving|panicked at"),
     "an exception that nothing caught": re.compile(r"^Exception in thread|(Task|Future) exception was never retrieved"),
 }
 _LINES_SHOWN = 8
@@ -26,16 +26,21 @@ def check(evidence: Evidence) -> list[Finding]:
     lines = controller_log(timeline)
     findings: dict[str, Finding] = {}
     for index, line in enumerate(lines):
-        for what, sign in _SIGNS.items():
-            if what not in findings and sign.search(line.text) and not _names_any(line.text, elsewhere):
-                following = [each for each in lines[index : index + 100] if each.actor == line.actor]
-                details = [each.text[:_WIDTH] for each in following[:_LINES_SHOWN]]
-                findings[what] = Finding(f"the controller logged {what}", details, line.at)
+        what = crash_in(line.text)
+        if what and what not in findings and not _names_any(line.text, elsewhere):
+            following = [each for each in lines[index : index + 100] if each.actor == line.actor]
+            details = [each.text[:_WIDTH] for each in following[:_LINES_SHOWN]]
+            findings[what] = Finding(f"the controller logged {what}", details, line.at)
     if not findings and timeline.log_overflowed:
         raise HarnessError(
             "The controller's log passed its size limit, so `calm` cannot judge it. Lower the log level, or waive it."
         )
     return list(findings.values())
+
+
+def crash_in(line: str) -> str:
+    """What sort of crash a line of the log tells of, or an empty string."""
+    return next((what for what, sign in _SIGNS.items() if sign.search(line)), "")
 
 
 def _names_any(text: str, namespaces: list[str]) -> bool:

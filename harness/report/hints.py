@@ -1,9 +1,9 @@
 """The likely causes of a failure, read from the timeline alone, so that they can be had from a broken cluster."""
 
-import re
 from collections.abc import Iterator
 
 from harness.api.discovery import EVENTS, PODS
+from harness.checks.calm import crash_in
 from harness.checks.evidence import unhealed
 from harness.controllers.rbac.denials import as_rules, missing_grants
 from harness.controllers.rbac.misbinding import misbinding
@@ -16,7 +16,6 @@ from harness.timeline.rows import controller_log
 
 _OF_A_KIND, _WIDTH = 3, 400
 _STARTING = ("ContainerCreating", "PodInitializing")
-_PANIC = re.compile(r"^panic: |Observed a panic|^Exception in thread|panicked at")
 _TRACEBACK = "Traceback (most recent call last)"
 
 
@@ -116,7 +115,7 @@ def _logs_of_survivors(recording: Recording) -> Iterator[list[LogLine]]:
 def _panics(recording: Recording) -> Iterator[str]:
     """Many controllers survive a panic in a reconcile, or the end of a thread, and only log it."""
     for log in _logs_of_survivors(recording):
-        line = next((each for each in log if _PANIC.search(each.text)), None)
+        line = next((each for each in log if crash_in(each.text)), None)
         if line:
             yield f"The {_named(line.actor)} logged a crash at {line.at:+.2f} s: {line.text}"
 
