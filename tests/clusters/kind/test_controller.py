@@ -1,18 +1,23 @@
 """The controller on kind: in its own Deployment, and on the host."""
 
 import dataclasses
+from pathlib import Path
 
 import pytest
+import yaml
 
 from e2e.releases import NEW, OLD
 from e2e.story import created, manifest
-from harness import HarnessError, expect
+from harness import HarnessError, Release, expect
+from tests.support.crew import CREW
+from tests.support.crew.served import MANIFESTS, assert_served
 from tests.support.doorman import doorman
 from tests.support.objects import WIDGET_CRD, config_map, widget
 
 pytestmark = pytest.mark.kind
 
 ON_HOST = dataclasses.replace(NEW, image=None)
+DEPLOYMENT = Path(__file__).parents[3] / "manifests/new/deployment.yaml"
 STATUS_WRITE = "update trainingjobs/status"
 both_ways = pytest.mark.parametrize("release", [NEW, ON_HOST], ids=["image", "command"])
 
@@ -33,6 +38,13 @@ def own_pods(kube):
 
 def with_env(**env):
     return dataclasses.replace(NEW, env=env)
+
+
+def two_deployments_of_two_replicas():
+    (first,) = [each for each in yaml.safe_load_all(DEPLOYMENT.read_text()) if each["kind"] == "Deployment"]
+    second = first | {"metadata": {"name": "understudy", "namespace": "reference-system"}}
+    images = dict.fromkeys([first["metadata"]["name"], "understudy"], NEW.image)
+    return Release([*NEW.manifests, second], image=images, replicas=2)
 
 
 def test_it_runs_in_its_deployment_and_is_stopped_or_killed_there(kube, controller):
@@ -120,6 +132,23 @@ def test_a_missing_image_says_how_to_build_it(controller):
 def test_the_api_server_reaches_a_webhook_on_the_hosts_loopback(kube, controller):
     with pytest.raises(HarnessError, match="not on the list"):
         kube.apply(config_map(refuse="CREATE"))
+
+
+@pytest.mark.parametrize("release", [Release(MANIFESTS, command={"server": CREW, "issuer": CREW}, as_pod=True)])
+def test_a_service_leads_to_a_host_process_with_its_own_certificate(cluster, kube, controller):
+    assert_served(cluster, kube)
+
+
+@pytest.mark.parametrize("release", [two_deployments_of_two_replicas()])
+def test_each_replica_of_each_deployment_has_a_pod_that_ends_alone(kube, controller):
+    assert [process.logs().count("running Workflows") for process in controller.replicas] == [1, 1, 1, 1]
+    assert all(process.requests("list pods") for process in controller.replicas)
+    before = {pod.name for pod in own_pods(kube)}
+
+    controller["understudy"].replicas[1].kill()
+
+    (gone,) = before - {pod.name for pod in own_pods(kube)}
+    assert (len(before), gone.startswith("understudy-2-")) == (4, True)
 
 
 def test_a_late_crd_is_known_to_owner_admission_and_the_collector_at_once(kube, controller, submit):
