@@ -40,6 +40,7 @@ class Recorder:
         self._trouble: dict[Resource, str] = {}
         self._level = 0  # every revision up to this one is recorded
         self._beyond_level: set[int] = set()
+        self._aggregated_groups: set[str] = set()  # served behind an APIService, with revisions of their own
         self._earlier_namespaces: set[str] = set()
 
     def close(self) -> None:
@@ -258,7 +259,8 @@ class Recorder:
             raise ApiError(content.get("code", 0), content.get("message", ""))
         if event["type"] != "BOOKMARK":
             self._record(selection.resource, content, deleted=event["type"] == "DELETED")
-            self._count(_revision(content))
+            if selection.resource.group not in self._aggregated_groups:
+                self._count(_revision(content))
         self._reached[selection] = _revision(content)
         self.timeline.wake()
 
@@ -271,6 +273,8 @@ class Recorder:
         self.timeline.add(version)
         for listener in self.listeners:
             listener(version)
+        if resource.name == "apiservices.apiregistration.k8s.io" and content["spec"].get("service"):
+            self._aggregated_groups.add(content["spec"]["group"])
         if resource == CRDS and not deleted:
             self.tasks.spawn(self._discover_kind(version.name))
 

@@ -8,12 +8,15 @@ import json
 
 from harness.api.client import Api, ApiError, Object
 from harness.api.noise import LOCK_ANNOTATION
-from harness.controllers.install.rendered import RenderedRelease
+from harness.controllers.install.rendered import Program, RenderedRelease
 
 Locks = dict[str, int]  # the revision of a process's last write to each lock, by the lock's path
 
 
-def may_elect(rendered: RenderedRelease) -> bool:
+def may_elect(rendered: RenderedRelease, program: Program) -> bool:
+    """An older controller needs no Leases, so its command counts too."""
+    if any("leader" in word for word in program.command if word.startswith("-")):
+        return True
     for document in rendered.documents:
         if document.object["kind"] in ("Role", "ClusterRole"):
             for rule in document.object.get("rules") or []:

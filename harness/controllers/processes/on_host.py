@@ -2,10 +2,9 @@
 
 import copy
 import dataclasses
-import os
+import re
 import shutil
 import socket
-import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -31,7 +30,8 @@ from harness.host.processes import Process, direct_environment
 from harness.proxy.gate import Gate
 
 _STOP_GRACE = 10
-_AS_POD = "It wants to run in a pod. Give the Release as_pod=True."
+_MISSES_ITS_POD = re.compile(r"in-cluster|service host/port|/serviceaccount/|pods? \S+ not found|pod_name")
+_AS_POD = "\nIt seems to miss something that its pod would have. Try Release(as_pod=True)."
 _NO_ELECTION = "Or turn leader election off in the command, or name its namespace in a flag."
 
 
@@ -192,10 +192,11 @@ class HostRunner:
         if self._pod:
             on_host = [each for each in self._rendered.programs if each.command]
             mounts = self._pod.mount(self._pod.read(), files, env, self._token, host_names(self._rendered, on_host))
-            program = shutil.which(command[0], path=env.get("PATH")) or command[0]
-            needs = [*command, *env.values(), str(self._cluster.settings.root), os.path.realpath(program), sys.prefix]
+            root = self._cluster.settings.root
+            executable = root / (shutil.which(command[0], path=env.get("PATH")) or command[0])
+            needs = [*command, *env.values(), str(root), str(executable), str(executable.resolve())]
             return own_root.launcher(self._folder, mounts, self._pod.name, needs)
-        if leader_election.may_elect(self._rendered) and not own_root.obstacle():
+        if leader_election.may_elect(self._rendered, self._program) and not own_root.obstacle():
             # controller-runtime learns from this file where its Lease belongs, and a scaffold has no flag for that.
             (files / "namespace").write_text(self._program.namespace)
             return own_root.launcher(self._folder, [own_root.Mount(str(files), own_root.ACCOUNT_FOLDER)])
@@ -208,8 +209,11 @@ class HostRunner:
             return "\nHost processes share the machine's ports. Give it each port as {port:NAME}, or turn that off."
         if "not running in-cluster" in text and own_root.obstacle():
             return f"\nLeader election needs a file that only pods have, but {own_root.obstacle()} {_NO_ELECTION}"
-        symptoms = ("not running in-cluster", "in-cluster configuration", "service host/port", own_root.ACCOUNT_FOLDER)
-        return f"\n{_AS_POD}" if not self._pod and any(each in text for each in symptoms) else ""
+        if self._pod or not self._program.deployment:
+            return ""
+        mounts = main_container(pod_of(self._program)).get("volumeMounts") or []
+        paths = [each["mountPath"] for each in mounts if each["mountPath"].rstrip("/") != "/tmp"]
+        return _AS_POD if _MISSES_ITS_POD.search(text) or any(path in last_lines for path in paths) else ""
 
 
 def _at_zero(deployment: Document) -> Document:

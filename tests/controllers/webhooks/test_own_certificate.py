@@ -1,12 +1,15 @@
 """A webhook and an API that one process serves, with a certificate that the harness or another process issues."""
 
+import dataclasses
+
 import pytest
 
-from harness import HarnessError, Release, expect
+from harness import HarnessError, Release
 from tests.support.crew import CREW, require_mount_namespace
 from tests.support.crew.served import ASKING, MANIFESTS, assert_served
 
 SERVER = [*CREW, "server", "--port={port:https}", "--certificates=/etc/crew"]
+UNSERVED = Release(MANIFESTS, deployment="issuer", command=[*CREW, "copier"], omit=["ValidatingWebhookConfiguration"])
 REPLICATED = Release(MANIFESTS, command={"server": SERVER, "issuer": [*CREW, "copier"]}, replicas=2)
 
 
@@ -36,12 +39,9 @@ def test_any_running_replica_answers_with_the_harnesss_certificate(cluster, kube
         controller.upgrade(fixed)
 
 
-@pytest.mark.parametrize(
-    "release",
-    [Release(MANIFESTS, deployment="issuer", command=[*CREW, "copier"], omit=["ValidatingWebhookConfiguration"])],
-)
-def test_an_api_that_nobody_serves_jams_no_namespace(kube, controller):
+@pytest.mark.parametrize("release", [UNSERVED])
+def test_an_api_that_nobody_serves_is_left_out(kube, controller):
     assert [each.name for each in kube.list("APIService") if "crew" in each.name] == []
-    brief = kube.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": f"{kube.namespace}-brief"}})
-    brief.delete()
-    expect(brief).to_be_gone()
+
+    with pytest.raises(HarnessError, match=r"(?s)/etc/crew.*Try Release\(as_pod=True\)"):
+        controller.upgrade(dataclasses.replace(UNSERVED, command=["cat", "/etc/crew/tls.crt"]))
