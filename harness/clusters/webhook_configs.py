@@ -1,11 +1,7 @@
 """The places in a manifest that tell the API server to call a webhook, or the server of an API."""
 
-import copy
-import dataclasses
-
 from harness.api.client import Object
 from harness.api.discovery import CRDS, Resource
-from harness.api.manifests import Document
 
 _GROUP = "admissionregistration.k8s.io"
 MUTATING = Resource(_GROUP, "v1", "mutatingwebhookconfigurations", "MutatingWebhookConfiguration", False)
@@ -33,11 +29,3 @@ def callers(content: Object) -> list[Object]:
     if content["kind"] == API_SERVICES.kind and (content.get("spec") or {}).get("service"):
         return [content["spec"]]
     return client_configs(content)
-
-
-def with_no_server(document: Document) -> Document:
-    """For simulated pods, whose addresses are made up: a call fails at once, and its error says why."""
-    content = copy.deepcopy(document.object) if client_configs(document.object) else document.object
-    for service in filter(None, (config.get("service") for config in client_configs(content))):
-        service["name"] = "simulated-nodes-run-no-webhooks"
-    return dataclasses.replace(document, object=content)
