@@ -1,6 +1,5 @@
 """What a release's roles grant, and what a test used. Admission uses some grants that no request names."""
 
-import dataclasses
 from collections.abc import Iterator
 
 from harness.api.calls import VERBS
@@ -21,11 +20,7 @@ def granted(evidence: Evidence) -> set[tuple[str, str, str, str]]:
     rendered = evidence.supervisor.rendered
     if not rendered:
         return set()
-    roles = [
-        role
-        for each in rendered.programs
-        for role in Access(evidence.cluster, dataclasses.replace(rendered, programs=[each])).own_roles()
-    ]
+    roles = [role for each in rendered.programs for role in Access(evidence.cluster, rendered, each).own_roles()]
     return {
         (f"{role['kind']}/{role['metadata']['name']}", each.group, each.resource, each.verb)
         for _, role, _ in roles

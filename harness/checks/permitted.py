@@ -3,8 +3,6 @@
 Whether a denial lasts is asked of the server, so there is no retry to wait for.
 """
 
-import dataclasses
-
 from harness.api.calls import Call
 from harness.checks.evidence import Evidence, Finding, unhealed
 from harness.controllers.rbac.access import Access
@@ -29,7 +27,7 @@ def check_roles(evidence: Evidence) -> list[Finding]:
         refusals = [each for each in _refusals(evidence) if each.actor in actors]
         findings += _check_account(
             evidence,
-            Access(evidence.cluster, dataclasses.replace(rendered, programs=[program])),
+            Access(evidence.cluster, rendered, program),
             program.user,
             refusals,
         )

@@ -180,17 +180,18 @@ class Supervisor:
 
     def _await_work(self, startups: list[Startup]) -> None:
         timeline, timeout = self.cluster.recorder.timeline, self.cluster.settings.timeout
-        deadline: float | None = None
+        asking_since = ask_again_at = 0.0
 
         def is_at_work() -> bool:
-            nonlocal deadline
+            nonlocal asking_since, ask_again_at
             are_ready = [each.advance() for each in startups]
-            if not all(are_ready):
-                deadline = None
+            if not all(are_ready) or time.monotonic() < ask_again_at:
                 return False
+            asking_since = asking_since or time.monotonic()
             obstacle = self.webhooks.obstacle(self._stopped_programs(), self.installed)
-            deadline = deadline or time.monotonic() + timeout
-            if obstacle and time.monotonic() > deadline:
+            waited = time.monotonic() - asking_since
+            ask_again_at = time.monotonic() + waited / 10  # each refused call is a line in the controller's log
+            if obstacle and waited > timeout:
                 tails = "\n".join(f"{each.replica.subject}: {each.replica.runner.tail()}" for each in startups)
                 raise HarnessError(
                     f"The controller's webhooks did not answer within {timeout:g} s: {obstacle}\n"

@@ -45,22 +45,6 @@ class RenderedRelease:
         """Those of the accounts that its programs run as."""
         return {each.namespace for each in self.programs}
 
-    @property
-    def deployment(self) -> Document | None:
-        return self.programs[0].deployment
-
-    @property
-    def namespace(self) -> str:
-        return self.programs[0].namespace
-
-    @property
-    def account(self) -> str:
-        return self.programs[0].account
-
-    @property
-    def user(self) -> str:
-        return self.programs[0].user
-
 
 def namespace_of(content: Object) -> str:
     return str(content["metadata"].get("namespace") or DEFAULT_NAMESPACE)

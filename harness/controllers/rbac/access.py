@@ -6,7 +6,7 @@ from harness.api.client import Object
 from harness.api.discovery import Resource
 from harness.clusters.existing.inventory import RUN_LABEL
 from harness.clusters.running import RunningCluster
-from harness.controllers.install.rendered import RenderedRelease, namespace_of
+from harness.controllers.install.rendered import Program, RenderedRelease, namespace_of
 from harness.controllers.rbac.role_rules import Grant
 
 _RBAC = "rbac.authorization.k8s.io"
@@ -19,8 +19,10 @@ BINDINGS = (
 
 
 class Access:
-    def __init__(self, cluster: RunningCluster, rendered: RenderedRelease) -> None:
-        self._cluster, self._rendered = cluster, rendered
+    def __init__(self, cluster: RunningCluster, rendered: RenderedRelease, program: Program) -> None:
+        self._cluster = cluster
+        self._rendered = rendered
+        self._program = program
 
     def own_roles(self) -> Iterator[tuple[str, Object, str]]:
         """The roles that we created and that bind the controller: path, content, and their namespace, if any."""
@@ -58,14 +60,14 @@ class Access:
     def _is_controller(self, subject: Object, namespace: str) -> bool:
         if subject["kind"] == "ServiceAccount":
             identity = subject.get("namespace") or namespace, subject["name"]
-            return identity == (self._rendered.namespace, self._rendered.account)
-        return subject["name"] in (self._rendered.user, *self._groups())
+            return identity == (self._program.namespace, self._program.account)
+        return subject["name"] in (self._program.user, *self._groups())
 
     def _groups(self) -> list[str]:
         return [
             "system:authenticated",
             "system:serviceaccounts",
-            f"system:serviceaccounts:{self._rendered.namespace}",
+            f"system:serviceaccounts:{self._program.namespace}",
         ]
 
     def review(self, grant: Grant, namespace: str) -> Object:
@@ -76,7 +78,7 @@ class Access:
             "resource": resource,
             "subresource": subresource,
         }
-        spec: Object = {"user": self._rendered.user, "groups": self._groups()}
+        spec: Object = {"user": self._program.user, "groups": self._groups()}
         if grant.resource.startswith("/"):
             spec["nonResourceAttributes"] = {"verb": grant.verb, "path": grant.resource}
         else:

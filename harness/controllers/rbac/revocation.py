@@ -1,6 +1,5 @@
 """Really takes a permission away, so that admission plugins and the authorizer see what they would in the field."""
 
-import dataclasses
 from collections.abc import Collection
 from types import TracebackType
 
@@ -26,9 +25,7 @@ class Revocation:
         self._text = on
         self._revoked = supervisor.revoked
         self._users = " or ".join(sorted({each.user for each in programs}))
-        self._accesses = [
-            Access(supervisor.cluster, dataclasses.replace(supervisor.rendered, programs=[each])) for each in programs
-        ]
+        self._accesses = [Access(supervisor.cluster, supervisor.rendered, each) for each in programs]
         self._api = client_of(FAULT, recording.recorder)
         self._on = On.parse(on, recording.recorder.discovery.served, in_a_role=True)
         self._originals: dict[str, list[Object]] = {}  # each edited role's rules, by its path
