@@ -33,7 +33,7 @@ class Commands:
             answer = Answer(b"", complaint.encode(), NOT_FOUND_CODE)
         timeline = self._recorder.timeline
         place = pod.namespace, pod.name, pod.uid, container
-        timeline.add(Command(timeline.now(), *place, text, answer.code, is_answered=rule is not None))  # type: ignore[arg-type]
+        timeline.add(Command(timeline.now(), *place, text, answer.code, is_answered=rule is not None))
         return answer
 
 

@@ -66,7 +66,7 @@ class Pod(Handle):
         if pod is None:
             raise Gone(f"{self} was deleted.")
         self._context.cluster.nodes.require_answering(pod)
-        return [command.text for command in timeline.of(Command) if command.uid == uid]  # type: ignore[type-var]
+        return [command.text for command in timeline.of(Command) if command.uid == uid]
 
     def _try_eviction(self, *, patient: bool) -> bool:
         """False if it is worth trying again."""

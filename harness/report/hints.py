@@ -83,7 +83,7 @@ def _refusals(recording: Recording) -> Iterator[str]:
 
 def _unanswered(recording: Recording) -> Iterator[str]:
     """Commands that no rule answered when they were last sent."""
-    latest = {command.text: command for command in recording.timeline.of(Command)}  # type: ignore[type-var]
+    latest = {command.text: command for command in recording.timeline.of(Command)}
     for command in latest.values():
         if not command.is_answered:
             cure = rule_for(command.text)

@@ -218,4 +218,4 @@ class Command:
         return self.code != 0
 
 
-Entry = Version | Gap | Request | Write | Lifecycle | Step | Disturbance | LogLine
+Entry = Version | Gap | Request | Write | Lifecycle | Step | Disturbance | LogLine | Command
