@@ -5,8 +5,8 @@ run, and the rest of the explanation goes in the description. The trace keeps ev
 """
 
 import hashlib
+import html
 import re
-import textwrap
 from typing import Any
 
 _LONGEST_HEADING = 200
@@ -37,7 +37,9 @@ def tidy(result: Any) -> None:
     explanation = _explanation(details.message)
     details.message = heading(explanation)
     if explanation != details.message:
-        result.description = f"{result.description or ''}\n\n{textwrap.indent(explanation, '    ')}".lstrip("\n")
+        # Some of Allure's layouts show only the HTML form of a description.
+        own = result.descriptionHtml or f"<p>{html.escape(result.description or '')}</p>"
+        result.descriptionHtml = f'{own}<pre style="white-space: pre-wrap">{html.escape(explanation)}</pre>'
 
 
 def heading(explanation: str) -> str:

@@ -60,4 +60,5 @@ def test_what_the_heading_leaves_out_is_in_the_description():
     )
     result = result_of(status="failed", statusDetails=model2.StatusDetails(message=message), description="Mine.")
     assert result.statusDetails.message == "it failed"
-    assert result.description == "Mine.\n\n    it failed\n      a: got 1\n\n    likely cause:\n      this"
+    assert result.descriptionHtml.startswith("<p>Mine.</p><pre ")
+    assert result.descriptionHtml.endswith(">it failed\n  a: got 1\n\nlikely cause:\n  this</pre>")
