@@ -16,7 +16,7 @@ def expect_healthy(broker):
 def test_a_cluster_comes_up_and_gets_more_brokers_and_larger_disks(kube, controller):
     broker = kube.apply(BROKER)
     expect_healthy(broker)
-    # X assert any("enable_feature_flag all" in command for command in kube.pods().first.commands())
+    assert any("enable_feature_flag all" in command for command in kube.pods().first.commands())
 
     broker.patch({"spec": {"replicas": 3}})
     expect(kube.get("StatefulSet", "broker-server")).to_match({"status": {"readyReplicas": 3}})

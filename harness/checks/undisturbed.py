@@ -56,9 +56,15 @@ def _disturbed(evidence: Evidence, earlier: list[Entry], during: list[Entry]) ->
     unfinished = [uid for uid, each in before.items() if each.resource != PODS and _is_unfinished(each)]
     # The release's own pods are meant to be replaced.
     unfinished += [each.uid for each in evidence.supervisor.installed if each.resource.group == "apps"]
+    # So are those of a chart's hooks, which the installer deletes to make them anew.
+    for each in during:
+        if isinstance(each, Write) and each.actor == HARNESS and each.verb == "delete":
+            unfinished += [uid for uid, version in before.items() if version.address == each.address]
     ancestry = Ancestry(evidence.recording)
     for pod in before.values():
-        if pod.resource != PODS or pod.is_going or any(ancestry.descends(pod, uid) for uid in unfinished):
+        if pod.resource != PODS or pod.is_going or pod.uid in unfinished:
+            continue
+        if any(ancestry.descends(pod, uid) for uid in unfinished):
             continue
         if any(isinstance(each, Gap) and pod.uid in each.changed for each in during):
             raise HarnessError(f"The check `undisturbed` cannot judge {pod.title}, since its history has a gap.")

@@ -81,6 +81,7 @@ def release(shop):
     return shop("1")
 
 
+@pytest.mark.harness_checks("undisturbed")
 def test_hooks_run_in_order_at_an_installation_and_at_an_upgrade(kube, controller, shop):
     def notes():
         found = {each.name: each.read() for each in kube.list("ConfigMap", namespace="shops")}
