@@ -147,7 +147,10 @@ class HoldRequest(Rule):
 
     async def intercept(self, call: Call, forward: Forward) -> Reply:
         if not self._take_turn():
-            return await forward()
+            reply = await forward()
+            if call.is_streamed_list and reply.code >= 400 and "list" in self.on.verbs:
+                self._seen -= 1  # the plain list that follows is the same attempt
+            return reply
         self.fire(call)
         await self._released.wait()
         reply = await forward()

@@ -29,16 +29,16 @@ class TestStreamingLists:
             pytest.skip("client-go has streaming lists from 1.30")
         return with_flags(client_go(cluster), "--feature-gates=WatchListClient=true")
 
-    @pytest.mark.parametrize("nth", [1, 2])
-    def test_a_refused_list_leaves_the_controller_without_one(self, kube, cluster, controller, nth):
+    @pytest.mark.parametrize("verb", ["fail", "hold"])
+    def test_the_second_list_is_that_of_the_second_start(self, kube, cluster, controller, verb):
         controller.stop()
         owner = kube.apply(replication_controller(cluster))
-        with controller.faults.fail(f"list {OWNERS}", 503, nth=nth, times=None) as fault:
+        with getattr(controller.faults, verb)(f"list {OWNERS}", nth=2, times=None) as fault:
             controller.start()
-            if nth == 2:
-                expect(owner).to_match(having(2))
-                assert fault.fired == 0
-                controller.restart()
+            expect(owner).to_match(having(2))
+            assert fault.fired == 0
+
+            controller.restart()
             fault.wait()
             owner.patch({"spec": {"replicas": 3}})
             expect(kube.pods()).to_stay(lambda pods: len(pods) < 3, seconds=0.3)
