@@ -25,7 +25,9 @@ def client_configs(content: Object) -> list[Object]:
 
 
 def callers(content: Object) -> list[Object]:
-    """The same, and an APIService's spec, which has `service` and `caBundle` alike."""
+    """Those that the API server really calls, and an APIService's spec, which has `service` and `caBundle` alike."""
+    if content["kind"] == CRDS.kind and len((content.get("spec") or {}).get("versions") or []) < 2:
+        return []  # scaffolds give a conversion webhook to a CRD of one version too, and it may not even work
     if content["kind"] == API_SERVICES.kind and (content.get("spec") or {}).get("service"):
         return [content["spec"]]
     return client_configs(content)

@@ -69,10 +69,12 @@ class HostRunner:
             self._arguments = pod_arguments(main_container(pod_of(program)), program.command)
         self.ports = placeholders.free_ports([*program.command, *self._arguments, *rendered.release.env.values()])
 
-        self._called = [each for each in service_ports(rendered) if each.program is program and each.called_by]
+        served = [each for each in service_ports(rendered) if each.program is program]
+        self._called = [each for each in served if each.called_by]
         self._certificate: ServingCertificate | None = None
-        if self._called and not (self._pod and mounts_its_own(program)):
-            self._certificate = ServingCertificate(cluster, program, self._called, self._folder / "tmp")
+        # With its webhooks left out of the release, it still starts their server, which needs a certificate.
+        if served and not (self._pod and mounts_its_own(program)):
+            self._certificate = ServingCertificate(cluster, program, served, self._folder / "tmp")
         self.fixed_ports = {each.target_among(self.ports) for each in self._called} - set(self.ports.values())
         self._turns = FixedPorts(self.fixed_ports, "Free it, or give the controller {port:webhook}.")
 

@@ -77,7 +77,7 @@ class Webhooks:
 
     def _can_be_served(self, document: Document) -> bool:
         """False for an APIService that is to be left out. To leave a webhook out silently would let tests pass."""
-        if self._cluster.nodes.runs_images or not (_has_webhooks(document.object) or _is_served_api(document.object)):
+        if self._cluster.nodes.runs_images:
             return True
         for caller in callers(document.object):
             if not caller.get("service") or self._program_of(caller):
@@ -140,7 +140,4 @@ def _is_served_api(content: Object) -> bool:
 
 
 def _has_webhooks(content: Object) -> bool:
-    """Scaffolds give a conversion webhook to a CRD of one version too. It is never called, and may not work."""
-    if content["kind"] == CRDS.kind and len((content.get("spec") or {}).get("versions") or []) < 2:
-        return False
-    return bool(client_configs(content))
+    return content["kind"] != API_SERVICES.kind and bool(callers(content))

@@ -116,8 +116,7 @@ class Routes:
                 if has_own_certificate or content["kind"] == API_SERVICES.kind:
                     raise Unsupported(
                         f"{document.source}: here the Service {port.name} cannot lead to a host process. That takes "
-                        "a Service with a cluster IP in the manifests, and --harness-cluster=embedded or kind. "
-                        f'Or leave it out with Release(omit=["{content["kind"]}"]).'
+                        "a Service with a cluster IP in the manifests, and --harness-cluster=embedded or kind."
                     )
                 caller["url"] = self.url_of(port) + (caller.pop("service").get("path") or "")
             if not has_own_certificate and not caller.get("insecureSkipTLSVerify"):

@@ -1,5 +1,6 @@
 """Webhooks, leader election and the Deployment's environment, for a controller on the host."""
 
+import dataclasses
 import json
 import socket
 
@@ -41,6 +42,12 @@ def test_the_services_port_and_the_deployments_certificate_folder_serve_too(kube
     port = reserve_port()
     controller.upgrade(doorman(f"--port={port}", "--certificates=/etc/doorman", port=port))
     assert_guarded(kube)
+
+
+def test_a_controller_whose_webhook_is_left_out_still_gets_a_certificate_for_its_server(kube, controller):
+    controller.upgrade(dataclasses.replace(doorman(), omit=["ValidatingWebhookConfiguration"]))
+    kube.apply(UNWELCOME)
+    socket.create_connection((LOOPBACK, controller.port("webhook"))).close()
 
 
 def test_a_fixed_port_that_another_program_has_is_an_error(controller):
