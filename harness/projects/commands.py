@@ -59,6 +59,7 @@ class HostCommand:
         self._container = objects.controller_container(pair.workload) if pair.workload else {}
         self._webhook_ports = _webhook_ports(pair.workload, installed) if pair.workload else set()
         self._is_called = pair.workload is not None and is_called(pair.workload, installed)
+        self.notes: list[str] = []
         self._freed: dict[int, str] = {}
         self.words = self._in_its_folder(self._words(as_pod=as_pod))
         self.env = self._env()
@@ -81,6 +82,9 @@ class HostCommand:
             if not (has_subcommand and more):
                 return [*executable.program, *self._with_free_ports(self._expanded(arguments[:own])), *more]
         # The args name files of the image, or must come before our flags. The shell passes on all but them.
+        self.notes.append(
+            "The command starts with `sh`, which keeps as_pod=True from adding the Deployment's args again."
+        )
         words = [*executable.program, *freed, *more]
         passed_on = " ".join(f'"${{{number}}}"' for number in range(1, len(words) + 1))
         return ["sh", "-c", f"exec {passed_on}", "sh", *words]

@@ -97,7 +97,8 @@ class Installers:
         return found
 
     def charts(self) -> list[Path]:
-        folders = [file.parent for file in self._tree.named(r"Chart\.yaml")]
+        files = self._tree.named(r"Chart\.yaml")
+        folders = [file.parent for file in files if dig(_load(self._tree.text(file)), "type") != "library"]
         own = [each for each in folders if not (each.parent.name == "charts" and each.parent.parent in folders)]
         return sorted(own, key=lambda folder: (remoteness(folder / "file"), oddness(folder)))
 
@@ -228,7 +229,12 @@ def _is_wanted(content: Object, have: list[Object], *, may_add: bool) -> bool:
     if kind in _CALLERS:
         return may_add and bool(workloads and objects.services_called_by(content))
     if kind in ROLES:
-        return any((dig(each, "roleRef", "kind"), dig(each, "roleRef", "name")) == (kind, name) for each in have)
+        is_bound = any((dig(each, "roleRef", "kind"), dig(each, "roleRef", "name")) == (kind, name) for each in have)
+        return is_bound or _is_aggregated(content, have)
+    home = content["metadata"].get("namespace", DEFAULT_NAMESPACE)
+    is_at_home = home != DEFAULT_NAMESPACE and any(home == each["metadata"].get("namespace") for each in workloads)
+    if kind in ("ConfigMap", "Secret") and may_add and is_at_home:  # settings that it may read through the API
+        return True
     if kind == "Service":
         return any(name == each.get("name") for caller in have for each in objects.services_called_by(caller))
     if kind == "ServiceAccount":
@@ -241,6 +247,17 @@ def _is_wanted(content: Object, have: list[Object], *, may_add: bool) -> bool:
             for pod in pods
         ]
         return json.dumps(name) in json.dumps(uses)
+    return False
+
+
+def _is_aggregated(role: Object, have: list[Object]) -> bool:
+    labels = dig(role, "metadata", "labels")
+    for selector in (
+        each for other in have for each in objects.items(other, "aggregationRule", "clusterRoleSelectors")
+    ):
+        wanted = selector.get("matchLabels")
+        if isinstance(wanted, dict) and all(dig(labels, key) == value for key, value in wanted.items()):
+            return True
     return False
 
 

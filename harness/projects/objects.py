@@ -8,6 +8,7 @@ from harness.api.discovery import CRDS
 from harness.api.manifests import Document
 from harness.arguments import require
 from harness.clusters.webhook_configs import ADMISSION, client_configs
+from harness.controllers.processes.pod_environment import main_container
 
 WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet")
 ROLES = ("Role", "ClusterRole")
@@ -16,7 +17,9 @@ BINDINGS = ("RoleBinding", "ClusterRoleBinding")
 
 _POD = "spec.template.spec"
 _WORKLOAD_FIELDS = {
+    "spec.template.metadata.annotations": dict,
     "spec.template.metadata.labels": dict,
+    f"{_POD}.containers.*.name": str,
     f"{_POD}.containers.*.env.*.name": str,
     f"{_POD}.containers.*.env.*.valueFrom.fieldRef.fieldPath": str,
     f"{_POD}.containers.*.ports.*.containerPort": int,
@@ -116,10 +119,9 @@ def pod_of(workload: Object) -> Object:
 
 def controller_container(workload: Object) -> Object:
     """The one whose environment the harness will give to the process."""
-    containers = items(pod_of(workload), "containers")
+    containers = [each | {"name": each.get("name") or ""} for each in items(pod_of(workload), "containers")]
     annotations = dig(workload, "spec", "template", "metadata", "annotations")
-    wanted = dig(annotations, "kubectl.kubernetes.io/default-container") or "manager"
-    return next((each for each in containers if each.get("name") == wanted), containers[0])
+    return main_container({"metadata": {"annotations": annotations}, "spec": {"containers": containers}})
 
 
 def account_of(workload: Object) -> str:

@@ -47,6 +47,7 @@ def fill_in(project: Project, pairs: list[Pair], account: str, tree: Tree) -> st
         if main and len(pairs) == 1:  # of several, one may make what another mounts
             completion.add_missing_mounts(project, main, is_called=is_called(main, project.objects))
 
+    project.notes += dict.fromkeys(note for command in commands for note in command.notes)
     fixed = sorted({port for command in commands for port in command.fixed_ports})
     if fixed:
         project.notes.append(

@@ -10,8 +10,10 @@ from harness.errors import HarnessError
 from harness.projects.objects import checked
 
 _NOT_ITS_OWN = re.compile(r"\..*|vendor|node_modules|site-packages|__pycache__|target")
-_FOR_TESTS = re.compile(r"(.*[-_])?(tests?|testing|testdata|e2e|fixtures?|hack|third[-_]party|external)([-_].*)?", re.I)
-_FOR_READERS = re.compile(r"docs?|site|website|contrib|tools|scripts|demos?|(.*[-_])?(ex|s)amples?([-_].*)?", re.I)
+_FOR_TESTS = re.compile(
+    r"(.*[-_])?(tests?|testing|testdata|e2e|fixtures?)([-_].*)?|hack|third[-_]party|external([-_]crds?)?", re.I
+)
+_FOR_READERS = re.compile(r"docs?|site|website|contrib|tools|scripts|demos?|(.*[-_])?(ex|s)amples?", re.I)
 MANIFEST_NAME = r".*\.(?i:ya?ml|json)"
 _LARGEST = 8 * 2**20
 

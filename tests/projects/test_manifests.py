@@ -181,3 +181,16 @@ def test_no_slip_in_a_manifest_gives_a_traceback(look):
         for holder, key in chance.sample([place for each in files.values() for place in places(each)], 3):
             holder[key] = copy.deepcopy(chance.choice([None, "text", 3, [], ["a"], {}, {"a": {}}, [{}]]))
         assert look(files).arguments["command"]
+
+
+def test_aggregated_roles_and_settings_in_the_controller_s_namespace_are_gathered(look):
+    account, role, binding = rights(namespace="shops", bound_in="shops")
+    whole = role | {"rules": [], "aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {"part": "yes"}}]}}
+    files = {
+        "external-shop/account.yaml": [account, whole, binding],
+        "external-shop/controller.yaml": deployment(namespace="shops"),
+        "external-shop/logging.yaml": thing("v1", "ConfigMap", "logging", "shops"),
+        "external-shop/part.yaml": role | {"metadata": {"name": "part", "labels": {"part": "yes"}}},
+    }
+    unwanted = {"external-shop/viewer.yaml": role | {"metadata": {"name": "viewer"}}}
+    assert sorted(map(str, look(files | unwanted).manifests)) == list(files)

@@ -226,3 +226,9 @@ def test_a_scaffold_s_webhook_server_is_turned_off_if_no_webhook_is_installed(lo
     main = {"main.go": go_main('os.Getenv("ENABLE_WEBHOOKS")')}
     assert look(GO_MOD, INSTALL, main).arguments["env"] == {"ENABLE_WEBHOOKS": "false"}
     assert "env" not in look(installed_with(deployment(), *webhook("shop-operator"))).arguments
+
+
+def test_a_proxy_that_comes_first_in_the_pod_is_not_taken_for_the_controller(look):
+    workload = deployment(args=["--own"])
+    workload["spec"]["template"]["spec"]["containers"].insert(0, {"name": "metrics-proxy", "args": ["--upstream=x"]})
+    assert look(GO_MOD, installed_with(workload), {"main.go": go_main()}).arguments["command"][1:] == ["--own"]

@@ -240,4 +240,4 @@ def _wrapped(paragraphs: list[str], width: int) -> list[str]:
 
 
 def _string(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
+    return repr(text) if '"' in text and "'" not in text else json.dumps(text, ensure_ascii=False)

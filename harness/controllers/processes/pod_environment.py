@@ -36,11 +36,11 @@ def pod_of(program: Program) -> Object:
 
 
 def main_container(pod: Object) -> Object:
-    """The one that `kubectl logs` would choose, unless a sidecar comes before kubebuilder's `manager`."""
+    """The one that `kubectl logs` would choose, unless a sidecar comes first, as a proxy for its metrics often does."""
     annotations = (pod.get("metadata") or {}).get("annotations") or {}
     wanted = annotations.get("kubectl.kubernetes.io/default-container", "manager")
     containers: list[Object] = pod["spec"]["containers"]
-    return next((each for each in containers if each["name"] == wanted), containers[0])
+    return min(containers, key=lambda each: (each["name"] != wanted, "proxy" in each["name"]))
 
 
 def pod_environment(pod: Object, find: Find) -> dict[str, str]:
