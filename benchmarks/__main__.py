@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks import latency, plugin_startup, reports, scale, sweep_cost, whole_runs
+from benchmarks import latency, plugin_startup, reports, scale, sweep_cost, sweep_rate, whole_runs
 from benchmarks.common import Pair
 from benchmarks.plugin_startup import DEPENDENCIES
 from harness import HarnessError
@@ -51,6 +51,10 @@ ROWS = [
     Row("an unrelated suite's start", "without the plugin", 1.1, plugin_startup.measure),
     Row("the same, with dependencies", "without all four plugins", 1.1, partial(plugin_startup.measure, *DEPENDENCIES)),
     Row("a sweep's median case", "the clean test", 3, sweep_cost.measure),
+    *(
+        Row(f"sweep rate, {suite}", "the first release, -n 2", 1 / 3, partial(sweep_rate.measure, suite))
+        for suite in sweep_rate.SUITES
+    ),
 ]
 
 

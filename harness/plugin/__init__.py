@@ -2,10 +2,8 @@
 
 from harness.plugin.fixtures import _harness_run, cluster, cluster_config, controller, kube, release
 from harness.plugin.markers import pytest_runtest_setup
-from harness.plugin.options import pytest_addoption, pytest_configure
+from harness.plugin.options import pytest_addoption, pytest_configure, pytest_load_initial_conftests
 from harness.plugin.summary import pytest_sessionstart
-
-pytest_plugins = ["harness.plugin.foreign_options"]
 
 __all__ = [
     "_harness_run",
@@ -15,6 +13,7 @@ __all__ = [
     "kube",
     "pytest_addoption",
     "pytest_configure",
+    "pytest_load_initial_conftests",
     "pytest_runtest_setup",
     "pytest_sessionstart",
     "release",

@@ -36,6 +36,20 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     text = "keep the cluster for the next run and for kubectl"
     group.addoption("--harness-keep", action="store_true", help=text)
     parser.addini("harness_keep", text, type="bool", default=False)
+    text = "collect each Chainsaw or KUTTL test under this path"
+    group.addoption("--harness-suite", action="append", metavar="PATH", help=f"{text}; may be repeated")
+    parser.addini("harness_suite", text, type="paths")
+    group.addoption("--harness-run", metavar="COMMAND", help="run this command as the only test")
+    parser.addini("harness_ignore", "fields that a sweep doesn't compare, one on a line: Kind status.path", "linelist")
+
+
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    given = early_config.known_args_namespace
+    is_asked = given.harness_run is not None or given.harness_suite or early_config.getini("harness_suite")
+    if is_asked and not (given.help or given.version):
+        from harness.plugin import foreign
+
+        foreign.register(early_config)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -62,6 +76,7 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.register(CoverageFolder(cover))
     config.addinivalue_line("markers", "harness_checks(*names): run these general checks, or all, when the test ends")
     config.addinivalue_line("markers", "harness_waive(*names, fault, reason): leave checks out, or accept an alarm")
+    config.addinivalue_line("markers", "harness_ignore(*fields, reason): leave these out of a sweep's comparison")
     if config.getoption("harness_fault") is not None or option(config, "fault"):
         config.pluginmanager.import_plugin("harness.plugin.replay")
 

@@ -18,7 +18,7 @@ from harness.faults.catalogue import FaultSpec
 from harness.plugin import markers, options, trials
 from harness.report.artifacts import PAGE
 from harness.sweep import workers
-from harness.sweep.baseline import CLEAN_RUNS, Baseline
+from harness.sweep.baseline import CLEAN_RUNS, Baseline, Difference
 from harness.sweep.commands import replay_command
 from harness.sweep.confirmation import Confirmation, Judgement
 from harness.sweep.exchange import Collected, Done, Eased, EaseTheLoad, Exchange, Job, WarmedUp
@@ -30,7 +30,7 @@ from harness.sweep.trial import Outcome
 __tracebackhide__ = True
 
 _AT_ONCE = pytest.StashKey[int | None]()
-_MOST_LINES = 8
+_MOST_LINES, _MOST_DIFFERENCES = 8, 50
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -207,6 +207,13 @@ def _not_collected(case: Case) -> Result:
     return Result(case.test, case.fault, ERROR, reason, "", 0, cause="not collected")
 
 
+def _differences(run: Outcome) -> tuple[Difference, ...]:
+    """A run that failed at one of the test's own assertions is shown as it stood then, against the clean runs' end."""
+    if run.differences or run.observation or not (run.baseline and run.last_seen):
+        return tuple(run.differences)
+    return tuple(run.baseline.side_by_side(run.last_seen)[:_MOST_DIFFERENCES])
+
+
 def _result(item: pytest.Item, judgement: Judgement) -> Result:
     invocation, run = item.config.invocation_params, judgement.outcome
     fault = str(run.fault or "")
@@ -222,7 +229,7 @@ def _result(item: pytest.Item, judgement: Judgement) -> Result:
         round(run.seconds, 2),
         waiver=judgement.waiver,
         cause=run.cause,
-        differences=tuple(run.differences),
+        differences=_differences(run),
         timeline=str(page) if has_page else "",
         moments=moments_in(page.parent) if has_page else (),
     )

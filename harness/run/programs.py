@@ -159,6 +159,7 @@ class Programs:
         since = timeline.now()
         while not process.wait(_POLL):
             timeline.check()
+            timeline.waiting()
             output.read()
             while not self._pace.held.empty():
                 pause, go_on = self._pace.held.get()

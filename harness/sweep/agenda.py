@@ -26,7 +26,8 @@ class Agenda:
         self.cases_done = 0  # in this sweep
         self._controls: dict[str, list[Observation]] = {}
         self._to_learn: deque[str] = deque()
-        self._taken: set[Case] = set()
+        self._taken: set[Case] = set()  # and not yet finished
+        self._places: dict[Case, int] = {}  # in the order in which they were taken
         self._planned: deque[Case] | None = None  # None when more has been learnt since the last plan
         self._seconds_of_cases: deque[float] = deque(maxlen=200)
 
@@ -52,7 +53,12 @@ class Agenda:
             case = self._plan().popleft()
             job = Job(case, self.runs[case.test], self._controls.get(case.test, []))
         self._taken.add(job.case)
+        self._places.setdefault(job.case, len(self._places))
         return job
+
+    def results_in_order(self) -> list[Result]:
+        """As they were begun, which depends less on timing than how they ended."""
+        return sorted(self.results.values(), key=lambda each: self._places.get(each.case, -1))
 
     def put_back(self, case: Case) -> None:
         self._taken.remove(case)

@@ -215,4 +215,4 @@ class Sweep:
         """A sweep that found nothing out leaves an earlier file as it is."""
         if self._file and self._save_at:
             self._save_at = None
-            results.save(self._file, self.agenda.results.values())
+            results.save(self._file, self.agenda.results_in_order())

@@ -96,8 +96,8 @@ class Governor:
             self.width -= 1
             self.disregard()
         elif load < ROOMY:
-            # Half of what seems to fit, since a sample is short. A machine with many cores fills in a few steps.
-            step = max(1, min(self.width, int(self.width * (ROOMY / max(load, 0.01) - 1) / 2)))
+            seem_to_fit = self.width * (ROOMY / max(load, 0.01) - 1)
+            step = max(1, min(self.width + 1, int(0.75 * seem_to_fit)))  # not all, since a sample is short
             memory_allows = workers + max(0, (self._machine.free_memory() - _SPARE_MEMORY) // max(1, memory_of_one))
             self.width = max(self.width, min(self.width + step, self._most, memory_allows))
             self.disregard()

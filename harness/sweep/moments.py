@@ -7,9 +7,11 @@ from typing import Any
 
 from harness.report.artifacts import LINES
 from harness.sweep.results import Moment
+from harness.timeline.diffs import Change
+from harness.timeline.rows import is_clock
 
 _BEFORE_THE_FAULT, _AFTER_THE_FAULT, _AT_THE_END = 15, 40, 25
-_LONGEST_TEXT = 300
+_LONGEST_TEXT, _LONGEST_VALUE = 300, 60
 
 
 def moments_in(artifacts: Path) -> tuple[Moment, ...]:
@@ -43,9 +45,21 @@ def _story(file: Path) -> list[Moment]:
 
 
 def _text(entry: dict[str, Any]) -> str:
-    changes = [f"{each['path']}: {each['before']} → {each['after']}" for each in entry.get("changes", [])]
-    text = f"{entry.get('subject', '')} {'; '.join(changes) or entry['text']}".strip()
+    changes = []
+    for change in entry.get("changes", []):
+        if not is_clock(Change(change["path"], change["before"], change["after"])):
+            before = "" if change["before"] is None else f"{_short(change['before'])} → "
+            changes.append(f"{change['path']}: {before}{_short(change['after'])}")
+    who = entry.get("subject") or (entry["actor"] if entry["lane"] in ("write", "lifecycle") else "")
+    text = f"{who} {'; '.join(changes) or entry['text']}".strip()
     return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"
+
+
+def _short(value: object) -> str:
+    if isinstance(value, dict) and "type" in value and "status" in value:  # a condition, whose type is in the path
+        value = value["status"]
+    text = "nothing" if value is None else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 1] + "…"
 
 
 def _gap(count: int) -> list[Moment]:

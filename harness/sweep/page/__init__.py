@@ -76,8 +76,6 @@ def _mark(result: Result, anchor: str | None) -> str:
 
 def _finding(group: Sequence[Result], anchors: dict[Case, str], folder: Path) -> Iterator[str]:
     verdict, headline = group[0].verdict, group[0].reason.partition("\n")[0]
-    if group[0].differences:
-        headline += f": {group[0].differences[0].subject}"
     yield f'<section class="{verdict}">'
     yield f"<h3><b>{verdict}</b> {escape(headline)} <small>{many(len(group), 'case')}</small></h3>"
     for place, result in enumerate(group):
@@ -96,7 +94,8 @@ def _finding(group: Sequence[Result], anchors: dict[Case, str], folder: Path) ->
 def _differences(result: Result) -> Iterator[str]:
     if result.differences:
         yield '<table class="differences">'
-        yield '<tr><td></td><th scope="col">clean runs</th><th scope="col">this case</th></tr>'
+        yield '<tr><td></td><th scope="col">the clean runs ended with</th>'
+        yield '<th scope="col">this case ended with</th></tr>'
         for subject, clean, found in result.differences:
             yield f'<tr><th scope="row">{escape(subject)}</th>'
             yield f'<td class="clean">{escape(clean)}</td><td class="found">{escape(found)}</td></tr>'
