@@ -5,7 +5,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--defect",
         metavar="NAME",
-        help="run the reference controller with this bug; if a scenario is meant to catch it, run only that",
+        help="run the reference controller with this bug, and only the scenario that catches it, unless -m happy_path",
     )
 
 

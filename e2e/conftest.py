@@ -48,6 +48,6 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(config, items):
     name = config.getoption("defect")
     meant = [item for item in items if any(mark.args[0] == name for mark in item.iter_markers("catches"))]
-    if meant:
+    if meant and not config.getoption("markexpr").startswith("happy_path"):
         config.hook.pytest_deselected(items=[item for item in items if item is not meant[0]])
         items[:] = meant[:1]
