@@ -36,7 +36,7 @@ class EvictedWorkerForgotten(TrainingJobs):
 
     def _on_pod(self, change: Change) -> None:
         pod = change.new
-        if pod and not is_deleting(pod) and self.resource.label in labels_of(pod):
+        if pod and change.alters(phase_of) and not is_deleting(pod) and self.resource.label in labels_of(pod):
             self.queue.add(Key(key_of(pod).namespace, labels_of(pod)[self.resource.label]))
 
 
