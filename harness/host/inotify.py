@@ -4,7 +4,7 @@ from pathlib import Path
 
 FOLDER = Path("/proc/sys/fs/inotify")
 ADVISED = {"max_user_instances": 512, "max_user_watches": 524288}  # by kind, for several nodes
-_INSTANCES_PER_NODE = 20
+_INSTANCES_PER_NODE = 20  # four nodes that ran the scenarios held 67
 
 
 def limits() -> dict[str, int]:
