@@ -13,7 +13,7 @@ from harness.api.client import Object
 from harness.api.endpoint import official_client
 from harness.arguments import require
 from harness.clusters.running import RunningCluster
-from harness.errors import HarnessError, Unsupported
+from harness.errors import HarnessError
 from harness.host import processes, redaction
 from harness.timeline.recording import Recording
 
@@ -53,11 +53,7 @@ class Cluster:
 
     def client(self) -> Any:
         """An administrator's ApiClient of the official `kubernetes` package, for whatever handles don't do."""
-        if not self._cluster.is_disposable:
-            raise Unsupported(
-                "On an existing cluster, the harness could neither guard nor undo what cluster.client() does. "
-                "Use kube.apply, or --harness-cluster=embedded or kind."
-            )
+        self._cluster.require_unguarded("cluster.client()", "kube.apply")
         self._cluster.ready()
         return official_client(self._way_in())
 
@@ -66,11 +62,8 @@ class Cluster:
         require("args", args, list[str | os.PathLike[str]], example='cluster.kubectl("get", "pods")')
         require("input", input, str | bytes | None)
         cluster, words = self._cluster, [os.fspath(arg) for arg in args]
-        if not cluster.is_disposable and not (words and words[0] in _READING):
-            raise Unsupported(
-                f"On an existing cluster, kubectl's first word must be one of {', '.join(_READING)}: the harness "
-                "could neither guard nor undo the rest. Use kube.apply, or --harness-cluster=embedded or kind."
-            )
+        if not (words and words[0] in _READING):
+            cluster.require_unguarded("kubectl", f"kube.apply, or a first word that is one of {', '.join(_READING)}")
         cluster.ready()
         env = processes.direct_environment() | {
             "KUBECONFIG": str(self._way_in()),

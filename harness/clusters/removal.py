@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from harness.api.client import MANAGER, ApiError, Object
 from harness.api.discovery import CRDS, NAMESPACES, PODS
 from harness.clusters.applying import Applied
-from harness.clusters.existing.inventory import is_kubernetes_turn, unforceable
 from harness.clusters.running import RunningCluster
 from harness.clusters.webhook_configs import ADMISSION
 from harness.errors import Breakdown
@@ -36,9 +35,7 @@ def remove(cluster: RunningCluster, objects: Sequence[Applied | Version], patien
     def remaining() -> list[Version]:
         found = (recorder.timeline.find(each.uid, each.resource) for each in objects)
         return [
-            version
-            for version in found
-            if version and not version.deleted and not _is_kubernetes_turn(cluster, version)
+            version for version in found if version and not version.deleted and not cluster.is_kubernetes_turn(version)
         ]
 
     def is_up_to_us() -> bool:
@@ -78,16 +75,11 @@ def _delete(cluster: RunningCluster, target: Applied | Version) -> str:
 
 def _strip(cluster: RunningCluster, target: Version) -> str:
     try:
-        staying = None if cluster.is_disposable else unforceable(target.object)
+        staying = cluster.unforceable(target)
         cluster.api.call("PATCH", target.path, {"metadata": {"uid": target.uid, "finalizers": staying}})
     except ApiError as error:
         return str(error)
     return ""
-
-
-def _is_kubernetes_turn(cluster: RunningCluster, version: Version) -> bool:
-    """On an existing cluster, a load balancer or a disk is given all the time that it takes."""
-    return not cluster.is_disposable and version.resource != CRDS and is_kubernetes_turn(version)
 
 
 def _lift_webhooks(cluster: RunningCluster) -> None:

@@ -5,16 +5,12 @@ import contextlib
 import functools
 import json
 import uuid
-from collections.abc import Callable
 from pathlib import Path
 
 from harness.api.client import ApiError, Object
 from harness.api.discovery import CRDS, NODES, Resource
 from harness.api.schemas import Schemas
 from harness.clusters.config import ClusterConfig
-from harness.clusters.embedded.backend import EmbeddedBackend
-from harness.clusters.existing.backend import ExistingBackend
-from harness.clusters.kind.backend import KindBackend
 from harness.clusters.protocol import Backend, Settings
 from harness.errors import Breakdown
 from harness.host import loop, tools
@@ -23,12 +19,6 @@ from harness.timeline.entries import HARNESS, Version
 from harness.timeline.recorder import PATIENCE, Recorder
 from harness.timeline.waiting import wait_until
 from harness.timeline.writes import client_of
-
-BACKENDS: dict[str, Callable[[Settings, ClusterConfig, Ledger], Backend]] = {
-    "embedded": EmbeddedBackend,
-    "kind": KindBackend,
-    "existing": ExistingBackend,
-}
 
 CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap", namespaced=True)
 _COLLECTOR_NAMES = {"garbagecollector", "garbage-collector-controller"}
@@ -53,8 +43,7 @@ class RunningCluster:
             backend.start(self.recorder.break_down)
             self.recorder.discover()
             self.nodes = backend.start_nodes(self.recorder)
-            if self.is_disposable:
-                self.recorder.catch_up(NODES)
+            self._meet_nodes()
         except BaseException:
             self.recorder.close()
             raise
@@ -84,6 +73,22 @@ class RunningCluster:
 
     def catch_up(self) -> None:
         self.recorder.catch_up_on_everything()
+
+    def require_unguarded(self, what: str, cure: str = "") -> None:
+        """Raise Unsupported if a client whose writes the harness doesn't guard must not be used here."""
+
+    def unforceable(self, version: Version) -> list[str]:
+        """The finalizers that a clean-up must leave on an object."""
+        return []
+
+    def is_kubernetes_turn(self, version: Version) -> bool:
+        """Whether a clean-up has done its part for an object that is still there."""
+        return False
+
+    def list_ours(self, resource: Resource, namespaces: set[str]) -> list[Object]:
+        """All of a kind that the run may have made. It made them in these namespaces, if the kind has any."""
+        items: list[Object] = self.api.call("GET", resource.path())["items"]
+        return items
 
     def may_change(self, version: Version) -> bool:
         return True
@@ -145,6 +150,9 @@ class RunningCluster:
         if not self._collector_is_up and not _COLLECTOR_NAMES & set(self.config.disable_controllers):
             self._await_collector()
         self._collector_is_up = True
+
+    def _meet_nodes(self) -> None:
+        self.recorder.catch_up(NODES)
 
     def _await_collector(self) -> None:
         """It removes an orphan only once it has read every kind, which no health check tells."""

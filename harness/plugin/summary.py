@@ -16,7 +16,7 @@ from harness.plugin import options
 def pytest_sessionstart(session: pytest.Session) -> None:
     config = session.config
     if not hasattr(config, "workerinput") and (allure_results(config) or lists_grants(config)):
-        config.pluginmanager.register(Summary(config))
+        config.pluginmanager.register(RunSummary(config))
 
 
 def allure_results(config: pytest.Config) -> Path | None:
@@ -28,7 +28,7 @@ def lists_grants(config: pytest.Config) -> bool:
     return UNUSED_GRANTS in options.listed(config, "checks")
 
 
-class Summary:
+class RunSummary:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._facts: dict[tuple[str, str], None] = {}

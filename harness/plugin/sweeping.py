@@ -12,6 +12,7 @@ from pathlib import Path
 import allure
 import pytest
 
+from harness.clusters.kinds import CLUSTERS
 from harness.controllers.controller import Controller
 from harness.faults.base import NotReached
 from harness.faults.catalogue import FaultSpec
@@ -91,7 +92,7 @@ class JobLoop:
             return None  # pytest's own loop ends the session, and says why
         items = {item.nodeid: item for item in session.items if trials.is_sweepable(item)}
         settings = options.settings(self._config)
-        is_light = settings.cluster == "embedded" and not settings.keep
+        is_light = CLUSTERS[settings.cluster].is_light and not settings.keep
         others = sum(not trials.is_sweepable(item) for item in session.items)
         self._exchange.to_sweep.post(
             Collected(list(items), others, self._config.stash[_AT_ONCE], is_light, self._config.rootpath)

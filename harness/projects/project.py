@@ -25,7 +25,7 @@ Word = str | Path | Built
 
 
 @dataclass(frozen=True)
-class Step:
+class BuildStep:
     """A command that builds something. It runs in the project's top folder."""
 
     words: tuple[Word, ...]
@@ -36,7 +36,7 @@ class Step:
 class Build:
     """Steps that belong together. Those that are slow or need the network are repeated only if `inputs` change."""
 
-    steps: tuple[Step, ...]
+    steps: tuple[BuildStep, ...]
     inputs: tuple[Path, ...] | None = None
 
 
@@ -88,7 +88,7 @@ class Project:
                     self._run(step, build_folder)
         return Release(self._real(self.manifests, build_folder), **self._real(self.arguments, build_folder))
 
-    def _run(self, step: Step, build_folder: Path) -> None:
+    def _run(self, step: BuildStep, build_folder: Path) -> None:
         words = self._real(step.words, build_folder)
         done = subprocess.run(words, cwd=self.root, capture_output=True, text=True, errors="replace")
         if done.returncode:

@@ -11,9 +11,8 @@ from harness.api.endpoint import kubeconfig_text
 from harness.clusters import installing
 from harness.clusters.config import ClusterConfig
 from harness.clusters.embedded import head_start
-from harness.clusters.existing.running import ExistingCluster
+from harness.clusters.kinds import CLUSTERS
 from harness.clusters.protocol import Settings
-from harness.clusters.running import BACKENDS, RunningCluster
 from harness.controllers.supervisor import Supervisor
 from harness.errors import HarnessError
 from harness.host.ledger import Ledger
@@ -67,11 +66,10 @@ class Environment:
     def _bring_up(self, settings: Settings, config: ClusterConfig, ledger: Ledger) -> None:
         with contextlib.ExitStack() as undo:
             undo.callback(lambda: ledger.keep(self._key, self._note) if self._key and self._note else ledger.close())
-            backend = BACKENDS[settings.cluster](settings, config, ledger)
+            kind = CLUSTERS[settings.cluster]
+            backend = kind.backend(settings, config, ledger)
             undo.callback(backend.close)
-            self.cluster = (ExistingCluster if settings.cluster == "existing" else RunningCluster)(
-                settings, config, ledger, backend
-            )
+            self.cluster = kind.running(settings, config, ledger, backend)
             undo.callback(self.cluster.close)
             self.supervisor = Supervisor(self.cluster)
             undo.callback(self.supervisor.close)

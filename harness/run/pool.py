@@ -1,6 +1,7 @@
 """The clusters that one pytest process keeps, by the value of their configuration."""
 
 from harness.clusters.config import ClusterConfig
+from harness.clusters.kinds import CLUSTERS
 from harness.clusters.protocol import Settings
 from harness.errors import HarnessError
 from harness.run.environment import Environment
@@ -13,7 +14,7 @@ class Pool:
         self._settings = settings
         self._environments: dict[ClusterConfig, Environment] = {}  # the most recently used is last
         # Two spare a suite that alternates between configurations; real nodes are too heavy for that.
-        self._room = 2 if settings.cluster == "embedded" else 1
+        self._room = 2 if CLUSTERS[settings.cluster].is_light else 1
 
     def environment(self, config: ClusterConfig) -> Environment:
         if not isinstance(config, ClusterConfig):

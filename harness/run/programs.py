@@ -20,7 +20,6 @@ from pathlib import Path
 from harness.api.calls import Address, Call
 from harness.api.discovery import CRDS, NAMESPACES
 from harness.clusters.running import RunningCluster
-from harness.errors import Unsupported
 from harness.host import killing, loop, processes
 from harness.host.processes import Process
 from harness.host.redaction import redact
@@ -124,11 +123,7 @@ class Programs:
 
     def kubeconfig(self, folder: Path) -> Path:
         """A copy that its user may change. Its namespace is the test's."""
-        if not self._cluster.is_disposable:
-            raise Unsupported(
-                "On an existing cluster, the harness could neither guard nor undo what a program does. "
-                "Use --harness-cluster=embedded or kind."
-            )
+        self._cluster.require_unguarded("a program")
         content = json.loads(self._way_in().read_text())
         self._cluster.ready()
         for context in content["contexts"]:

@@ -6,7 +6,7 @@ import textwrap
 from pathlib import Path
 
 from harness.cli.starter.layout import Layout
-from harness.projects.project import Build, Built, Filled, Manifest, Project, Step, Word
+from harness.projects.project import Build, BuildStep, Built, Filled, Manifest, Project, Word
 from harness.rendering.sources import Helm
 
 BUILD_FOLDER = ".build"
@@ -193,7 +193,7 @@ class _Writer:
         ]
         return "\n".join(lines)
 
-    def _step(self, step: Step) -> str:
+    def _step(self, step: BuildStep) -> str:
         if not step.output:
             return self.call("run", list(step.words), {}, 3)
         words = ", ".join(self._value(word, 0) for word in step.words)

@@ -20,7 +20,6 @@ from harness.api.endpoint import Endpoint
 from harness.errors import HarnessError
 from harness.host import loop
 from harness.host.ledger import Ledger
-from harness.timeline.entries import Version
 
 FORMAT_VERSION = 1
 RUN_LABEL = "kube-harness/run"
@@ -46,12 +45,6 @@ class Inventory:
 def unforceable(content: Object) -> list[str]:
     """The finalizers that are never taken off. Behind Kubernetes' own may be a real disk or load balancer."""
     return [name for name in content["metadata"].get("finalizers") or [] if _KUBERNETES_OWN.fullmatch(name)]
-
-
-def is_kubernetes_turn(version: Version) -> bool:
-    """Whether only Kubernetes' own finalizers still hold an object."""
-    content = version.object
-    return version.is_going and unforceable(content) == content["metadata"].get("finalizers")
 
 
 class _Removal:

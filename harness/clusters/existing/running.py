@@ -2,11 +2,12 @@
 
 import uuid
 
-from harness.api.discovery import CRDS, NAMESPACES
+from harness.api.client import Object
+from harness.api.discovery import CRDS, NAMESPACES, Resource
 from harness.clusters.existing.guarded_api import GuardedApi
-from harness.clusters.existing.inventory import is_kubernetes_turn
+from harness.clusters.existing.inventory import RUN_LABEL, unforceable
 from harness.clusters.running import CONFIG_MAPS, RunningCluster
-from harness.errors import HarnessError
+from harness.errors import HarnessError, Unsupported
 from harness.timeline.entries import Version
 from harness.timeline.recorder import PATIENCE
 from harness.timeline.scoped_recorder import ScopedRecorder
@@ -48,8 +49,30 @@ class ExistingCluster(RunningCluster):
             if self.may_change(each)
             and each.uid not in closing
             and each.namespace not in closing
-            and not is_kubernetes_turn(each)
+            and not self.is_kubernetes_turn(each)
         ]
+
+    def require_unguarded(self, what: str, cure: str = "") -> None:
+        raise Unsupported(
+            f"On an existing cluster, the harness could neither guard nor undo what {what} does. "
+            f"Use {cure + ', or ' if cure else ''}--harness-cluster=embedded or kind."
+        )
+
+    def unforceable(self, version: Version) -> list[str]:
+        return unforceable(version.object)
+
+    def is_kubernetes_turn(self, version: Version) -> bool:
+        """A load balancer or a disk is given all the time that it takes."""
+        is_only_theirs = self.unforceable(version) == version.object["metadata"].get("finalizers")
+        return version.resource != CRDS and version.is_going and is_only_theirs
+
+    def list_ours(self, resource: Resource, namespaces: set[str]) -> list[Object]:
+        """The cluster may have any number of others. What is in a namespace of the run's own has no label."""
+        items = []
+        for namespace in namespaces if resource.namespaced else {""}:
+            selector = {} if namespace in self.api.namespaces else {"labelSelector": RUN_LABEL}
+            items += self.api.call("GET", resource.path(namespace), **selector)["items"]
+        return items
 
     def may_change(self, version: Version) -> bool:
         return version.uid in self.api.made or version.namespace in self.api.namespaces
@@ -101,3 +124,6 @@ class ExistingCluster(RunningCluster):
                     f"{_COLLECTOR_PATIENCE} s. Look for a broken API with `kubectl get apiservices`."
                 )
         self._collected_kinds |= {each.uid for each in crds}
+
+    def _meet_nodes(self) -> None:
+        """They are watched only if a test asks for them."""

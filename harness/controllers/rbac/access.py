@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from harness.api.client import Object
 from harness.api.discovery import Resource
-from harness.clusters.existing.inventory import RUN_LABEL
 from harness.clusters.running import RunningCluster
 from harness.controllers.install.rendered import Program, RenderedRelease, namespace_of
 from harness.controllers.rbac.role_rules import Grant
@@ -38,22 +37,16 @@ class Access:
                         yield path, part, namespace
 
     def _bindings(self) -> Iterator[Object]:
-        """An existing cluster may have any number, so there only the release's own are read."""
+        namespaces = {namespace_of(each.object) for each in self._rendered.documents}
         for kind in BINDINGS:
-            if self._cluster.is_disposable:
-                yield from self._cluster.api.call("GET", kind.path())["items"]
-            else:
-                ours = (each.object for each in self._rendered.documents if each.object["kind"] == kind.kind)
-                paths = (kind.path(namespace_of(each), each["metadata"].get("name", "-")) for each in ours)
-                yield from filter(None, map(self._cluster.api.find, paths))
+            yield from self._cluster.list_ours(kind, namespaces)
 
     def _parts(self, role: Object) -> list[Object]:
         """An aggregated role is rewritten from its parts, so it is those that must be edited."""
         if "aggregationRule" not in role:
             return [role]
         wanted = [each.get("matchLabels", {}) for each in role["aggregationRule"].get("clusterRoleSelectors", [])]
-        ours = {} if self._cluster.is_disposable else {"labelSelector": RUN_LABEL}
-        everything = self._cluster.api.call("GET", CLUSTER_ROLES.path(), **ours)["items"]
+        everything = self._cluster.list_ours(CLUSTER_ROLES, set())
         labelled = ((each, each["metadata"].get("labels", {}).items()) for each in everything)
         return [each for each, labels in labelled if any(want and want.items() <= labels for want in wanted)]
 

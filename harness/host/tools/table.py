@@ -28,7 +28,7 @@ class Source(enum.StrEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Project:
+class Upstream:
     """Programs that are fetched together. `name` is conda-forge's, and names the folder in the cache."""
 
     name: str
@@ -40,14 +40,14 @@ class Project:
 
 
 CONTROL_PLANE = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
-SERVER = Project("kubernetes-server", CONTROL_PLANE, [LINUX, MAC_ARM], _ANY_LINUX)
-CLIENT = Project("kubernetes-client", ("kubectl",), [LINUX, MAC_ARM], _COMMON + _ANY_LINUX)
-NODE = Project("kubernetes-node", ("kubelet", "kube-proxy", "kubeadm"), [LINUX], _ANY_LINUX)
-ETCD = Project("etcd", ("etcd",), [LINUX], _COMMON + _ANY_LINUX, "3", "3.6.17")
-KIND = Project("kubernetes-kind", ("kind",), [LINUX], _COMMON, "0.31", NEWEST_KIND)
-HELM = Project("kubernetes-helm", ("helm",), [*_COMMON, "linux/ppc64le"], [], "4", "4.2.0")
-KUSTOMIZE = Project("kustomize", ("kustomize",), [LINUX, MAC_INTEL, MAC_ARM], _ANY_LINUX, "5", "5.8.1")
-ACTIONLINT = Project("actionlint", ("actionlint",), _COMMON, [], "1", "1.7.12")
+SERVER = Upstream("kubernetes-server", CONTROL_PLANE, [LINUX, MAC_ARM], _ANY_LINUX)
+CLIENT = Upstream("kubernetes-client", ("kubectl",), [LINUX, MAC_ARM], _COMMON + _ANY_LINUX)
+NODE = Upstream("kubernetes-node", ("kubelet", "kube-proxy", "kubeadm"), [LINUX], _ANY_LINUX)
+ETCD = Upstream("etcd", ("etcd",), [LINUX], _COMMON + _ANY_LINUX, "3", "3.6.17")
+KIND = Upstream("kubernetes-kind", ("kind",), [LINUX], _COMMON, "0.31", NEWEST_KIND)
+HELM = Upstream("kubernetes-helm", ("helm",), [*_COMMON, "linux/ppc64le"], [], "4", "4.2.0")
+KUSTOMIZE = Upstream("kustomize", ("kustomize",), [LINUX, MAC_INTEL, MAC_ARM], _ANY_LINUX, "5", "5.8.1")
+ACTIONLINT = Upstream("actionlint", ("actionlint",), _COMMON, [], "1", "1.7.12")
 
 KUBERNETES = (SERVER, CLIENT, NODE)
 PROJECTS = (*KUBERNETES, ETCD, KIND, HELM, KUSTOMIZE, ACTIONLINT)
@@ -71,7 +71,7 @@ NEWEST_KUBERNETES = "1.37"
 class Package:
     """One row of the table. `version` is exact, or is a series that stands for its newest release."""
 
-    project: Project
+    project: Upstream
     version: str
     platform: str
     source: Source
@@ -115,7 +115,7 @@ def pinned_node_version(kubernetes: str) -> str | None:
     return None
 
 
-def _conda_will_do(project: Project, kubernetes: str) -> bool:
+def _conda_will_do(project: Upstream, kubernetes: str) -> bool:
     if project is KIND:
         return _is_of_older_kind(kubernetes)
     if project is ETCD or project in KUBERNETES:  # its etcd 3.4 is too old for any other
@@ -132,7 +132,7 @@ def _is_of_older_kind(kubernetes: str) -> bool:
     return wanted < min(map(numbers, NODE_IMAGES))
 
 
-def _project_of(tool: str) -> Project:
+def _project_of(tool: str) -> Upstream:
     known: list[str] = []
     for project in PROJECTS:
         if tool in project.programs:

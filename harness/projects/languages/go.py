@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.projects import images
 from harness.projects.languages.executable import Executable, Flag
-from harness.projects.project import Build, Built, Step, Word
+from harness.projects.project import Build, BuildStep, Built, Word
 from harness.projects.tree import Tree, remoteness
 
 _MAIN = re.compile(r"^package main\b", re.MULTILINE)
@@ -48,7 +48,7 @@ def find(tree: Tree) -> list[Executable]:
                 language="Go",
                 tool="go",
                 source=folder,
-                build=Build((Step(_build_command(folder, module.parent, binary, tags)),)),
+                build=Build((BuildStep(_build_command(folder, module.parent, binary, tags)),)),
                 program=[binary],
                 names={name, *outputs},
                 watches=bool(_WATCHES.search(code)),

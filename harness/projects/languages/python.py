@@ -12,7 +12,7 @@ from harness.api.client import Object
 from harness.projects import images
 from harness.projects.languages.executable import Executable
 from harness.projects.objects import dig, words
-from harness.projects.project import Build, Built, Step, Word
+from harness.projects.project import Build, BuildStep, Built, Word
 from harness.projects.tree import Tree, remoteness
 
 _HANDLER = re.compile(r"@kopf\.(on\.|timer|daemon|index)|^from kopf import .*\bon\b", re.MULTILINE)
@@ -249,8 +249,8 @@ def _environment(file: Path, code: str, tree: Tree) -> Build:
     imported = [_PACKAGES[name] for name in dict.fromkeys(_TOP_IMPORT.findall(code)) if name in _PACKAGES]
     if "-r" not in declared.split()[1:] and "--hash" not in declared:
         requirements += [name for name in imported if name not in declared]
-    create = Step(("python3", "-m", "venv", "--clear", Built("venv")))
-    install = Step((PYTHON, "-m", "pip", "install", "--quiet", *requirements))
+    create = BuildStep(("python3", "-m", "venv", "--clear", Built("venv")))
+    install = BuildStep((PYTHON, "-m", "pip", "install", "--quiet", *requirements))
     return Build((create, install), inputs=tuple(declared_in))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.api.client import Object
 from harness.projects.languages.executable import Executable
 from harness.projects.objects import dig, items, words
-from harness.projects.project import Build, Built, Step, Word
+from harness.projects.project import Build, BuildStep, Built, Word
 from harness.projects.tree import Tree, remoteness
 
 _CLIENT = re.compile(r"\bkube(_runtime|_client)?::")
@@ -30,7 +30,7 @@ def find(tree: Tree) -> list[Executable]:
             own = tree.text(main)
             if _PRINTS_CRDS.search(own) and "print" in own and not re.search(r"\.await\b", own):
                 crds = Built(f"{name}.yaml")
-                generators.append((Build((step, Step((binary,), output=crds))), crds))
+                generators.append((Build((step, BuildStep((binary,), output=crds))), crds))
                 continue
             executable = Executable(
                 language="Rust",
@@ -84,7 +84,7 @@ def _binaries(folder: Path, manifest: Object, tree: Tree) -> dict[str, Path]:
     return undeclared | declared
 
 
-def _build(folder: Path, manifest: Object, name: str, tree: Tree) -> tuple[Step, Path]:
+def _build(folder: Path, manifest: Object, name: str, tree: Tree) -> tuple[BuildStep, Path]:
     """It builds where `cargo build` usually does, so that what is built there already is used."""
     workspaces = [each for each in [folder, *folder.parents] if "workspace" in _read(tree, each / "Cargo.toml")]
     target = (workspaces[0] if workspaces else folder) / "target"
@@ -94,4 +94,4 @@ def _build(folder: Path, manifest: Object, name: str, tree: Tree) -> tuple[Step,
     for each in items(manifest, "bin"):
         if each.get("name") == name and words(each, "required-features"):
             command.append(f"--features={','.join(words(each, 'required-features'))}")
-    return Step(tuple(command)), target / "debug" / name
+    return BuildStep(tuple(command)), target / "debug" / name

@@ -25,7 +25,7 @@ _STORY = ("test", "fault", "lifecycle")
 _NEAR = 1000  # so many entries on each side of the failure count as its context, whatever their lane
 
 
-class _Line(NamedTuple):
+class _StoredRow(NamedTuple):
     """What is needed of an entry in order to choose it, and where it is in the file."""
 
     at: float
@@ -106,18 +106,18 @@ def _inert(data: bytes) -> bytes:
     return data.replace(b"<", b"\\u003c")
 
 
-def _survey(source: BinaryIO) -> list[_Line]:
+def _survey(source: BinaryIO) -> list[_StoredRow]:
     lines = []
     offset = source.tell()
     for text in source:
         entry = json.loads(text)
         is_bulk = entry["lane"] == "log" or "routine" in entry
-        lines.append(_Line(entry["at"], offset, len(text), entry["lane"] in _STORY, is_bulk))
+        lines.append(_StoredRow(entry["at"], offset, len(text), entry["lane"] in _STORY, is_bulk))
         offset += len(text)
     return sorted(lines)
 
 
-def _nearest(lines: list[_Line], failed_at: float) -> list[_Line]:
+def _nearest(lines: list[_StoredRow], failed_at: float) -> list[_StoredRow]:
     """As many as a browser can take: steps and faults first, a flood of log lines last, and the nearer the sooner."""
     moment = bisect.bisect(lines, failed_at, key=lambda line: line.at)
 
