@@ -72,8 +72,8 @@ PROGRAMS = {
     ),
     "keda": GoModule(
         "github.com/kedacore/keda/v2",
-        "v2.18.3",
-        "h1:PY3o80tzBAzCffS8J6eBZctT4B+g/r26zErNSMleC50=",
+        "v2.17.2",
+        "h1:xlrcK5TKABJF9PebK79sgL07s/csGjL3H4m72OkZXxk=",
         ("./cmd/operator", "./cmd/adapter", "./cmd/webhooks"),
     ),
     "chainsaw": GoModule(

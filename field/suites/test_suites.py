@@ -39,7 +39,6 @@ def example(tool, program, tmp_path, pytestconfig):
         unwanted = shutil.ignore_patterns("pytest.ini", "test_*.py", "artifacts", "bin", "__pycache__")
         shutil.copytree(ROOT / "examples/go-operator", tmp_path, ignore=unwanted, dirs_exist_ok=True)
         project.env["PATH"] = f"{binary.parent}{os.pathsep}{project.env['PATH']}"
-        project.env["GOFLAGS"] = "-trimpath"  # or each copy would be compiled anew
         yield project
 
 

@@ -1,5 +1,6 @@
 """`accepted`: no write is refused every time. Many controllers log such a refusal, and carry on as if all were well."""
 
+from harness.api.discovery import NAMESPACES
 from harness.checks.evidence import Evidence, Finding
 from harness.timeline.entries import Request
 
@@ -15,7 +16,7 @@ def check(evidence: Evidence) -> list[Finding]:
         title = " ".join(filter(None, [last.verb, last.resource, last.name]))
         count = "once, and never tried it again" if len(tries) == 1 else f"{len(tries)} times"
         details = [f"{last.code} {last.message}", f"the controller tried it {count}"]
-        if last.code == 404:
+        if last.code == 404 and last.subresource:
             details.append("its CRD has no status subresource: add `subresources: {status: {}}`")
         findings.append(Finding(f"the server never accepts {title}", details, tries[0].at))
     return findings
@@ -44,4 +45,7 @@ def _is_refusal(evidence: Evidence, write: Request) -> bool:
         kinds = evidence.recording.recorder.discovery.served
         ours = [each for each in kinds if each.group == write.group and each.plural == write.plural]
         return bool(ours) and not any("status" in each.subresources for each in ours)
+    if write.code == 404 and write.creates and write.namespace and not write.is_injected:
+        # One that existed and has been deleted is a race.
+        return all(each.name != write.namespace for each in evidence.timeline.latest(NAMESPACES))
     return write.has_failed and write.code != 429  # which is how a disruption budget says "not yet"

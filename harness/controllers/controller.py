@@ -39,6 +39,15 @@ class Record:
         return " ".join(str(word) for word in words if word)
 
 
+@dataclass(frozen=True)
+class Activity:
+    """What an expectation may ask about the controller."""
+
+    recording: Recording
+    is_running: Callable[[], bool]
+    is_writing: Callable[[], bool]
+
+
 class Controller:
     """The controller as a whole, or some of its processes. It acts on all that it stands for."""
 
@@ -172,7 +181,7 @@ class Controller:
             timeline.check()
         records = []
         for each in timeline.of(Request):
-            is_wanted = self._stands_for(each.actor) and (wanted is None or wanted.matches(each))
+            is_wanted = self._stands_for(each.actor) and (wanted is None or wanted.finds(each))
             if is_wanted and timeline.scope.admits(each.namespace):
                 records.append(Record(each.at, each.verb, each.resource, each.name, each.code, each.message))
         return records
@@ -223,3 +232,7 @@ class Controller:
                 timeline.check()
             timeline.death, timeline.death_was_told = None, False
             yield
+
+
+def activity_of(controller: Controller) -> Activity:
+    return Activity(controller._recording, lambda: controller._is_running, controller._supervisor.proxy.is_writing)

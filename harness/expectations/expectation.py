@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, overload
 
 from harness import arguments
-from harness.controllers.controller import Controller
+from harness.controllers.controller import Controller, activity_of
 from harness.errors import HarnessError
 from harness.expectations import judges
 from harness.expectations.holds import Invariant, Passage
@@ -29,7 +29,7 @@ def expect(subject: Callable[[], object]) -> FunctionExpectation: ...
 def expect(subject: object) -> "ControllerExpectation | Expectation | FunctionExpectation":
     """Wait for, or hold to, something about a handle, a collection, the controller or a function's result."""
     if isinstance(subject, Controller):
-        return ControllerExpectation(subject)
+        return ControllerExpectation(activity_of(subject))
     if isinstance(subject, Subject):
         return Expectation(query_of(subject))
     if callable(subject):
@@ -81,10 +81,21 @@ class Expectation:
         self._wait(f"to number {count}", judges.counting(count), f"did not number {count}", timeout)
 
     def to_be_gone(self, *, timeout: float | None = None) -> None:
-        """Wait until nothing is left. What never existed has not gone, and fails."""
+        """Wait until nothing is left. What never existed has not gone, and nor has what only stopped matching."""
+        self._is_used = True
+        timeline, patience = self._recording.timeline, self._recording.patience(timeout)
+        deadline = timeline.now() + patience
         self._wait("to be gone", judges.gone, "did not go", timeout)
         if not self._query.was_ever_seen():
             raise self._recording.failure(f"{self._query} never existed, so nothing has gone")
+        if not self._query.survivors():
+            return
+        with timeline.step(f"expect those that left the {self._query} to be deleted", "wait"):
+            if timeline.wait(lambda: not self._query.survivors(), max(deadline - timeline.now(), 0)):
+                return
+            details = [f"{each.title} is no longer among them, but still exists" for each in self._query.survivors()]
+            details = [*details[:3], "if that is as meant, use to_have_count(0)"]
+            raise self._recording.failure(f"{self._query} did not go within {patience:g} s", details)
 
     def passes_through(self, *patterns: Pattern, timeout: float | None = None) -> Passage:
         """A block whose end waits until versions written since its start have matched each pattern in turn."""

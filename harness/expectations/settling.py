@@ -3,7 +3,7 @@
 from collections import Counter
 
 from harness.arguments import seconds
-from harness.controllers.controller import Controller
+from harness.controllers.controller import Activity
 from harness.errors import HarnessError
 from harness.timeline.entries import Request
 from harness.timeline.rest import Rest
@@ -12,8 +12,9 @@ __tracebackhide__ = True
 
 
 class ControllerExpectation:
-    def __init__(self, controller: Controller) -> None:
-        self._controller, self._recording = controller, controller._recording
+    def __init__(self, activity: Activity) -> None:
+        self._activity = activity
+        self._recording = activity.recording
         self._is_used = False
         unused = "expect(controller) was given nothing to check. Call .to_settle()."
         self._recording.timeline.owe(lambda: None if self._is_used else unused)
@@ -27,11 +28,10 @@ class ControllerExpectation:
         timeline, patience = self._recording.timeline, self._recording.patience(timeout)
         seconds("quiet", quiet, zero=False)
         began = timeline.now()
-        proxy = self._controller._supervisor.proxy
-        rest = Rest(timeline, proxy.is_writing, quiet, only_writes=True).from_now()
+        rest = Rest(timeline, self._activity.is_writing, quiet, only_writes=True).from_now()
 
         def is_quiet() -> bool:
-            if not self._controller._is_running:
+            if not self._activity.is_running():
                 raise HarnessError("The controller is not running, so its silence proves nothing. Start it first.")
             return rest.has_come()
 
@@ -43,7 +43,7 @@ class ControllerExpectation:
                 if request.at >= began and request.is_write and request.namespace in timeline.scope:
                     counts[f"{request.verb} {request.resource} {request.name}"] += 1
             details = [f"{request}: {count} times" for request, count in counts.most_common(3)]
-            if proxy.is_writing():
+            if self._activity.is_writing():
                 details.append("it is still waiting for the answer to a write")
             raise self._recording.failure(
                 f"The controller was not quiet for {quiet:g} s within {patience:g} s", details

@@ -107,6 +107,14 @@ class ListQuery(Query):
     def absence(self) -> str:
         return "there are none"
 
+    def survivors(self) -> list[Version]:
+        """Objects pass in and out of a filter all their lives, so one deletion will do. But no orphan has gone."""
+        uids = {each.uid for each in self._past_members()}
+        alive = [each for each in self.recording.timeline.live(self.resource) if each.uid in uids]
+        if len(alive) == len(uids):
+            return alive
+        return [each for each in alive if not self._is_owned(each)]
+
     def require_possible(self) -> None:
         super().require_possible()
         problem = self._owner_problem(self._owner) if self._owner else ""
@@ -168,6 +176,14 @@ class Collection(Subject, Generic[H]):
 
     def __len__(self) -> int:
         return len(self._query.members_now())
+
+    def __contains__(self, handle: object) -> bool:
+        if not isinstance(handle, Handle):  # a name equals no handle, so `not in` would always pass
+            raise HarnessError(
+                f"The {self} are handles, so a {type(handle).__name__} is never among them. "
+                "To look for a name, use [each.name for each in collection]."
+            )
+        return handle in list(self)
 
     def where(self, pattern: Pattern) -> Self:
         """The members that match a pattern. A function gets one member at a time."""

@@ -73,13 +73,16 @@ class NameQuery(Query):
         self.recording.recorder.catch_up(self.resource, self.namespace, self.name)
 
     def selector(self, *, waiting: bool) -> Selector:
-        return self._selects
+        """A hold that begins before there is an object can only be about the name, whoever bears it."""
+        return self._selects if waiting or self.uid else self._selects_any_namesake
 
     def absence(self) -> str:
         return "it was deleted" if self.uid else "it does not exist"
 
     def may_lose(self, gap: Gap) -> bool:
-        return not self.uid or self.uid in gap.changed
+        latest = self.recording.timeline.latest(self.resource)
+        namesakes = {each.uid for each in latest if self._has_the_name(each)}
+        return not self.uid or any(uid in gap.changed for uid in {self.uid, *namesakes})
 
     def was_ever_seen(self) -> bool:
         timeline = self.recording.timeline
@@ -89,6 +92,9 @@ class NameQuery(Query):
         if not self.uid and self._has_the_name(version):
             self.uid = version.uid
         return version.uid == self.uid
+
+    def _selects_any_namesake(self, version: Version) -> bool:
+        return self._selects(version) or self._has_the_name(version)
 
     def _has_the_name(self, version: Version) -> bool:
         return version.name == self.name and version.namespace == self.namespace

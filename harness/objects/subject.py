@@ -77,9 +77,17 @@ class Query(abc.ABC):
         return True
 
     def was_ever_seen(self) -> bool:
+        return any(self._past_members())
+
+    def survivors(self) -> list[Version]:
+        """Those that left without being deleted, and so make it wrong to say that the members have gone."""
+        return []
+
+    def _past_members(self) -> Iterator[Version]:
+        """Each version that was a member at some time in this test."""
         timeline, selects = self.recording.timeline, self.selector(waiting=True)
         versions = [*timeline.baseline, *timeline.of(Version)]
-        return any(each.resource == self.resource and selects(each) for each in versions)
+        return (each for each in versions if each.resource == self.resource and selects(each))
 
     def require_possible(self) -> None:
         """Call it when no object was found. It raises if none could have been, so that finding none proves nothing."""

@@ -1,7 +1,7 @@
 """The `on` strings that pick requests out, for faults, `requests()` and `without_permission`."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.api import noise
 from harness.api.calls import VERBS, WRITES, Call
@@ -55,6 +55,12 @@ class On:
         if call.lists and "list" in self.verbs:
             return True
         return call.verb in self.verbs or (call.creates and "create" in self.verbs)
+
+    def finds(self, call: Call) -> bool:
+        """For looking a request up. Who asks whether anything was deleted means a `deletecollection` too."""
+        if call.verb == "deletecollection" and "delete" in self.verbs:
+            return replace(self, verbs=(call.verb,)).matches(call)
+        return self.matches(call)
 
     def _covers(self, plural: str, group: str) -> bool:
         if self.group not in (None, group):

@@ -10,7 +10,7 @@ from harness.controllers.rbac.misbinding import misbinding
 from harness.host.redaction import redact
 from harness.nodes.commands import rule_for
 from harness.report.simulation import limits_met
-from harness.timeline.entries import CONTROLLER, Command, Lifecycle, LogLine, Request
+from harness.timeline.entries import CONTROLLER, HARNESS, Command, Lifecycle, LogLine, Request, Step
 from harness.timeline.recording import Recording
 from harness.timeline.rows import controller_log
 
@@ -47,7 +47,10 @@ def _absence(recording: Recording) -> Iterator[str]:
         yield recording.timeline.death
         return
     last_turns = {entry.actor: entry for entry in recording.timeline.of(Lifecycle)}
+    own_steps = [step for step in recording.timeline.of(Step) if step.actor == HARNESS and step.until]
     for turn in last_turns.values():
+        if any(step.at <= turn.at <= (step.until or 0) for step in own_steps) and turn.event != "crash":
+            continue  # it was an earlier test's controller
         down = f"The {_named(turn.actor)} has been down since"
         if turn.event in ("stop", "kill"):
             yield f"{down} {turn.at:+.2f} s, when the test stopped it."

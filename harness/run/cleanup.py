@@ -12,7 +12,7 @@ from harness.clusters.removal import remove
 from harness.controllers.supervisor import Supervisor
 from harness.errors import Breakdown
 from harness.run import admission
-from harness.run.nodes import restore_nodes
+from harness.run.nodes import changed_nodes, restore_nodes
 from harness.run.pristine import Drift, Pristine, has_foreign_status, has_other_managers
 from harness.timeline.entries import FAULT, HARNESS, TEST, Version
 
@@ -39,15 +39,16 @@ class CleanUp:
         self._cluster.nodes.reset()
         self._delete_own_objects()
         for attempt in range(_ROUNDS):
+            self._cluster.catch_up()  # or what a finalizer has just deleted would seem to be left over
             drift = self._drift()
             if not drift:
                 break
             if attempt > 1:  # it may be the controller that makes things again
-                self._dismiss_controller()
+                self._dismiss_writer_of(drift.added)
             self._undo(drift)
-            self._cluster.catch_up()
         else:
             raise CannotPutBack(f"something keeps changing {drift}")
+        self._dismiss_writer_of(changed_nodes(self._cluster, self._nodes))
         restore_nodes(self._cluster, self._nodes)
         self._cluster.backend.add_ons.restore()
         self._sweep_events()
@@ -132,10 +133,15 @@ class CleanUp:
         self._remove(others)
         if namespaces:
             self._close(namespaces)
-        for each in others + crds:
-            if self._timeline.provenance.is_the_controllers(each.uid) and not each.owners and not each.is_chatter:
-                self._dismiss_controller()
+        if any(self._may_be_remembered(each) for each in others + crds):
+            self._dismiss_controller()
         self._remove(crds)
+
+    def _may_be_remembered(self, version: Version) -> bool:
+        """Whether the controller made it to stay. It expects to lose what goes with the test's objects."""
+        if not self._timeline.provenance.is_the_controllers(version.uid) or version.is_chatter or version.is_going:
+            return False
+        return not version.owners or bool(self._pristine.uids() & {owner.uid for owner in version.owners})
 
     def _sweep_events(self) -> None:
         """Those in the namespaces that stay, where Events about nodes are too."""
@@ -215,6 +221,10 @@ class CleanUp:
                 raise CannotPutBack(f"{was.title} was deleted, and could not be made again: {error}") from None
             stored = self._cluster.api.call("GET", was.path)
         self._pristine.adopt(Version.of(0, was.resource, stored))
+
+    def _dismiss_writer_of(self, objects: list[Version]) -> None:
+        if any(self._timeline.provenance.was_written_by_controller(each) for each in objects):
+            self._dismiss_controller()
 
     def _dismiss_controller(self) -> None:
         self._supervisor.dismiss()

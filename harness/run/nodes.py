@@ -13,6 +13,15 @@ _BUILT_IN = ("beta.kubernetes.io/", "node.alpha.kubernetes.io/", "volumes.kubern
 _LASTING_STATUS = ("capacity", "allocatable", "nodeInfo")
 
 
+def changed_nodes(cluster: RunningCluster, pristine: dict[str, Object]) -> list[Version]:
+    changed = []
+    for node in cluster.recorder.timeline.live(NODES):
+        was = pristine.get(node.name)
+        if was and (_undoing(node.object, was) or _undoing_status(node.object["status"], was["status"])):
+            changed.append(node)
+    return changed
+
+
 def restore_nodes(cluster: RunningCluster, pristine: dict[str, Object]) -> None:
     timeline = cluster.recorder.timeline
 

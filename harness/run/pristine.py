@@ -13,7 +13,7 @@ from harness.api.discovery import CRDS, EVENTS, NAMESPACES, NODES, PODS
 from harness.clusters.existing.inventory import unforceable
 from harness.clusters.running import RunningCluster
 from harness.clusters.webhook_configs import client_configs
-from harness.timeline.entries import CLUSTER, HARNESS, Version
+from harness.timeline.entries import CLUSTER, HARNESS, TEST, Version
 
 USUAL_NAMESPACES = {"default", "kube-system", "kube-public", "kube-node-lease"}
 # Field managers. A few built-in controllers go by names of their own.
@@ -25,6 +25,7 @@ _CONTROL_PLANE = {
     "kubeadm",
     "cluster-add-ons",
     "service-cidr-controller",
+    "kubernetes-service-cidr-controller",
     "clusterrole-aggregation-controller",
     "api-priority-and-fairness-config-producer-v1",
     "api-priority-and-fairness-config-consumer-v1",
@@ -109,15 +110,22 @@ class Pristine:
         live = {version.uid for version in timeline.live()}
         for was in list(self._objects.values()):
             now = timeline.find(was.uid, was.resource)
-            if was.resource == NODES or was.is_noise or (now and now.revision == was.revision and not now.deleted):
+            if was.resource in (NODES, EVENTS) or (now and now.revision == was.revision and not now.deleted):
                 continue
             if not self._cluster.may_change(was):
                 continue
-            if was.uid not in live and not was.owners and (now or self._cluster.is_disposable):
-                drift.missing.append(was)
+            if was.uid not in live and (now or self._cluster.is_disposable):
+                if not self._looks_after_itself(was):
+                    drift.missing.append(was)
             elif now and not now.deleted and _has_changed(was, now) and not self._is_upkeep(was, now):
                 drift.changed.append((now, was))
         return drift
+
+    def _looks_after_itself(self, was: Version) -> bool:
+        """Whether something that has gone is made again if it is needed, by the control plane or by its owner."""
+        deletion = self._cluster.recorder.timeline.provenance.deletion(was)
+        was_taken_from_controller = self.is_the_controllers(was) and deletion and deletion.actor != HARNESS
+        return was.is_noise or (bool(was.owners) and not was_taken_from_controller)
 
     def _is_the_clusters(self, version: Version, lasting: set[str]) -> bool:
         """Whether something new is the cluster's own upkeep, which may come at any time."""
@@ -147,7 +155,11 @@ class Pristine:
 
     def _is_upkeep(self, was: Version, now: Version) -> bool:
         """Whether a change is the cluster's own: the control plane has added to it, and nobody else has."""
-        if self._cluster.recorder.timeline.provenance.writers(now) - {HARNESS} or now.is_going:
+        provenance = self._cluster.recorder.timeline.provenance
+        if was.is_noise:  # it changes all the time, so only a stranger's hand counts, and a lock has many holders
+            is_by_stranger = has_other_managers(was, now) and not was.is_chatter
+            return not (is_by_stranger or provenance.has_written_since(TEST, was))
+        if provenance.writers(now) - {HARNESS} or now.is_going:
             return False
         (own_then, others_then), (own_now, others_now) = _ownership(was), _ownership(now)
         return (others_now == others_then and len(own_now) > len(own_then)) or self._is_a_residents(now)

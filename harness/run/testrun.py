@@ -145,7 +145,8 @@ class TestRun:
     def _dismiss_earlier_controller(self) -> None:
         """A test that hasn't asked for the controller, or not yet, must not meet the one from an earlier test."""
         if self.supervisor.rendered and not self.controller:
-            self.supervisor.dismiss()
+            with self.recording.timeline.step("end an earlier test's controller", actor=HARNESS):
+                self.supervisor.dismiss()
             self.supervisor.install(None)
             self._remove_controllers_own()
 

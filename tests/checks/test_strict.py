@@ -43,6 +43,12 @@ class TestAccepted:
         puppet.call("PATCH", f"{path}/status", {"status": {"phase": "Done"}})
         checks.are_silent("accepted")
 
+    def test_a_namespace_that_does_not_exist_is_a_refusal(self, checks, puppet):
+        assert puppet.call("POST", "/api/v1/namespaces/nowhere/configmaps", config_map())[0] == 404
+        complaint = checks.complaint("accepted")
+        assert 'create configmaps settings\n  404 namespaces "nowhere" not found' in complaint
+        assert "subresource" not in complaint
+
     def test_is_silent_on_what_is_part_of_life(self, controller, checks, puppet, maps):
         frozen = config_map(a="1") | {"immutable": True}
         assert [puppet.call("POST", maps, frozen)[0] for _ in range(2)] == [201, 409]

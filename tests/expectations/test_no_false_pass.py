@@ -191,6 +191,38 @@ class TestEmptiness:
         settings.delete()
         expect(kube.get("ConfigMap", "settings")).to_be_gone()
 
+    def test_a_member_that_stopped_matching_has_not_gone(self, kube, settings):
+        settings.patch(BAD)
+        good = kube.list("ConfigMap").where(GOOD)
+        with refused("ConfigMap/settings is no longer among them, but still exists"):
+            expect(good).to_be_gone(timeout=0)
+        kube.apply(config_map("other", state="good")).delete()
+        expect(good).to_be_gone()
+
+    def test_an_orphan_has_not_gone(self, kube, settings):
+        owners = [{"apiVersion": "v1", "kind": "ConfigMap", "name": "settings", "uid": settings.uid}]
+        orphan, sibling = kube.apply_all([config_map("orphan"), config_map("sibling")])
+        for child in orphan, sibling:
+            child.patch({"metadata": {"ownerReferences": owners}})
+        sibling.delete()
+        orphan.patch({"metadata": {"ownerReferences": None}})
+        children = kube.list("ConfigMap", owner=settings)
+        with refused("ConfigMap/orphan is no longer among them"):
+            expect(children).to_be_gone(timeout=0)
+        orphan.delete()
+        expect(children).to_be_gone()
+
+    def test_a_name_is_no_member(self, kube, settings):
+        assert settings in kube.list("ConfigMap")
+        assert settings not in kube.list("Widget")
+        with pytest.raises(HarnessError, match="a str is never among them"):
+            assert "settings" not in kube.list("ConfigMap")
+
+    def test_deleting_a_whole_collection_is_among_the_deletes(self, kube, controller):
+        Client(about(kube)["kubeconfig"]).call("DELETE", f"/api/v1/namespaces/{kube.namespace}/configmaps")
+        assert [each.verb for each in controller.requests("delete configmaps")] == ["deletecollection"]
+        assert controller.requests("delete widgets") == []
+
     @pytest.mark.parametrize(
         ("pattern", "why"),
         [(lambda one: one["spec"]["Size"] == 1, "asked for 'Size'"), ({"spec": {"size": 0}}, "leaves out")],
@@ -287,6 +319,11 @@ class TestIdentity:
                 verb()
         expect(settings).to_be_gone(timeout=0)
         expect(namesake).to_match(GOOD, timeout=0)
+
+    def test_a_hold_that_begins_with_no_object_is_about_the_name(self, kube):
+        with refused("never should"), expect(kube.get("ConfigMap", "settings")).never(BAD):
+            kube.apply(config_map(state="good")).delete()
+            kube.apply(config_map(state="bad"))
 
     def test_an_owner_may_come_and_go_inside_a_hold(self, kube):
         kube.apply(widget()).delete()

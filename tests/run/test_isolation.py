@@ -4,6 +4,7 @@ These run several tests' worth of set-up and clean-up in one, on the shared clus
 """
 
 import contextlib
+import itertools
 import json
 import random
 import subprocess
@@ -12,7 +13,10 @@ import pytest
 
 from harness import expect
 from harness.plugin.session import Session
+from harness.report.hints import likely_causes
+from harness.run.pristine import has_other_managers
 from harness.run.testrun import TestRun
+from harness.timeline.entries import Version
 from tests.support.objects import config_map, deployment, widget
 from tests.support.puppet import PUPPET, Client, about
 
@@ -39,10 +43,13 @@ def one_test(request, cluster_config, tmp_path):
     environment = Session.of(request.config).pool.environment(cluster_config)
 
     @contextlib.contextmanager
-    def one_test(*, checks=()):
+    def one_test(*, checks=(), controller=True):
         run = TestRun(environment, "isolated", tmp_path, tmp_path, contextlib.nullcontext)
         run.checks = frozenset(checks)
-        run.with_controller(PUPPET)
+        if controller:
+            run.with_controller(PUPPET)
+        else:
+            run.without_controller()
         try:
             yield run
         finally:
@@ -90,6 +97,7 @@ def by_handles(run, word):
         lambda: kube.get("Namespace", "default").patch({"metadata": {"labels": {word: "x"}}}),
         lambda: kube.get("ClusterRole", "view").patch({"metadata": {"annotations": {word: "x"}}}),
         lambda: kube.get("ServiceAccount", "puppet", **OWN).patch({"automountServiceAccountToken": False}),
+        lambda: kube.get("ServiceAccount", "default", **OWN).patch({"imagePullSecrets": [{"name": word}]}),
         lambda: node.patch({"metadata": {"labels": {word: "x"}, "finalizers": ["example.com/held"]}}),
         lambda: node.patch_status({"capacity": {f"example.com/{word}": "8"}}),
         lambda: node.patch_status(
@@ -116,6 +124,7 @@ def by_kubectl(run, word):
         kubectl("create", "service", "nodeport", word, "--tcp=80"),
         kubectl("create", "clusterrole", word, "--verb=get", "--resource=pods"),
         kubectl("delete", "clusterrolebinding", "system:basic-user", "--ignore-not-found"),
+        kubectl("label", "serviceaccount", "default", "--namespace=kube-public", f"{word}=x"),
         kubectl("label", "clusterrolebinding", "puppet", f"{word}=x"),
         kubectl("patch", "clusterrole", "system:heapster", "--patch", json.dumps({"rules": []})),
         lambda: run.public_cluster.kubectl("create", "secret", "generic", word),
@@ -188,3 +197,61 @@ def test_a_process_is_reused_only_if_the_same_checks_judged_all_its_life(one_tes
     unjudged, judged = process(), process(checks=["permitted"])
     assert unjudged != judged
     assert [process(checks=["permitted"]), process()] == [judged, judged]
+
+
+def test_each_built_in_manager_is_known_as_the_control_planes(one_test):
+    """One that isn't makes the cluster's own upkeep look like a test's change, which costs a controller process."""
+    with one_test() as run:
+        for version in run.recording.timeline.live():
+            if version.namespace in ("", "kube-system"):
+                unmanaged = version.object
+                managers = [each["manager"] for each in unmanaged["metadata"].pop("managedFields", [])]
+                assert not has_other_managers(Version.of(0, version.resource, unmanaged), version), managers
+
+
+def owned_by(kind, handle):
+    return {"ownerReferences": [{"apiVersion": "v1", "kind": kind, "name": handle.name, "uid": handle.uid}]}
+
+
+def test_a_process_is_kept_unless_something_that_it_may_remember_is_undone(one_test):
+    def make_child(run, puppet, kind, owner):
+        child = placed(config_map("child"), **owned_by(kind, owner))
+        assert puppet.call("POST", "/api/v1/namespaces/default/configmaps", child)[0] == 201
+
+    def child_of_the_tests(run, puppet):
+        make_child(run, puppet, "ConfigMap", run.kube.apply(placed(config_map(), **OWN)))
+
+    def child_of_the_releases(run, puppet):
+        make_child(run, puppet, "ServiceAccount", run.kube.get("ServiceAccount", "puppet", **OWN))
+
+    def label_on_a_node(run, puppet):
+        binding = "create clusterrolebinding more --clusterrole=cluster-admin --serviceaccount=default:puppet"
+        run.public_cluster.kubectl(*binding.split())
+        path = f"/api/v1/nodes/{run.kube.nodes().first.name}"
+        expect(lambda: puppet.call("PATCH", path, {"metadata": {"labels": {"a": "b"}}})[0]).to_match(200)
+
+    processes = []
+    for act in child_of_the_tests, child_of_the_releases, label_on_a_node, lambda *_: None:
+        with one_test() as run:
+            processes.append(about(run.kube)["pid"])
+            act(run, Client(about(run.kube)["kubeconfig"]))
+    assert [before == after for before, after in itertools.pairwise(processes)] == [True, False, False]
+
+
+def test_a_process_is_replaced_if_the_test_deleted_what_it_made_for_itself(one_test):
+    with one_test() as run:
+        first = about(run.kube)
+        account = run.kube.get("ServiceAccount", "puppet", **OWN)
+        own = run.kube.get("ConfigMap", "puppet", **OWN)
+        own.patch({"metadata": owned_by("ServiceAccount", account)})
+        run._environment.pristine.adopt(run.recording.timeline.find(own.uid))  # as if it had been made with an owner
+        own.delete()
+    with one_test() as run:
+        assert about(run.kube)["pid"] != first["pid"]
+
+
+def test_ending_an_earlier_tests_controller_is_no_likely_cause(one_test):
+    with one_test():
+        pass
+    with one_test(controller=False) as run:
+        assert likely_causes(run.recording) == []
