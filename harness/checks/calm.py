@@ -5,16 +5,11 @@ import re
 from harness.api.discovery import NAMESPACES
 from harness.checks.evidence import Evidence, Finding
 from harness.errors import HarnessError
+from harness.timeline.crashes import crash_in
 from harness.timeline.rows import controller_log
 
 __tracebackhide__ = True
 
-# What the languages' own runtimes print. A bare Python traceback is not among them: one that was caught looks the same.
-_SIGNS = {
-    "a data race": re.compile(r"^WARNING: (DATA RACE|ThreadSanitizer: data race)"),
-    "a panic": re.compile(r"^panic: |^fatal error: |Observed a panic|http2?: panic serving|panicked at"),
-    "an exception that nothing caught": re.compile(r"^Exception in thread|(Task|Future) exception was never retrieved"),
-}
 _LINES_SHOWN = 8
 _WIDTH = 300
 
@@ -36,11 +31,6 @@ def check(evidence: Evidence) -> list[Finding]:
             "The controller's log passed its size limit, so `calm` cannot judge it. Lower the log level, or waive it."
         )
     return list(findings.values())
-
-
-def crash_in(line: str) -> str:
-    """What sort of crash a line of the log tells of, or an empty string."""
-    return next((what for what, sign in _SIGNS.items() if sign.search(line)), "")
 
 
 def _names_any(text: str, namespaces: list[str]) -> bool:

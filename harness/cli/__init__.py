@@ -18,6 +18,7 @@ _COMMANDS = {
     "tools": "fetch the programs that a run needs, so that it needs no network, and list them",
     "clean": "remove kept clusters, and whatever dead runs have left",
     "sweep": "run passing tests again and again, each time with one fault, and report what breaks",
+    "explore": "with no test written: edit the project's samples field by field, sweep, and write a test per alarm",
     "run": "run a command, such as `go test ./test/e2e`, against a cluster with the controller, as one test",
     "up": "start a cluster and the controller for kubectl, and write the timeline when stopped",
 }

@@ -21,7 +21,6 @@ _GROUPS = {"api": tuple(API_KINDS), "world": tuple(WORLD_KINDS), "all": tuple(KI
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.set_defaults(passed_on=[])
     parser.usage = "%(prog)s [options] [pytest arguments]"
     parser.epilog = (
         "All else goes to pytest: paths, -k, -m, --alluredir, and --harness-recovery=SECONDS for a controller that is "
@@ -29,17 +28,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "Exits 1 on an alarm or an unstable test, and 2 if a test fails with no fault, the harness fails in a case, "
         "or no fault fires."
     )
+    add_shared_arguments(parser, default_faults="api")
     add = parser.add_argument
-    kinds = f"{', '.join(_GROUPS)}, or any of {', '.join(KINDS)} (default: api)"
-    add("--faults", type=_faults, default=_GROUPS["api"], metavar="A,B", help=kinds)
+    add("--run", metavar="COMMAND", help="sweep this command, such as 'go test ./test/e2e', as the only test")
+    add("--merge", type=Path, nargs="+", metavar="FILE", help="run nothing, and sum up these results files")
+
+
+def add_shared_arguments(parser: argparse.ArgumentParser, *, default_faults: str) -> None:
+    """Those that `explore` has too."""
+    parser.set_defaults(passed_on=[])
+    add = parser.add_argument
+    kinds = f"{', '.join(_GROUPS)}, or any of {', '.join(KINDS)} (default: {default_faults})"
+    add("--faults", type=_faults, default=_GROUPS[default_faults], metavar="A,B", help=kinds)
     add("--budget", type=_seconds, metavar="TIME", help="start no more cases after this long: 90, 90s, 5m or 1h")
     add("--exitfirst", action="store_true", help="or -x: start no more cases after the first alarm")
-    add("--run", metavar="COMMAND", help="sweep this command, such as 'go test ./test/e2e', as the only test")
     add("--shard", type=_shard, default=(1, 1), metavar="I/N", help="run the Ith of N shares of the cases")
     add("--json", type=Path, metavar="FILE", help="write the results here, as they come")
     add("--markdown", type=Path, metavar="FILE", help="write the summary here, for a CI job's page")
     add("--resume", action="store_true", help="keep the cases that are in the --json file, and run the rest")
-    add("--merge", type=Path, nargs="+", metavar="FILE", help="run nothing, and sum up these results files")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -47,11 +53,8 @@ def run(arguments: argparse.Namespace) -> int:
         results.require_writable(arguments.markdown)
     if arguments.merge:
         return _merge(arguments)
-    if arguments.resume and not arguments.json:
-        raise HarnessError("--resume needs --json FILE, the results to go on from.")
-    earlier = results.load(arguments.json) if arguments.resume and arguments.json.exists() else []
-    agenda = Agenda(arguments.faults, arguments.shard, earlier)
-    words = _apart(arguments.passed_on)
+    agenda = Agenda(arguments.faults, arguments.shard, earlier_results(arguments))
+    words = apart(arguments.passed_on)
     if arguments.run is not None:
         words.insert(0, f"--harness-run={arguments.run}")
     exit_first = arguments.exitfirst or "-x" in words
@@ -67,8 +70,14 @@ def run(arguments: argparse.Namespace) -> int:
             )
             found = list(agenda.results.values())
             summary = Summary(found, agenda.left_out(sweep.why_unfinished), agenda.passed_over, agenda.remarks)
-            _publish(summary, sweep.root, arguments.markdown)
+            publish(summary, sweep.root, arguments.markdown)
     return results.exit_code(agenda.results.values())
+
+
+def earlier_results(arguments: argparse.Namespace) -> list[results.Result]:
+    if arguments.resume and not arguments.json:
+        raise HarnessError("--resume needs --json FILE, the results to go on from.")
+    return results.load(arguments.json) if arguments.resume and arguments.json.exists() else []
 
 
 def _merge(arguments: argparse.Namespace) -> int:
@@ -79,11 +88,11 @@ def _merge(arguments: argparse.Namespace) -> int:
         raise HarnessError("These files hold no case, so they show nothing. Run the sweeps again.")
     if arguments.json:
         results.save(arguments.json, merged)
-    _publish(Summary(merged), Path.cwd(), arguments.markdown)
+    publish(Summary(merged), Path.cwd(), arguments.markdown)
     return results.exit_code(merged)
 
 
-def _publish(summary: Summary, root: Path, markdown: Path | None) -> None:
+def publish(summary: Summary, root: Path, markdown: Path | None) -> None:
     file = root / "artifacts" / page.NAME
     try:
         results.write_whole(file, page.render(summary, file.parent))
@@ -97,16 +106,16 @@ def _publish(summary: Summary, root: Path, markdown: Path | None) -> None:
         print(summary.text(), flush=True)
 
 
-def _apart(words: list[str]) -> list[str]:
+def apart(words: list[str]) -> list[str]:
     """pytest's short switches may be run together, as in -xvs or -vk NAME. This gives each its own word."""
-    apart = []
+    single = []
     for word in words:
         found = re.fullmatch(r"-([xvqsl]+)([kmnprco].*)?", word, re.DOTALL)
         if found:
-            apart += [f"-{switch}" for switch in [*found[1], found[2]] if switch]
+            single += [f"-{switch}" for switch in [*found[1], found[2]] if switch]
         else:
-            apart.append(word)
-    return apart
+            single.append(word)
+    return single
 
 
 def _faults(text: str) -> tuple[str, ...]:

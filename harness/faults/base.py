@@ -32,11 +32,15 @@ class CaseFault:
     spares_the_test: ClassVar[bool] = True
     spares_the_ending: ClassVar[bool] = True
     spares_the_way: ClassVar[bool] = True  # with no more creates and deletes than they had
+    spares_the_process: ClassVar[bool] = False  # if so, an exit is the alarm, and no restart follows
+    idle_checks: ClassVar[frozenset[str]] = frozenset()  # general checks that it may break by design
 
     def __init__(self, spec: FaultSpec, stage: Stage) -> None:
         self.spec = spec
         self.stage = stage
         self.remark = ""
+        self.cause = ""  # of its alarm, where the kind and the target don't tell one cause from another
+        self.effect = ""  # one word for what it came to, for a summary to count
 
     @classmethod
     def openings(cls, kind: str, stage: Stage) -> Iterator[FaultSpec]:

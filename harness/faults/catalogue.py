@@ -2,7 +2,8 @@
 
 A fault on the API names its target by verb, resource and count, as in "crash_after create pods #2". One in the world
 names a role and a checkpoint, as in "evict_pod web-* #3", or no checkpoint for the test's end. A place among all
-writes, or an object's own name, would differ from run to run.
+writes, or an object's own name, would differ from run to run. An edit names a field, a value and a role, as in
+"edit spec.replicas=0 Website/shop".
 
 Every pytest run imports this module, to check markers, so it stays light. `faults.kinds` has what each kind does.
 """
@@ -12,6 +13,7 @@ import re
 from dataclasses import dataclass
 
 from harness.errors import HarnessError
+from harness.faults.edit import Edit
 
 _WRITES = ("create", "update", "patch", "delete", "deletecollection")
 _EVENTS = ("added", "modified", "deleted")
@@ -39,13 +41,15 @@ WORLD_KINDS = {
     "fresh": "#2",
     "undo": "#2",
 }
-KINDS = (*API_KINDS, *WORLD_KINDS)
+EDIT = "edit"  # only `explore` plans these, since they come from a schema and not from a clean run
+KINDS = (*API_KINDS, *WORLD_KINDS, EDIT)
 END = 0  # in place of a checkpoint's number
 
 _ON_THE_API = re.compile(r"(?P<action>\S+) (?P<target>[\w.-]+(?:/[\w-]+)?)(?: #(?P<nth>[0-9]{1,9}))?")
 _IN_THE_WORLD = re.compile(
     r"(?:(?P<action>unseen|delete|edit)(?: |$))?(?:(?P<target>[^\s#]+)(?: |$))?(?:#(?P<nth>[0-9]{1,9}))?"
 )
+_AN_EDIT = re.compile(r"edit +(?P<action>.+?) +(?P<target>[A-Z]\w*/[^\s\"]+)(?: +#(?P<nth>[0-9]{1,9}))?")
 _WORLD_ACTIONS = {"recreate": ("", "unseen"), "rewind": ("delete", "edit")}
 _WITH_NO_TARGET = ("upgrade", "rewind", "skip", "fresh", "undo")
 _WITH_A_CONTROL = ("conflict", "upgrade")
@@ -62,7 +66,9 @@ class FaultSpec:
     @classmethod
     def parse(cls, text: str) -> "FaultSpec":
         kind, *words = text.split() or [""]
-        if kind in WORLD_KINDS:
+        if kind == EDIT:
+            spec = _parse_edit(text)
+        elif kind in WORLD_KINDS:
             spec = _parse_world(text, kind, " ".join(words))
         else:
             spec = _parse_api(text, kind, " ".join(words))
@@ -110,6 +116,13 @@ def _parse_api(text: str, kind: str, rest: str) -> FaultSpec:
     if found["action"] not in API_KINDS[kind]:
         raise HarnessError(f"{text!r}: {kind} acts on {', '.join(API_KINDS[kind])}, not on {found['action']!r}.")
     return FaultSpec(kind, found["action"], found["target"], int(found["nth"] or 1))
+
+
+def _parse_edit(text: str) -> FaultSpec:
+    found = _AN_EDIT.fullmatch(text.strip())
+    if not found:
+        raise HarnessError(f'{text!r} is not in the form of "edit spec.replicas=0 Website/shop".')
+    return FaultSpec(EDIT, str(Edit.parse(found["action"])), found["target"], int(found["nth"] or END))
 
 
 def _parse_world(text: str, kind: str, rest: str) -> FaultSpec:

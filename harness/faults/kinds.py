@@ -2,6 +2,7 @@
 
 from harness.faults.base import CaseFault
 from harness.faults.catalogue import API_KINDS, WORLD_KINDS, FaultSpec
+from harness.faults.editing import EditField
 from harness.faults.on_the_api import ApiFault
 from harness.faults.world.children import DeleteChild
 from harness.faults.world.inputs import Fresh, Recreate, Skip, Undo
@@ -22,6 +23,7 @@ FAULTS: dict[str, type[CaseFault]] = {
     "skip": Skip,
     "fresh": Fresh,
     "undo": Undo,
+    "edit": EditField,
 }
 
 

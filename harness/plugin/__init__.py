@@ -2,7 +2,12 @@
 
 from harness.plugin.fixtures import _harness_run, cluster, cluster_config, controller, kube, release
 from harness.plugin.markers import pytest_runtest_setup
-from harness.plugin.options import pytest_addoption, pytest_configure, pytest_load_initial_conftests
+from harness.plugin.options import (
+    pytest_addoption,
+    pytest_collection_finish,
+    pytest_configure,
+    pytest_load_initial_conftests,
+)
 from harness.plugin.summary import pytest_sessionstart
 
 __all__ = [
@@ -12,6 +17,7 @@ __all__ = [
     "controller",
     "kube",
     "pytest_addoption",
+    "pytest_collection_finish",
     "pytest_configure",
     "pytest_load_initial_conftests",
     "pytest_runtest_setup",

@@ -77,8 +77,17 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "harness_checks(*names): run these general checks, or all, when the test ends")
     config.addinivalue_line("markers", "harness_waive(*names, fault, reason): leave checks out, or accept an alarm")
     config.addinivalue_line("markers", "harness_ignore(*fields, reason): leave these out of a sweep's comparison")
+    config.addinivalue_line("markers", "harness_fault(fault): run the test clean, and then with this fault of a sweep")
     if config.getoption("harness_fault") is not None or option(config, "fault"):
         config.pluginmanager.import_plugin("harness.plugin.replay")
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    marked = [item for item in session.items if item.get_closest_marker("harness_fault")]
+    if marked:
+        from harness.plugin import replay
+
+        replay.follow_markers(session.config, marked)
 
 
 def option(config: pytest.Config, name: str) -> str:

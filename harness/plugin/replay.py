@@ -1,4 +1,4 @@
-"""`--harness-fault`: each test runs clean, as in a sweep, and then once with the fault.
+"""`--harness-fault` and the marker `harness_fault`: each test runs clean, as in a sweep, and then once with the fault.
 
 The clean runs are made afresh each time. A stored baseline would go stale with the very fix that is being tried.
 """
@@ -15,34 +15,60 @@ from harness.sweep.trial import Outcome, after_control
 __tracebackhide__ = True
 
 
+_FAULT = pytest.StashKey[FaultSpec]()
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("harness_fault") is None and not options.option(config, "fault"):
+        return
     try:
         fault = FaultSpec.parse(options.option(config, "fault"))
     except HarnessError as error:
         raise pytest.UsageError(f"--harness-fault={error}") from None
-    config.pluginmanager.register(trials.Trials(config))
+    trials.check_all_by_default(config)
+    config.pluginmanager.register(trials.Trials(config), trials.NAME)
     config.pluginmanager.register(Replay(fault))
 
 
+def follow_markers(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """A sweep, and the option, have faults of their own for these tests."""
+    for item in items:
+        mark = item.get_closest_marker("harness_fault")
+        assert mark
+        try:
+            if mark.kwargs or len(mark.args) != 1 or not isinstance(mark.args[0], str):
+                raise HarnessError('it takes one fault, as in harness_fault("crash_after create pods #2").')
+            item.stash[_FAULT] = FaultSpec.parse(mark.args[0])
+        except HarnessError as error:
+            raise pytest.UsageError(f"{item.nodeid}: harness_fault: {error}") from None
+    if not config.pluginmanager.has_plugin(trials.NAME):
+        config.pluginmanager.register(trials.Trials(config), trials.NAME)
+        config.pluginmanager.register(Replay(None))
+
+
 class Replay:
-    def __init__(self, fault: FaultSpec) -> None:
+    def __init__(self, fault: FaultSpec | None) -> None:
+        """With no fault, it is for the marked tests alone."""
         self._fault = fault
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
-        if trials.is_sweepable(item) and trials.OUTCOME not in item.stash:
+        fault = self._fault or item.stash.get(_FAULT, None)
+        if fault and trials.is_sweepable(item) and trials.OUTCOME not in item.stash:
             clean = trials.run_clean(item)
             if all(map(trials.has_passed, clean)):
                 baseline, control = trials.baseline_of(clean), None
-                if self._fault.control:
-                    control = trials.run_again(item, Outcome(self._fault.control, baseline), item)
+                if fault.control:
+                    control = trials.run_again(item, Outcome(fault.control, baseline), item)
                     baseline = after_control(baseline, control)
-                item.stash[trials.OUTCOME] = Outcome(self._fault, baseline, control=control)
+                item.stash[trials.OUTCOME] = Outcome(fault, baseline, control=control)
         return (yield)
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         """A test that can't have the fault must not pass as if it had withstood it."""
+        if not self._fault and _FAULT not in item.stash:
+            return
         if not trials.is_sweepable(item):
             pytest.fail("--harness-fault needs a test that uses the `controller` fixture.", pytrace=False)
         if trials.OUTCOME not in item.stash:

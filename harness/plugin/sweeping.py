@@ -63,7 +63,8 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError("A sweep chooses its own faults. Narrow them with --faults, or replay one with pytest.")
     if options.option(config, "cluster") == "existing" and (config.stash[_AT_ONCE] or 1) > 1:
         raise pytest.UsageError("On an existing cluster, workers would fight over one release. Leave out -n.")
-    config.pluginmanager.register(trials.Trials(config))
+    trials.check_all_by_default(config)
+    config.pluginmanager.register(trials.Trials(config), trials.NAME)
     config.pluginmanager.register(JobLoop(config))
 
 
@@ -230,6 +231,7 @@ def _result(item: pytest.Item, judgement: Judgement) -> Result:
         round(run.seconds, 2),
         waiver=judgement.waiver,
         cause=run.cause,
+        effect=run.effect,
         differences=_differences(run),
         timeline=str(page) if has_page else "",
         moments=moments_in(page.parent) if has_page else (),

@@ -27,6 +27,7 @@ from harness.sweep.trial import Outcome, Trial
 
 __tracebackhide__ = True
 
+NAME = "harness-trials"
 OUTCOME = pytest.StashKey[Outcome]()
 _TRIAL = pytest.StashKey[Trial]()
 _PREVIOUS = "previous_release"
@@ -36,8 +37,6 @@ _MOST_LINES = 14
 class Trials:
     def __init__(self, config: pytest.Config) -> None:
         self._recovery = float(options.option(config, "recovery"))
-        if not options.option(config, "checks"):
-            config.option.harness_checks = "all"
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
@@ -108,6 +107,11 @@ class Trials:
             if waiver:
                 report.outcome, report.wasxfail = "skipped", waiver
         return report
+
+
+def check_all_by_default(config: pytest.Config) -> None:
+    if not options.option(config, "checks"):
+        config.option.harness_checks = "all"
 
 
 def is_sweepable(item: pytest.Item) -> bool:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from harness.api.discovery import EVENTS, PODS
-from harness.checks.calm import crash_in
 from harness.checks.evidence import unhealed
 from harness.controllers.rbac.denials import as_rules, missing_grants
 from harness.controllers.rbac.misbinding import misbinding
 from harness.host.redaction import redact
 from harness.nodes.commands import rule_for
 from harness.report.simulation import limits_met
+from harness.timeline.crashes import crash_in
 from harness.timeline.entries import CONTROLLER, HARNESS, Command, Lifecycle, LogLine, Request, Step
 from harness.timeline.recording import Recording
 from harness.timeline.rows import controller_log

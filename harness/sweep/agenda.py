@@ -4,6 +4,7 @@ import statistics
 from collections import Counter, deque
 from collections.abc import Collection, Iterable
 
+from harness.faults.catalogue import KINDS
 from harness.sweep.baseline import Observation
 from harness.sweep.exchange import Done, Job
 from harness.sweep.plan import Case, plan
@@ -95,9 +96,9 @@ class Agenda:
 
     def left_out(self, why_unfinished: str) -> dict[str, list[Case]]:
         """The cases that have no result, by the reason."""
-        ours = set(plan(self.runs, self._kinds, self._shard))
+        ours = set(self._cases(self._kinds, self._shard))
         omitted: dict[str, list[Case]] = {}
-        for case in plan(self.runs):
+        for case in self._cases(KINDS, (1, 1)):
             if case in self.results:
                 continue
             if case in ours:
@@ -107,8 +108,11 @@ class Agenda:
             omitted.setdefault(reason, []).append(case)
         return omitted
 
+    def _cases(self, kinds: Collection[str], shard: tuple[int, int]) -> list[Case]:
+        return plan(self.runs, kinds, shard)
+
     def _plan(self) -> deque[Case]:
         if self._planned is None:
-            cases = plan(self.runs, self._kinds, self._shard)
+            cases = self._cases(self._kinds, self._shard)
             self._planned = deque(case for case in cases if case not in self.results and case not in self._taken)
         return self._planned

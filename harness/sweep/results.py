@@ -28,7 +28,7 @@ PASS, ALARM, SLOW, UNSTABLE, NOT_REACHED, ERROR = VERDICTS = (
 )
 _GRAVITY = (NOT_REACHED, PASS, SLOW, ERROR, UNSTABLE, ALARM)
 _FORMS = {"test": str, "fault": str, "verdict": str, "reason": str, "replay": str, "seconds": int | float}
-_OPTIONAL_TEXTS = ("waiver", "cause", "timeline")
+_OPTIONAL_TEXTS = ("waiver", "cause", "timeline", "effect")
 _CURE = "Name a file that `kube-harness sweep --json` wrote."
 
 
@@ -55,6 +55,7 @@ class Result:
     timeline: str = ""  # the path of the whole timeline's page
     differences: tuple[Difference, ...] = ()
     moments: tuple[Moment, ...] = ()
+    effect: str = ""  # of an edit: "refused", "declined", "none" or "changed"
 
     @property
     def case(self) -> Case:

@@ -31,7 +31,7 @@ LATE = 5  # seconds that a fault may add to twice the time of a clean run
 _BY_DESIGN = 2  # seconds that a wait gets beyond a clean run's, where the fault may rightly keep it from passing
 _MOST_LINES, _MOST_DIFFERENCES = 8, 50
 # These leave nothing behind in a process that withstood them. A broken watch would: its back-off grows each time.
-_HARMLESS_TO_THE_PROCESS = ("crash_after", "lose_reply", "fail", "conflict", "delay_watch")
+_HARMLESS_TO_THE_PROCESS = ("crash_after", "lose_reply", "fail", "conflict", "delay_watch", "edit")
 
 
 @dataclass
@@ -53,6 +53,7 @@ class Outcome:
     differences: list[Difference] = field(default_factory=list)
     lateness: str = ""
     remark: str = ""
+    effect: str = ""
     artifacts: str = ""
     seconds: float = 0
 
@@ -128,7 +129,9 @@ class Trial:
             return
         if self._fault.spec.kind not in _HARMLESS_TO_THE_PROCESS:
             self._supervisor.was_disturbed = True
-        self._supervisor.reviver.forgives_exit = self._forgives_exit
+        if not self._fault.spares_the_process:
+            self._supervisor.reviver.forgives_exit = self._forgives_exit
+        test_run.checks -= self._fault.idle_checks
         timeline.allowance = self._allowance
         timeline.on_waiting = self._fault.while_waiting
         self._fault.arm()
@@ -216,7 +219,7 @@ class Trial:
         try:
             fault.judge(test_has_passed=not self.was_left)
         except Alarm as alarm:
-            outcome.cause = f"{fault.spec.kind} {fault.spec.target}"
+            outcome.cause = fault.cause or f"{fault.spec.kind} {fault.spec.target}"
             raise self._recording.failure(alarm.headline, _shortened(alarm.details)) from None
         counts = outcome.baseline.retry_counts(observation) if fault.spares_the_ending else []
         outcome.remark = outcome.remark or fault.remark or "; ".join(counts)
@@ -239,7 +242,8 @@ class Trial:
     def _end_fault(self) -> None:
         if self._fault:
             self._fault.end()
-            self._outcome.has_fired = self._fault.has_fired
+            self._outcome.has_fired, self._outcome.effect = self._fault.has_fired, self._fault.effect
+            self._outcome.cause = self._outcome.cause or self._fault.cause
 
     def _forgives_exit(self) -> bool:
         if not (self._fault and self._fault.has_fired):

@@ -1,0 +1,28 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: shops, namespace: shops-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: shops}
+rules:
+  - {apiGroups: [test.example], resources: [shops, shops/status], verbs: [get, list, watch, update]}
+  - {apiGroups: ["", apps], resources: [configmaps, deployments], verbs: [get, list, watch, create, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: shops}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: shops}
+subjects: [{kind: ServiceAccount, name: shops, namespace: shops-system}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: shops, namespace: shops-system}
+spec:
+  selector: {matchLabels: {app: shops}}
+  template:
+    metadata: {labels: {app: shops}}
+    spec:
+      serviceAccountName: shops
+      containers:
+        - {name: operator, image: "shops:dev", command: [python, main.py]}
