@@ -1,14 +1,20 @@
-"""Which general checks a test gets: those of the option and of `harness_checks`, less those that it waives."""
+"""Which general checks a test gets: those of the option and of `harness_checks`, less those that it waives.
+
+This runs before each test of any suite, so what the sweep's markers need is imported only when a test has one.
+"""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import pytest
 
 from harness.checks.names import CHECKS, GROUPS, expand
 from harness.errors import HarnessError
-from harness.faults.catalogue import FaultSpec, is_beginning
 from harness.plugin import options
-from harness.sweep.ignoring import EXAMPLE, Ignored
+
+if TYPE_CHECKING:
+    from harness.faults.catalogue import FaultSpec
+    from harness.sweep.ignoring import Ignored
 
 __tracebackhide__ = True
 
@@ -25,16 +31,21 @@ def checks_of(item: pytest.Item) -> frozenset[str]:
     return frozenset((expand(options.listed(item.config, "checks")) | _asked(item)) - _waived(item))
 
 
-def waiver_of(item: pytest.Item, fault: FaultSpec) -> str | None:
+def waiver_of(item: pytest.Item, fault: "FaultSpec") -> str | None:
     """The reason for which an alarm under this fault is accepted."""
     marks = (mark.kwargs for mark in item.iter_markers("harness_waive"))
     return next((str(mark.get("reason")) for mark in marks if fault.begins_with(mark.get("fault"))), None)
 
 
-def ignored_by(item: pytest.Item) -> list[Ignored]:
+def ignored_by(item: pytest.Item) -> list["Ignored"]:
     """The fields that a sweep leaves out of its comparison."""
     texts: list[object] = list(item.config.getini("harness_ignore"))
-    for mark in item.iter_markers("harness_ignore"):
+    marks = list(item.iter_markers("harness_ignore"))
+    if not texts and not marks:
+        return []
+    from harness.sweep.ignoring import EXAMPLE, Ignored
+
+    for mark in marks:
         reason = mark.kwargs.get("reason")
         if not mark.args or len(mark.kwargs) != 1 or not isinstance(reason, str) or not reason.strip():
             pytest.fail(f'harness_ignore needs a field and a reason: harness_ignore("{EXAMPLE}", reason="...").', False)
@@ -53,6 +64,8 @@ def _asked(item: pytest.Item) -> set[str]:
 def _waived(item: pytest.Item) -> set[str]:
     waived = set()
     for mark in item.iter_markers("harness_waive"):
+        from harness.faults.catalogue import is_beginning
+
         waived |= _names(mark, mark.args, "reason", "fault")
         reason = mark.kwargs.get("reason")
         if not (mark.args or "fault" in mark.kwargs) or not isinstance(reason, str) or not reason.strip():
