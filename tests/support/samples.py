@@ -26,6 +26,10 @@ def extract(page, folder):
         (folder / name).write_text(text)
 
 
+def run_pytest(folder):
+    return subprocess.run([sys.executable, "-m", "pytest"], cwd=folder, capture_output=True, text=True)
+
+
 def assert_pytest_passes(folder):
-    result = subprocess.run([sys.executable, "-m", "pytest"], cwd=folder, capture_output=True, text=True)
+    result = run_pytest(folder)
     assert result.returncode == 0, result.stdout + result.stderr

@@ -1,0 +1,6 @@
+apiVersion: tutorial.example.com/v1
+kind: Database
+metadata:
+  name: orders
+spec:
+  user: shop
