@@ -17,6 +17,8 @@ FOR_CLUSTER = say-cluster $(if $(filter kind,$(CLUSTER)),image) $(INSTALLED)
 
 # As an image needs it, so that every build of the Go example shares one cache.
 export CGO_ENABLED := 0
+# Or each of the many pytest processes would compile the harness anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 BIN := .venv/bin
 INSTALLED := .venv/installed

@@ -47,6 +47,11 @@ def _revive(evidence: Evidence) -> None:
     loop.call(evidence.supervisor.proxy.clear)
     loop.run(evidence.supervisor.proxy.drain())
     evidence.supervisor.reviver.wait()
+    if not evidence.supervisor.rendered:
+        raise HarnessError(
+            "The general checks need the controller, and an upgrade that failed has left none installed. "
+            "Upgrade to a release that works, or waive them."
+        )
     if not evidence.supervisor.is_running:
         evidence.supervisor.was_disturbed = True
         evidence.timeline.death = None

@@ -28,7 +28,7 @@ class Lineup:
         self._on_host: list[Program] = []
         self.replicas: list[Replica] = []
         for program in rendered.programs:
-            is_on_host = not self._runs_as_image(program)
+            is_on_host = not runs_as_image(cluster, rendered, program)
             runner_type = HostRunner if is_on_host else in_cluster.ClusterRunner
             self._on_host += [program] if is_on_host else []
             for number in range(1, rendered.release.replicas + 1):
@@ -60,23 +60,6 @@ class Lineup:
         """Whether the API server calls it, as a webhook or for an API."""
         return any(each.program is program and each.called_by for each in self._service_ports)
 
-    def _runs_as_image(self, program: Program) -> bool:
-        if not program.image:
-            return False
-        whose = f"{program.name} has" if len(self._rendered.programs) > 1 else "This release has"
-        try:
-            self._cluster.backend.pod_host()
-        except Unsupported as cause:
-            if program.command:
-                return False
-            raise Unsupported(
-                f"{whose} only an image, and {cause}. Use --harness-cluster=kind, or give the Release a command= too."
-            ) from None
-        obstacle = in_cluster.obstacle(self._cluster, program)
-        if obstacle and not program.command:
-            raise HarnessError(f"{whose} only an image, but {obstacle}. Give the Release a command= too.")
-        return not obstacle
-
     def _actor(self, program: Program, number: int) -> str:
         name = program.name if len(self._rendered.programs) > 1 else CONTROLLER
         if name in (TEST, FAULT, HARNESS, CLUSTER):
@@ -106,3 +89,22 @@ class Lineup:
             f"{{port:{process}/{name}}} stands for nothing. The Release must run a Deployment {process}, "
             f"with {{port:{name}}} in its command."
         )
+
+
+def runs_as_image(cluster: RunningCluster, rendered: RenderedRelease, program: Program) -> bool:
+    """It raises if the program can run neither so nor on the host."""
+    if not program.image:
+        return False
+    whose = f"{program.name} has" if len(rendered.programs) > 1 else "This release has"
+    try:
+        cluster.backend.pod_host()
+    except Unsupported as cause:
+        if program.command:
+            return False
+        raise Unsupported(
+            f"{whose} only an image, and {cause}. Use --harness-cluster=kind, or give the Release a command= too."
+        ) from None
+    obstacle = in_cluster.obstacle(cluster, program)
+    if obstacle and not program.command:
+        raise HarnessError(f"{whose} only an image, but {obstacle}. Give the Release a command= too.")
+    return not obstacle

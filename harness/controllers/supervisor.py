@@ -12,7 +12,7 @@ from harness.clusters.running import RunningCluster
 from harness.controllers.install.installation import Installation
 from harness.controllers.install.release import Release
 from harness.controllers.install.rendered import Program, RenderedRelease
-from harness.controllers.lineup import Lineup
+from harness.controllers.lineup import Lineup, runs_as_image
 from harness.controllers.processes import coverage
 from harness.controllers.processes.replica import Replica
 from harness.controllers.processes.revival import Reviver
@@ -75,7 +75,10 @@ class Supervisor:
 
     def read(self, release: Release, *, as_upgrade: bool = False) -> RenderedRelease:
         self.cluster.backend.require_own("one release")
-        return self.installation.read(release, self.rendered if as_upgrade else None)
+        rendered = self.installation.read(release, self.rendered if as_upgrade else None)
+        for program in rendered.programs if as_upgrade else ():  # before the old release is stopped
+            runs_as_image(self.cluster, rendered, program)
+        return rendered
 
     def install(self, rendered: RenderedRelease | None, *, is_upgrade: bool = False) -> None:
         """Put a release in place of the last one. The controller must be stopped."""

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from harness.api.calls import Address
 from harness.api.client import MANAGER, Object
 from harness.api.discovery import CRDS, EVENTS, NAMESPACES, NODES, PODS
+from harness.api.noise import is_furniture
 from harness.clusters.existing.inventory import unforceable
 from harness.clusters.running import RunningCluster
 from harness.clusters.webhook_configs import client_configs
@@ -107,6 +108,10 @@ class Pristine:
             is_node_again = version.resource == NODES and version.address in self._objects
             if not is_node_again and not self._is_the_clusters(version, uids):
                 drift.added.append(version)
+            elif is_furniture(version.resource.group, version.resource.plural, version.name):
+                # The controller manager makes these a moment after it starts, and a test may have changed them since.
+                record = [*timeline.baseline, *timeline.of(Version)]
+                self.adopt(next((each for each in record if each.uid == version.uid), version))
         live = {version.uid for version in timeline.live()}
         for was in list(self._objects.values()):
             now = timeline.find(was.uid, was.resource)
@@ -157,8 +162,9 @@ class Pristine:
         """Whether a change is the cluster's own: the control plane has added to it, and nobody else has."""
         provenance = self._cluster.recorder.timeline.provenance
         if was.is_noise:  # it changes all the time, so only a stranger's hand counts, and a lock has many holders
-            is_by_stranger = has_other_managers(was, now) and not was.is_chatter
-            return not (is_by_stranger or provenance.has_written_since(TEST, was))
+            # The server keeps no managers for an object that began with none, as a `default` ServiceAccount does.
+            may_be_a_strangers = has_other_managers(was, now) or not _managers(now.object)
+            return not ((may_be_a_strangers and not was.is_chatter) or provenance.has_written_since(TEST, was))
         if provenance.writers(now) - {HARNESS} or now.is_going:
             return False
         (own_then, others_then), (own_now, others_now) = _ownership(was), _ownership(now)

@@ -13,7 +13,7 @@ TESTS = """
     import os
     import pytest
     from harness import Release
-    from harness.clusters.embedded.backend import EmbeddedBackend
+    from harness.clusters.embedded.parts import Parts
     from tests.support.puppet import PUPPET
 
     # One child stays in the controller's group, one leaves it, and one leaves its parent too.
@@ -33,7 +33,7 @@ TESTS = """
         hear("go on")
         controller.restart()
         assert len(kube.nodes()) == 1
-        EmbeddedBackend._kill = lambda self, name: (tell("tearing down"), hear("the end"))
+        Parts.kill = lambda self, name: (tell("tearing down"), hear("the end"))
 
     def test_trivial(kube):
         pass

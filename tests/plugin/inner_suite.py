@@ -114,7 +114,7 @@ def test_starts_clean_with_the_same_controller(kube, controller):
         with pytest.raises(Gone):
             kube.get(kind, "mess").read()
     for kind in "Widget", "Pod":
-        assert list(kube.list(kind, namespace=left["namespace"])) == []
+        assert list(kube.list(kind, namespace="*")) == []
     pristine = {"metadata": {"labels": {"mess": None}, "annotations": {"mess": None}}, "spec": {"taints": []}}
     expect(kube.nodes()).to_match(pristine, timeout=0)
     with pytest.raises(HarnessError, match="a test that has ended"):

@@ -87,7 +87,7 @@ def test_checks_run_only_where_asked_and_not_waived(problems):
 def test_an_unknown_check_in_the_option_is_refused(pytester):
     result = pytester.runpytest("--harness-checks=quiet,tidy")
     assert result.ret == pytest.ExitCode.USAGE_ERROR
-    result.stderr.fnmatch_lines(["*--harness-checks=quiet,tidy must be a list of all, permitted*"])
+    result.stderr.fnmatch_lines(["*--harness-checks=quiet,tidy must be a list of all, strict, permitted*"])
 
 
 def test_a_plain_assert_gets_the_story_the_cause_and_the_page(folder, problems):

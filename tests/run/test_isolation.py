@@ -17,6 +17,7 @@ from harness.report.hints import likely_causes
 from harness.run.pristine import has_other_managers
 from harness.run.testrun import TestRun
 from harness.timeline.entries import Version
+from harness.timeline.waiting import wait_until
 from tests.support.objects import config_map, deployment, widget
 from tests.support.puppet import PUPPET, Client, about
 
@@ -228,7 +229,7 @@ def test_a_process_is_kept_unless_something_that_it_may_remember_is_undone(one_t
         binding = "create clusterrolebinding more --clusterrole=cluster-admin --serviceaccount=default:puppet"
         run.public_cluster.kubectl(*binding.split())
         path = f"/api/v1/nodes/{run.kube.nodes().first.name}"
-        expect(lambda: puppet.call("PATCH", path, {"metadata": {"labels": {"a": "b"}}})[0]).to_match(200)
+        assert wait_until(lambda: puppet.call("PATCH", path, {"metadata": {"labels": {"a": "b"}}})[0] == 200, 30)
 
     processes = []
     for act in child_of_the_tests, child_of_the_releases, label_on_a_node, lambda *_: None:

@@ -12,7 +12,7 @@ from harness.timeline.entries import Disturbance
 from tests.support.objects import widget
 from tests.support.puppet import FOLDER
 
-settling.CLEAN_QUIET = settling.CASE_QUIET = 0.1  # each test waits for the controller's last word
+settling.CLEAN_QUIET = settling.QUIET = 0.1  # each test waits for the controller's last word
 turns = itertools.count()
 
 

@@ -19,7 +19,8 @@ def project(folder, config):
     shutil.copy(Path(__file__).with_name("inner_suite.py"), folder / "test_inner.py")
     shutil.copy(Path(__file__).with_name("events.yaml"), folder)
     version = config.getoption("harness_kubernetes") or "1.34"
-    (folder / "pytest.ini").write_text(f"[pytest]\npythonpath = {config.rootpath}\nharness_kubernetes = {version}\n")
+    settings = f"pythonpath = {config.rootpath}\nharness_kubernetes = {version}\nharness_recovery = 7"
+    (folder / "pytest.ini").write_text(f"[pytest]\n{settings}\n")
 
     def run(command):
         program, *words = shlex.split(command)
@@ -72,7 +73,7 @@ def test_a_sweep_gives_each_verdict_and_its_replay_fails(tmp_path, pytestconfig)
     assert "copy-*" in (tmp_path / "artifacts/sweep.html").read_text()
     assert 'name="test_hasty"' in (tmp_path / "junit.xml").read_text()
     assert DUPLICATE in said and alarm["replay"] in said
-    assert "Left out: 10 cases by --faults" in said and "1 test without the `controller` fixture" in said
+    assert "Left out: 25 cases by --faults" in said and "1 test without the `controller` fixture" in said
     reported = [json.loads(each.read_text()) for each in (tmp_path / "allure").glob("*-result.json")]
     faults = [(each, one["value"]) for each in reported for one in each.get("parameters", []) if one["name"] == "fault"]
     failed = {(each["name"], fault) for each, fault in faults if each["status"] == "failed"}
@@ -121,5 +122,5 @@ def test_an_interrupted_sweep_keeps_its_cases_and_recovery_bounds_lateness(tmp_p
     sweep.process.send_signal(signal.SIGINT)
     said = sweep.finish(expect=130)
 
-    assert verdict() == "alarm"  # with the usual time to recover, it is slow
+    assert verdict() == "alarm"  # with more time to recover, it is slow
     assert "by the interruption" in said and "Traceback" not in said

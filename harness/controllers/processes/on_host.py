@@ -93,6 +93,7 @@ class HostRunner:
     def start(self, on_death: Callable[[str], None]) -> None:
         cluster = self._cluster
         url = f"https://{LOOPBACK}:{self._api_port}"
+        self._kubeconfig.touch(mode=0o600)
         self._kubeconfig.write_text(
             kubeconfig_text(url, cluster.backend.authority.certificate, self._token, self._program.namespace)
         )

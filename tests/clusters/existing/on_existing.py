@@ -8,6 +8,7 @@ import pytest
 
 from harness import ClusterConfig, Release, Unsupported, expect
 from harness.api.client import Api
+from harness.clusters.existing.guarded_api import GuardedApi
 from harness.clusters.existing.inventory import RUN_LABEL
 from tests.support.objects import WIDGET_CRD, config_map, widget
 from tests.support.puppet import PUPPET, Client, about
@@ -37,7 +38,7 @@ def note_reads():
         exchange, lines = Api.exchange, Api.lines
 
         def note(path, query):
-            print(json.dumps([path, bool({"fieldSelector", "limit"} & query.keys())]), file=log)
+            print(json.dumps([path, bool({"fieldSelector", "labelSelector", "limit"} & query.keys())]), file=log)
 
         def noted_exchange(api, method, path, *rest, **query):
             if method == "GET":
@@ -130,11 +131,11 @@ def test_what_was_there_is_read_but_never_changed(kube, cluster):
         theirs.history()
 
 
-def test_an_object_that_appears_at_the_last_moment_is_not_overwritten(kube, cluster, monkeypatch):
-    async def nothing(target):
+def test_an_object_that_appears_at_the_last_moment_is_not_overwritten(kube, monkeypatch):
+    async def nothing(api, target):
         return None
 
-    monkeypatch.setattr(cluster._cluster.api, "_find", nothing)
+    monkeypatch.setattr(GuardedApi, "_find", nothing)
     with pytest.raises(Exception, match="has been modified"):
         kube.apply(within(THEIRS, config_map("theirs", owner="us")))
 
