@@ -24,7 +24,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 PYTEST = $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal --harness-kubernetes=$(K8S)
 
-.PHONY: e2e defects report summary sweep sweep-short sweep-correct test test-kind test-browser examples \
+.PHONY: e2e defects report summary sweep sweep-short sweep-correct explore test test-kind test-browser examples \
 	example-needs example-on-kind field field-programs compatibility adoption bench soak lint setup tools image say-cluster
 
 e2e: $(FOR_CLUSTER)  ## the five failure modes, against the reference controller
@@ -56,6 +56,9 @@ sweep-short: $(INSTALLED)  ## two of them
 sweep-correct: tools  ## on correct controllers, ours and Kubernetes' own, where any alarm is to be looked into
 	$(BIN)/kube-harness sweep e2e -m happy_path $(ON_CORRECT)
 	$(ISOLATED) $(BIN)/kube-harness sweep examples/kubernetes-controllers $(ON_CORRECT)
+
+explore: $(INSTALLED)  ## with no test written, explore finds four planted bugs, and nothing in their fix
+	$(PYTEST) tests/explore -m planted --verbose $(ARGS)
 
 test: $(INSTALLED)  ## the harness's own tests
 	$(PYTEST) tests $(ARGS)

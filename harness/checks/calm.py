@@ -21,7 +21,7 @@ def check(evidence: Evidence) -> list[Finding]:
     lines = controller_log(timeline)
     findings: dict[str, Finding] = {}
     for index, line in enumerate(lines):
-        what = crash_in(line.text)
+        what = crash_in(line.text, (lines[later].text for later in range(index + 1, len(lines))))
         if what and what not in findings and not _names_any(line.text, elsewhere):
             following = [each for each in lines[index : index + 100] if each.actor == line.actor]
             details = [each.text[:_WIDTH] for each in following[:_LINES_SHOWN]]

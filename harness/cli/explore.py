@@ -62,7 +62,7 @@ def run(arguments: argparse.Namespace) -> int:
     folder = conftest.parent if conftest.parent.name == keeping.FOLDER else conftest.parent / keeping.FOLDER
     results.require_writable(folder / keeping.SWEPT)
     _say(f"Trying the samples on the release in {os.path.relpath(conftest)}.")
-    scouted = _scout(conftest, paths, arguments.seed, words)
+    scouted = _scout(conftest, words, (Path.cwd(), paths, arguments.seed, max(30, arguments.budget / 10)))
     tests = scripts.scripts_of(scouted.subjects)
     swept = os.path.relpath(keeping.write_swept(folder, tests))
     options = [word for word in words if not word.startswith("--harness-checks")]
@@ -133,10 +133,13 @@ def _split(words: list[str]) -> tuple[list[Path], list[str]]:
 def _conftest() -> Path:
     """The one with the `release` fixture. If the project has none, it is worked out as `init` does it."""
     root = Path.cwd()
-    if conftests.under(root):
-        return conftests.nearest(root, root)
     layout = Layout(keeping.FOLDER, is_apart=True)
     conftest = root / layout.folder / "conftest.py"
+    if conftests.under(root):
+        own = conftests.nearest(root, root)
+        if own.parent == root and conftest.exists():
+            raise HarnessError(f"{conftest} would hide the release in {own}. Delete it, and the pytest.ini beside it.")
+        return own
     if conftest.exists():
         return conftest
     project = survey(root)
@@ -155,10 +158,11 @@ def _conftest() -> Path:
     return conftest
 
 
-def _scout(conftest: Path, paths: list[Path], seed: int, words: list[str]) -> Scouted:
+def _scout(conftest: Path, words: list[str], request: tuple[Path, list[Path], int, float]) -> Scouted:
+    """`request` has the Scout's own arguments."""
     with contextlib.closing(Ledger()) as ledger:
         log = ledger.write_private("scout/pytest.log", "")
-        (log.parent / scouting.REQUEST).write_bytes(pickle.dumps((Path.cwd(), paths, seed)))
+        (log.parent / scouting.REQUEST).write_bytes(pickle.dumps(request))
         ours = [f"-p{scouting.PLUGIN}", f"--harness-scout-folder={log.parent}", "--tb=short"]
         theirs = [word for word in words if word.startswith("--") and not re.match("--(allure|junit|clean-)", word)]
         theirs = [word for word in theirs if _SWITCH.fullmatch(word)]

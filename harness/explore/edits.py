@@ -68,7 +68,7 @@ def smallest_object(crd: Object) -> Object:
     content: Object = {
         "apiVersion": f"{crd['spec']['group']}/{version['name']}",
         "kind": kind,
-        "metadata": {"name": "sample"},
+        "metadata": {"name": _only_name(schema) or "sample"},
     }
     for name, part in schema.get("properties", {}).items():
         if name not in NOT_EDITED and (name == "spec" or name in values.required_by(schema)):
@@ -85,6 +85,16 @@ def filled_object(crd: Object, *, with_blocks: bool = False) -> Object:
         if (with_blocks if is_block else _NEEDED.search(name)) and "default" not in part:
             content["spec"].setdefault(name, values.smallest(name, part))
     return content
+
+
+def _only_name(schema: Object) -> str:
+    """Some kinds allow one object, by a fixed name."""
+    for rule in schema.get("x-kubernetes-validations", []):
+        found = re.search(r"""metadata\.name *== *["']([-a-z0-9.]+)""", rule.get("rule", ""))
+        if found:
+            return found[1]
+    name = schema.get("properties", {}).get("metadata", {}).get("properties", {}).get("name")
+    return str(values.smallest("name", name)) if name and not values.fits("sample", name) else ""
 
 
 def _stored_version(crd: Object) -> Object:

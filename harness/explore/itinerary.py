@@ -19,13 +19,13 @@ class Itinerary(Agenda):
     def __init__(
         self, scripts: Sequence[Script], kinds: Collection[str], shard: tuple[int, int], earlier: Iterable[Result]
     ) -> None:
-        super().__init__(kinds, shard, earlier)
         self._scripts = {each.name: each for each in scripts}
+        super().__init__(kinds, shard, [each for each in earlier if _name_in(each.test) in self._scripts])
         self._fields: dict[Case, tuple[str, str]] = {}  # of each edit: the kind, and the field in its schema
         self._cases_in_turn = 0
 
     def script_of(self, test: str) -> Script:
-        return self._scripts[test.rpartition("::")[2].partition("[")[0]]
+        return self._scripts[_name_in(test)]
 
     def field_of(self, case: Case) -> tuple[str, str] | None:
         return self._fields.get(case)
@@ -37,7 +37,7 @@ class Itinerary(Agenda):
     def waiting(self, *, with_cases: bool = True) -> int:
         """Unlike a user's tests, these need no clean runs once no case can follow."""
         if not with_cases and self._to_learn:
-            self.passed_over["that there was no time for"] += len(self._to_learn)
+            self.passed_over["that the search did not get to"] += len(self._to_learn)
             self._to_learn.clear()
         return len(self._to_learn) + (len(self._plan()) if with_cases else 0)
 
@@ -64,7 +64,7 @@ class Itinerary(Agenda):
         edits.sort(key=lambda case: self._fields[case] in alarmed)
         every = plan(self.runs)
         shortest = {
-            (id(self.script_of(each.test).subject), each.fault)
+            (str(self.script_of(each.test).subject.candidate), each.fault)
             for each in every
             if self.script_of(each.test).is_shortest
         }
@@ -90,13 +90,17 @@ class Itinerary(Agenda):
             seen.add(edit)
         return first + again
 
-    def _is_repeat(self, case: Case, shortest: set[tuple[int, str]]) -> bool:
+    def _is_repeat(self, case: Case, shortest: set[tuple[str, str]]) -> bool:
         """Whether it strikes while the sample is being made, which the shortest test shows as well."""
         script, spec = self.script_of(case.test), FaultSpec.parse(case.fault)
         if script.is_shortest or spec.kind in ("undo", "rewind"):
             return False
         if spec.kind in API_KINDS:
-            return (id(script.subject), case.fault) in shortest
+            return (str(script.subject.candidate), case.fault) in shortest
         if spec.nth == END:  # after an edit, the same pods and children stand as before it
             return spec.kind not in ("skip", "fresh", "upgrade") and not script.deletes
         return spec.nth <= script.waits
+
+
+def _name_in(test: str) -> str:
+    return test.partition("::")[2].partition("[")[0]

@@ -63,8 +63,8 @@ class Candidate:
             meta = content["metadata"]
             kept = {key: meta[key] for key in ("labels", "annotations") if meta.get(key)}
             content["metadata"] = {"name": meta.get("name") or f"{meta.get('generateName', '')}sample", **kept}
-            for holder, key in _texts_in(content):
-                if _NAMES_A_NAMESPACE.search(key) and holder[key] in old:
+            for name, holder, key in _texts_in(content):
+                if _NAMES_A_NAMESPACE.search(name) and holder[key] in old:
                     holder[key] = namespace
             if namespace != OWN_NAMESPACE:
                 content["metadata"]["namespace"] = namespace
@@ -73,8 +73,8 @@ class Candidate:
     def namespaces(self) -> list[str]:
         """Those that its objects are in or name, but for the test's own."""
         found = []
-        for holder, key in _texts_in([*self.companions, self.main]):
-            if _NAMES_A_NAMESPACE.search(key) and _NAME.fullmatch(holder[key]) and "." not in holder[key]:
+        for name, holder, key in _texts_in([*self.companions, self.main]):
+            if _NAMES_A_NAMESPACE.search(name) and _NAME.fullmatch(holder[key]) and "." not in holder[key]:
                 found.append(holder[key])
         return list(dict.fromkeys(found))
 
@@ -171,7 +171,7 @@ def _companions(
     while pending:
         content = pending.pop(0)
         body = {key: part for key, part in content.items() if key != "metadata"}
-        names = {holder[key] for holder, key in _texts_in(body)}
+        names = {holder[key] for _, holder, key in _texts_in(body)}
         for each in [*contents, *pool]:
             is_new = title(each) not in chosen and title(each) != title(main)
             # A namesake is more often another way to write the same example than something that it needs.
@@ -184,18 +184,14 @@ def _companions(
     return (*built_in, *(each for each in reversed(wanted) if kind_of(each) in kinds))[-_MOST_COMPANIONS:]
 
 
-def _texts_in(value: Any) -> Iterator[tuple[Object, str]]:
-    """Each field that holds a text, as its block and its key."""
-    if isinstance(value, list):
-        for item in value:
-            if isinstance(item, str):
-                yield {"": item}, ""
-            yield from _texts_in(item)
-    elif isinstance(value, dict):
-        for key, part in value.items():
-            if isinstance(part, str):
-                yield value, key
-            yield from _texts_in(part)
+def _texts_in(value: Any, name: str = "") -> Iterator[tuple[str, Any, str | int]]:
+    """Each text: its field's name, the block or list that holds it, and its key or index there."""
+    keys = list(value) if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else []
+    for key in keys:
+        field = key if isinstance(key, str) else name
+        if isinstance(value[key], str):
+            yield field, value, key
+        yield from _texts_in(value[key], field)
 
 
 def _stores_named_in(value: Any) -> Iterator[tuple[str, str, str]]:

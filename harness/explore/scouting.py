@@ -8,6 +8,7 @@ import itertools
 import json
 import math
 import re
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -78,8 +79,10 @@ class _SampleRefused(_Unfit):
 
 
 class Scout:
-    def __init__(self, run_test: RunTest, root: Path, paths: Sequence[Path], seed: int) -> None:
+    def __init__(self, run_test: RunTest, root: Path, paths: Sequence[Path], seed: int, seconds: float) -> None:
+        """After so many `seconds` it looks for no more samples, if it has one to work with."""
         self._run_test, self._root, self._paths, self._seed = run_test, root, paths, seed
+        self._seconds, self._deadline = seconds, math.inf
         self._crds: dict[tuple[str, str], Object] = {}  # the controller's own
         self._installed: list[Object] = []
         self._only_in: dict[tuple[str, str], str] = {}  # for the kinds that it watches in one namespace
@@ -89,6 +92,7 @@ class Scout:
 
     def scout(self) -> Scouted:
         self._run_test(self._look_around)
+        self._deadline = time.monotonic() + self._seconds
         if self._paths:
             self._try_given()
         else:
@@ -143,19 +147,36 @@ class Scout:
             self._scouted.remarks.append(f"The controller doesn't watch the kind {name}, so that was left out.")
         order = [each.kind for each in found]
         kinds.sort(key=lambda kind: order.index(kind) if kind in order else len(order))
+        left_out = set()
         for kind in kinds:
-            self._try_examples([each for each in found if each.kind == kind], _MOST_KEPT if len(kinds) < 4 else 1)
+            if self._is_late():
+                left_out.add(kind[1])
+            else:
+                self._try_examples([each for each in found if each.kind == kind], _MOST_KEPT if len(kinds) < 4 else 1)
         if self._refusals and not self._scouted.subjects:
             raise HarnessError(f"{self._refusals[0]}\nMend that sample, or name another.")
         for kind in kinds:
-            if not any(each.candidate.kind == kind and _is_lively(each) for each in self._scouted.subjects):
+            known = [each for each in self._scouted.subjects if each.candidate.kind == kind]
+            if any(_is_lively(each) or "quiet" in each.failures for each in known):
+                continue
+            if not self._is_late():
                 self._try_made_up(self._crds[kind])
+            elif not known:
+                left_out.add(kind[1])
+        if left_out:
+            self._scouted.remarks.append(
+                f"Left out for lack of time: {', '.join(sorted(left_out))}. Name their samples, or raise --budget."
+            )
+
+    def _is_late(self, besides: Sequence[Specimen] = ()) -> bool:
+        return time.monotonic() > self._deadline and any(map(_is_lively, [*self._scouted.subjects, *besides]))
 
     def _try_examples(self, candidates: list[Candidate], most: int) -> None:
         """The plainest, and then the fullest, which has the most to take away."""
         pending, kept = list(candidates), list[Specimen]()
         for _ in range(_MOST_TRIED):
-            if not pending or sum(map(_is_lively, kept)) == most:
+            is_enough = sum(map(_is_lively, kept)) == most or sum(not _is_lively(each) for each in kept) == _MOST_KEPT
+            if not pending or is_enough or self._is_late(kept) or any("quiet" in each.failures for each in kept):
                 break
             if any(map(_is_lively, kept)):
                 pending.sort(key=lambda each: (bool(each.companions), -len(json.dumps(each.main.get("spec")))))
@@ -182,7 +203,7 @@ class Scout:
                 kept.append(self._try(candidate))
             except _Unfit as why:
                 problem = why
-            if kept and kept[-1].has_children and _is_lively(kept[-1]):
+            if any("quiet" in each.failures or (each.has_children and _is_lively(each)) for each in kept):
                 break
         earlier = [each for each in self._scouted.subjects if each.candidate.kind == samples.kind_of_crd(crd)]
         lively = sorted(filter(_is_lively, kept), key=lambda each: not each.has_children)

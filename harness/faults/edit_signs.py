@@ -62,7 +62,10 @@ def why_not_comparable(edit: Edit, before: Resting, edited: Resting, fresh: Rest
     trouble = (fresh.complaints - before.complaints) | (fresh.troubles if not before.troubles else set())
     if lacking and trouble:
         return f"The controller can't serve a new object with this spec either: {min(trouble)}"
-    if _STOPS_THE_WORK.search(str(edit.path[-1])) or not fresh.picture.asked:
+    if lacking and _other_states(before.picture, fresh.picture):
+        return f"A new object with this spec doesn't get as far: {_other_states(before.picture, fresh.picture)[0]}"
+    is_switched_off = not fresh.picture.asked and isinstance(edit.value, bool) and len(edit.path) == 2
+    if _STOPS_THE_WORK.search(str(edit.path[-1])) or is_switched_off:
         return "With this spec the controller leaves the object alone"
     if lacking and WORD in str(edit.value) and _titles(fresh.picture.asked) < _titles(before.picture.asked):
         return f"A new object with this spec gets no {min(lacking)}, so it may be waiting for what the value names"
@@ -93,6 +96,15 @@ def ways_from(stage: Stage, before: Picture, now: Picture) -> list[str]:
     for role in sorted(before.ready):
         if now.ready[role] < before.ready[role]:
             lines.append(f"Pod/{role}: expected {before.ready[role]} Ready, got {now.ready[role]}")
+    for role, state in now.states.items():
+        for name in sorted(state.keys() - before.states.get(role, state).keys()):
+            if state[name] == "True" and _GOOD_WHEN_FALSE.search(name):
+                lines.append(f"{role} {name}: expected nothing, got True")
+    return lines + _other_states(before, now)
+
+
+def _other_states(before: Picture, now: Picture) -> list[str]:
+    lines = []
     for role, wanted in before.states.items():
         found = now.states.get(role, {})
         for name in sorted(wanted.keys() & found.keys()):
@@ -109,22 +121,32 @@ def varying(first: Facts, second: Facts) -> set[str]:
 
 
 def panic(stage: Stage, position: int) -> list[str]:
-    lines = [each.text for each in stage.timeline.of(LogLine, position)]
-    for index, line in enumerate(lines):
-        if crash_in(line):
-            place = place_of_crash(stage, position)
-            return [each[:_WIDTH] for each in lines[index : index + _LINES_SHOWN]] + [f"at {place}"] * bool(place)
-    return []
+    lines = _from_the_crash(stage, position)
+    if not lines or not crash_in(lines[0], lines[1:]):
+        return []
+    if any(line.startswith("Traceback") for line in lines[:2]):
+        raised = next((line for line in lines[2:] if line[:1].strip()), "")
+        lines = [lines[0], raised]
+    place = place_of_crash(stage, position)
+    return [each[:_WIDTH] for each in lines[:_LINES_SHOWN]] + [f"at {place}"] * bool(place)
 
 
 def place_of_crash(stage: Stage, position: int) -> str:
     """The innermost line of source in the log. Python prints that last, and the others first."""
-    lines = [each.text for each in stage.timeline.of(LogLine, position)]
-    starts = [index for index, line in enumerate(lines) if crash_in(line) or line.startswith("Traceback")]
-    places = _SOURCE_LINE.findall("\n".join(lines[starts[0] :])) if starts else []
+    places = _SOURCE_LINE.findall("\n".join(_from_the_crash(stage, position)))
     in_python = [f"{file}:{line}" for _, _, file, line in places if file]
     in_others = [f"{file}:{line}" for file, line, _, _ in places if file and not _NOT_ITS_OWN_LINE.fullmatch(file)]
     return next(iter([*in_others, *reversed(in_python)]), "")
+
+
+def _from_the_crash(stage: Stage, position: int) -> list[str]:
+    """The log from its first sign of a crash, or else from its last traceback."""
+    lines = [each.text for each in stage.timeline.of(LogLine, position)]
+    for index, line in enumerate(lines):
+        if crash_in(line, (lines[later] for later in range(index + 1, len(lines)))):
+            return lines[index:]
+    starts = [index for index, line in enumerate(lines) if line.startswith("Traceback")]
+    return lines[starts[-1] :] if starts else []
 
 
 def loop(stage: Stage, position: int) -> list[str]:

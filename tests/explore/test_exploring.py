@@ -1,0 +1,144 @@
+"""The command, run for real on the operator in shops/. Those marked `planted` take minutes: `make explore`."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+QUICK = "--harness-recovery=4"  # this operator retries at once
+SAMPLE = "samples/shop.yaml"
+
+
+@dataclass
+class Shops:
+    folder: Path
+
+    def run(self, command, bug=""):
+        program, *words = shlex.split(command)
+        done = subprocess.run(
+            [Path(sys.executable).with_name(program), *words],
+            cwd=self.folder,
+            env=os.environ | {"BUG": bug},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        print(done.stdout)
+        return done.returncode, done.stdout
+
+    def error_of(self, words="", bug=""):
+        code, said = self.run(f"kube-harness explore {words}", bug)
+        assert code == 2 and "Traceback" not in said and said.count("kube-harness explore: ") == 1
+        return said.partition("kube-harness explore: ")[2]
+
+    def cases(self):
+        return json.loads((self.folder / "out.json").read_text())["cases"]
+
+    def change(self, file, old, new):
+        text = (self.folder / file).read_text()
+        assert old in text
+        (self.folder / file).write_text(text.replace(old, new))
+
+
+@pytest.fixture
+def shops(tmp_path, pytestconfig):
+    folder = shutil.copytree(Path(__file__).with_name("shops"), tmp_path / "shops")
+    version = pytestconfig.getoption("harness_kubernetes") or "1.34"
+    (folder / "pytest.ini").write_text(f"[pytest]\nharness_kubernetes = {version}\n")
+    return Shops(folder)
+
+
+def test_the_first_edit_finds_a_field_that_counts_only_at_creation(shops):
+    words = "--faults edit -n 1 --budget 0.1 --json out.json --harness-recovery 1"
+
+    code, said = shops.run(f"kube-harness explore {words}", "only-at-creation")
+
+    [case] = shops.cases()
+    assert (code, case["fault"], case["verdict"]) == (1, 'edit spec.currency="USD" Shop/corner', "alarm")
+    assert 'ConfigMap/corner data.currency: expected "USD", got "EUR"' in said
+    assert "Shop: 1 edit of 1 of its 9 fields" in said and "20 cases by --budget (20 edit)" in said
+    assert repr(case["fault"]) in (shops.folder / case["replay"].split()[1]).read_text()
+
+
+def test_a_sample_that_the_server_refuses_is_an_error(shops):
+    shops.change(SAMPLE, "image: shop:1.0", "image: shop:1.0\n  replicas: 7")
+
+    error = shops.error_of()
+
+    assert f"The server refuses Shop/corner from {SAMPLE}" in error and "less than or equal to 3" in error
+
+
+def test_what_needs_no_cluster_is_refused_at_once(shops):
+    assert "There is no missing.yaml" in shops.error_of("missing.yaml")
+    (shops.folder / "conftest.py").unlink()
+    assert "No Go, Rust or Python program was found" in shops.error_of()
+    assert not (shops.folder / "explored").exists()
+
+
+@pytest.mark.planted
+@pytest.mark.parametrize(
+    ("bug", "sign"),
+    [
+        ("stale-key", "ConfigMap/corner data.price."),
+        ("only-at-creation", "ConfigMap/corner data.currency"),
+        ("crash", "KeyError: 'cache'"),
+        ("no-rollback", "taken back"),
+    ],
+)
+def test_a_planted_bug_gets_a_file_that_fails_on_it_and_passes_on_the_fix(shops, bug, sign):
+    code, said = shops.run(f"kube-harness explore -x --json out.json {QUICK}", bug)
+    assert code == 1 and sign in said
+    commands = [each["replay"] for each in shops.cases() if each["replay"].startswith("pytest explored/test_")]
+    assert commands
+
+    for command in commands:
+        code, said = shops.run(command, bug)
+        assert code == 1 and "1 failed, 3 clean" in said
+        code, said = shops.run(command)
+        assert code == 0 and "1 passed, 3 clean" in said
+
+
+@pytest.mark.planted
+def test_the_fix_raises_no_alarm_in_any_edit(shops):
+    code, said = shops.run(f"kube-harness explore --faults edit {QUICK}")
+
+    assert code == 0 and "21 cases in 1 test: 21 pass" in said
+    assert "9 of its 9 fields" in said and "refused by the server" in said
+    assert "No child and no status changed with spec.motto" in said
+
+
+@pytest.mark.planted
+def test_a_placeholder_gives_way_to_the_schema_whose_smallest_object_shows_a_crash(shops):
+    (shops.folder / SAMPLE).write_text("apiVersion: test.example/v1\nkind: Shop\nmetadata: {name: x}\nspec:\n")
+
+    code, said = shops.run("kube-harness explore --faults edit --budget 1 -n 1", "crash")
+
+    assert code == 1 and "After Shop/sample from the schema of shops.test.example is made" in said
+    assert "1 case in 1 test" in said  # on an object that has the block
+    [file] = shops.folder.glob("explored/test_*_ends_the_controller.py")
+    assert [shops.run(f"pytest {file}", bug)[0] for bug in ("crash", "")] == [1, 0]
+
+
+@pytest.mark.planted
+def test_a_controller_that_never_comes_to_rest_is_an_error(shops):
+    error = shops.error_of("--harness-timeout=5", "restless")
+
+    assert "never comes to rest after Shop/corner" in error and "data.checked" in error
+
+
+@pytest.mark.planted
+def test_a_controller_that_does_nothing_does_not_pass(shops):
+    assert "wrote nothing for any sample or edit" in shops.error_of("--budget 1 -n 1", "idle")
+
+
+@pytest.mark.planted
+def test_a_release_with_no_crd_is_an_error(shops):
+    (shops.folder / "deploy/crd.yaml").unlink()
+
+    assert "The release has no CRD" in shops.error_of(bug="idle")
