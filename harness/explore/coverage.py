@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from harness.explore.edits import top_field_of
 from harness.explore.itinerary import Itinerary
 from harness.explore.scouting import Specimen
 from harness.faults.edit import CHANGED, DECLINED, NO_EFFECT, REFUSED
@@ -13,8 +14,8 @@ _MOST_LISTED = 12
 _EFFECTS = {
     CHANGED: "changed something",
     NO_EFFECT: "changed nothing",
-    REFUSED: "were refused by the server",
-    DECLINED: "were not carried out by the controller",
+    REFUSED: "refused by the server",
+    DECLINED: "not carried out by the controller",
 }
 
 
@@ -22,7 +23,8 @@ def remarks(subjects: Sequence[Specimen], itinerary: Itinerary) -> Iterator[str]
     for subject in subjects:
         idle = "" if subject.is_served or subject.is_fatal else ", for which the controller writes nothing"
         yield f"Sample: {subject.candidate}{idle}"
-    yield "Each exec in a pod succeeded, with no output."
+    if any(each.answers_any_exec for each in subjects):
+        yield "Each exec in a pod succeeded, with no output."
 
     effects: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))  # by kind and field
     for case, result in itinerary.results.items():
@@ -35,10 +37,10 @@ def remarks(subjects: Sequence[Specimen], itinerary: Itinerary) -> Iterator[str]
     for kind, of_kind in fields.items():
         counts = Counter(effect for each in effects[kind].values() for effect in each)
         tally = ", ".join(f"{counts[effect]} {words}" for effect, words in _EFFECTS.items() if counts[effect])
-        top = {_top(each) for each in of_kind}
+        top = {top_field_of(each) for each in of_kind}
         yield (
             f"{kind}: {many(counts.total(), 'edit')} of {len(effects[kind])} of its {many(len(of_kind), 'field')}, "
-            f"in {len({_top(each) for each in effects[kind]})} of the {len(top)} at the top{tally and ': '}{tally}"
+            f"in {len({top_field_of(each) for each in effects[kind]})} of the {len(top)} at the top{tally and ': '}{tally}"
         )
         idle_fields = sorted(field for field, each in effects[kind].items() if set(each) - {REFUSED} == {NO_EFFECT})
         if idle_fields:
@@ -51,7 +53,3 @@ def has_met_the_controller(subjects: Sequence[Specimen], itinerary: Itinerary) -
     """A controller that does nothing withstands everything."""
     has_changed = any(each.effect in (CHANGED, DECLINED) for each in itinerary.results.values())
     return has_changed or any(each.is_served for each in subjects)
-
-
-def _top(field: str) -> str:
-    return ".".join(field.replace("[]", "").split(".")[:2])

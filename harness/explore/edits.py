@@ -46,8 +46,9 @@ def plan(content: Object, schema: Object, seed: int) -> list[PlannedEdit]:
         for turn, edit in enumerate(_edits_of(place)):
             if str(edit) not in seen:
                 seen.add(str(edit))
-                top_field = ".".join(place.field.replace("[]", "").split(".")[:2])
-                by_top_field.setdefault(top_field, []).append(PlannedEdit(edit, place.field, place.distance + turn))
+                is_empty = (edit.value if place.current is None else place.current) == {}  # and so says little
+                planned = PlannedEdit(edit, place.field, place.distance + turn + 2 * is_empty)
+                by_top_field.setdefault(top_field_of(place.field), []).append(planned)
     groups = list(by_top_field.values())
     for group in groups:
         chance.shuffle(group)
@@ -55,6 +56,10 @@ def plan(content: Object, schema: Object, seed: int) -> list[PlannedEdit]:
     chance.shuffle(groups)
     groups.sort(key=lambda group: group[0].distance)
     return [each for turn in itertools.zip_longest(*groups) for each in turn if each]
+
+
+def top_field_of(field: str) -> str:
+    return ".".join(field.replace("[]", "").split(".")[:2])
 
 
 def fields_of(content: Object, schema: Object) -> set[str]:

@@ -37,7 +37,7 @@ REQUEST, ANSWER = "request", "answer"  # files: the scout's arguments, and its r
 RunTest = Callable[[Callable[[TestRun], None]], None]
 
 _QUIET = 2.5  # longer than a test's, to learn of a controller that pauses between its steps
-_FIRST_LOOK = 8
+_FIRST_STEP, _FIRST_LOOK = 4, 8
 _MOST_TRIED, _MOST_KEPT = 5, 2  # of the project's examples of one kind
 # The edits under which faults are tried: one that rolls pods, and one that scales. Failing those, any other.
 _STORIES = (r"(image|imagename|version|tag)$", r"(replicas|replicacount|size|instances|count|members|nodes)$")
@@ -51,6 +51,7 @@ class Specimen:
     role: str = ""
     is_served: bool = False  # the controller wrote something for it
     has_children: bool = False
+    answers_any_exec: bool = False
     last_child: tuple[str, str, str] | None = None  # the kind, name and namespace of one to wait for
     quiet: float = 1
     failures: dict[str, str] = field(default_factory=dict)  # by the check's name, or by "" if the controller ended
@@ -223,7 +224,10 @@ class Scout:
         return as_written if as_written.is_served else subject
 
     def _visit(self, candidate: Candidate) -> Specimen:
-        visit = _Visit(candidate.with_stand_ins(), self._crds.get(candidate.kind), self._seed)
+        crd = self._crds.get(candidate.kind)
+        visit = _Visit(
+            candidate.with_stand_ins(), crd, self._seed, is_watched=candidate.kind in self._watched or not crd
+        )
         try:
             self._run_test(visit.run)
         except ControllerDied as death:
@@ -236,7 +240,8 @@ class Scout:
 class _Visit:
     """One candidate is made, comes to rest and is checked."""
 
-    def __init__(self, candidate: Candidate, crd: Object | None, seed: int) -> None:
+    def __init__(self, candidate: Candidate, crd: Object | None, seed: int, *, is_watched: bool) -> None:
+        self._is_watched = is_watched
         self.subject = Specimen(candidate)
         self.has_applied = False
         self._crd, self._seed = crd, seed
@@ -244,9 +249,16 @@ class _Visit:
     def run(self, test_run: TestRun) -> None:
         checks, test_run.checks = set(test_run.checks), frozenset()
         timeline, survey = test_run.recording.timeline, Survey(test_run.recording)
-        test_run.kube.pods().will_answer("")
+        nodes = test_run.cluster.nodes
+        if not nodes.runs_images and not any(rule.effect == "answer" for rule in nodes.rules()):  # a fixture's stand
+            test_run.kube.pods().will_answer("")
+            self.subject = replace(self.subject, answers_any_exec=True)
         position = len(timeline.entries)
         handle = self._apply(test_run)
+        if self._is_watched:  # on a busy machine, its first step may take longer than any pause after it
+            timeline.wait(
+                lambda: any(each.creates and each.is_write for each in timeline.of(Request, position)), _FIRST_STEP
+            )
         has_rested = test_run.evidence.rest(_QUIET).from_now().wait(_FIRST_LOOK)
         writes = [each for each in timeline.of(Request, position) if each.is_write]
         self._require_workable(writes)

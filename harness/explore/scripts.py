@@ -37,7 +37,7 @@ class Script:
     def source(self, markers: Iterable[str] = ()) -> str:
         subject, candidate = self.subject, self.subject.candidate
         settle = f"expect(controller).to_settle({'' if subject.quiet == 1 else f'quiet={subject.quiet:g}'})"
-        lines = ['kube.pods().will_answer("")  # each exec succeeds, with no output']
+        lines = ['kube.pods().will_answer("")  # each exec succeeds, with no output'] * subject.answers_any_exec
         lines += [_call("kube.apply", each) for each in candidate.companions]
         lines.append(_call("kube.apply" if self.is_shortest else "sample = kube.apply", candidate.main))
         if subject.last_child:

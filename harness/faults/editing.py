@@ -63,7 +63,7 @@ class EditField(Strike):
         if self.effect == CHANGED:
             self._take_back(edited)
         fresh = self._make_anew(wanted, f"{self._title} was made with {self._edit}")
-        if not fresh.is_like(self._before):
+        if edit_signs.differences(self.stage, self._before.picture.asked, fresh.picture.asked):
             self.effect = CHANGED
         if edit_signs.differences(self.stage, fresh.picture.asked, edited.picture.asked):
             self._look_again(wanted, edited, fresh)
@@ -153,6 +153,10 @@ class EditField(Strike):
             if not stage.timeline.wait(lambda: self._latest().deleted, stage.recovery):
                 raise _Inconclusive(f"No new object could be made, since {self._title} did not go")
             stage.rest()
+        for namesake in stage.timeline.live(old.resource):
+            if namesake.address == old.address and stage.timeline.provenance.is_the_controllers(namesake.uid):
+                self.cause = f"edit revives {old.resource.kind}"
+                raise Alarm(f"{self._title} was deleted, and the controller made it again")
         position = len(stage.timeline.entries)
         stage.tell(story)
         with self._watching(story):

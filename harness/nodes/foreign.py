@@ -36,6 +36,9 @@ class ForeignNodes:
     def require_answering(self, pod: Version) -> None:
         _refuse("pod.commands needs the stand-in image, which can't be loaded")
 
+    def rules(self) -> list[PodRule]:
+        return []
+
     def add_rule(self, rule: PodRule) -> None:
         _refuse("A standing rule needs the stand-in image, which can't be loaded")
 

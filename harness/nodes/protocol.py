@@ -51,6 +51,9 @@ class Nodes(Protocol):
     def require_answering(self, pod: Version) -> None:
         """Raise Unsupported if the pod's commands really run, where the harness doesn't hear of them."""
 
+    def rules(self) -> list[PodRule]:
+        """Those in force, oldest first."""
+
     def add_rule(self, rule: PodRule) -> None:
         """Returns once the rule is in force, for the pods that exist too."""
 

@@ -60,6 +60,9 @@ class RealNodes:
         if not any(each.token for each in known.containers):
             raise Unsupported(_needs_stand_in(known, known.containers[-1]))
 
+    def rules(self) -> list[PodRule]:
+        return list(self._rules)
+
     def add_rule(self, rule: PodRule) -> None:
         self._recorder.catch_up(PODS)
         for pod in loop.call(lambda: list(self._pods.values())):

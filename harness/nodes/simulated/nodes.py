@@ -62,6 +62,9 @@ class SimulatedNodes:
     def require_answering(self, pod: Version) -> None:
         pass
 
+    def rules(self) -> list[PodRule]:
+        return list(self._rules)
+
     def add_rule(self, rule: PodRule) -> None:
         loop.run(self._set_rules([*self._rules, rule]))
 
