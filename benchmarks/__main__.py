@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks import latency, plugin_startup, reports, scale, sweep_cost, sweep_rate, whole_runs
-from benchmarks.common import Pair
+from benchmarks import against_peers, latency, plugin_startup, reports, scale, sweep_cost, sweep_rate, whole_runs
+from benchmarks.common import NotRun, Pair
 from benchmarks.plugin_startup import DEPENDENCIES
 from harness import HarnessError
 from harness.host.engine import find_engine
@@ -33,6 +33,14 @@ ROWS = [
     Row("five scenarios, embedded against kind", "plain stack", 1 / 5, partial(whole_runs.five_scenarios, "embedded")),
     Row("five scenarios on kind", "plain stack", 0.8, partial(whole_runs.five_scenarios, "kind")),
     Row("five scenarios on a kept kind", "plain stack", 0.4, whole_runs.five_scenarios_on_kept_kind),
+    Row("peers: ten tests, from a cold start", "envtest", 1, against_peers.against_envtest),
+    Row("peers: ten tests, cluster running", "Chainsaw", 1, against_peers.against_chainsaw),
+    Row(
+        "peers: the same, Chainsaw tuned",
+        "no wait for namespaces",
+        1,
+        partial(against_peers.against_chainsaw, "--fast-namespace-deletion"),
+    ),
     Row("set-up and teardown", "a direct GET", 100, latency.test_overhead),
     Row("a wait notices", "a bare watch", 3, latency.noticing),
     Row("a proxied GET", "a direct GET", 2.5, latency.proxied_get),
@@ -70,7 +78,10 @@ def main(words: list[str]) -> None:
 def _outcome(row: Row) -> str:
     if "kind" in row.name and not _has_engine():
         return "not run: no container engine answers"
-    ours, baseline = row.measure()
+    try:
+        ours, baseline = row.measure()
+    except NotRun as reason:
+        return f"not run: {reason}"
     ratio, verdict = ours / baseline, "met" if ours <= row.at_most * baseline else "MISSED"
     amounts = f"{_amount(row, ours):>10}  {_amount(row, baseline):>10}"
     return f"{amounts}  {row.baseline:24}{ratio:7.2f}  {row.at_most:7.2f}  {verdict}"

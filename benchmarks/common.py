@@ -21,6 +21,10 @@ KUBERNETES = os.environ.get("K8S", "1.34")
 Pair = tuple[float, float]
 
 
+class NotRun(Exception):
+    """A row needs a program that this machine lacks. The message says which."""
+
+
 def timed(action: Callable[[], object]) -> float:
     began = time.perf_counter()
     action()
