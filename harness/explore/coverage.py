@@ -37,10 +37,10 @@ def remarks(subjects: Sequence[Specimen], itinerary: Itinerary) -> Iterator[str]
     for kind, of_kind in fields.items():
         counts = Counter(effect for each in effects[kind].values() for effect in each)
         tally = ", ".join(f"{counts[effect]} {words}" for effect, words in _EFFECTS.items() if counts[effect])
-        top = {top_field_of(each) for each in of_kind}
+        top, top_tried = set(map(top_field_of, of_kind)), set(map(top_field_of, effects[kind]))
         yield (
             f"{kind}: {many(counts.total(), 'edit')} of {len(effects[kind])} of its {many(len(of_kind), 'field')}, "
-            f"in {len({top_field_of(each) for each in effects[kind]})} of the {len(top)} at the top{tally and ': '}{tally}"
+            f"in {len(top_tried)} of the {len(top)} at the top{tally and ': '}{tally}"
         )
         idle_fields = sorted(field for field, each in effects[kind].items() if set(each) - {REFUSED} == {NO_EFFECT})
         if idle_fields:

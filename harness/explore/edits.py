@@ -87,7 +87,8 @@ def filled_object(crd: Object, *, with_blocks: bool = False) -> Object:
     spec = _stored_version(crd)["schema"]["openAPIV3Schema"].get("properties", {}).get("spec", {})
     for name, part in spec.get("properties", {}).items():
         is_block = values.type_of(part) == "object"
-        if (with_blocks if is_block else _NEEDED.search(name)) and "default" not in part:
+        is_wanted = with_blocks if is_block else _NEEDED.search(name)
+        if (is_wanted or values.holds_a_pod(part)) and "default" not in part:
             content["spec"].setdefault(name, values.smallest(name, part))
     return content
 
@@ -143,7 +144,7 @@ def _fields_in(place: _Place) -> Iterator[_Place]:
     around = None if place.current is not None else _first_value(place.name, schema)
     for key in [*declared, *keys]:
         part = values.part_of(schema, key, present.get(key))
-        if part is None:
+        if part is None or (key == "status" and "properties" in part):  # that of an embedded object means nothing
             continue
         field = f"{place.field}.{'*' if is_map else key}".removeprefix(".")
         is_required = key in schema.get("required", []) and "default" not in part

@@ -111,6 +111,12 @@ def smallest(name: str, schema: Object) -> Any:
     return next(iter(values_for(name, schema)), WORD)
 
 
+def holds_a_pod(schema: Object) -> bool:
+    """Whether it is a pod's spec, or a template around one, or a list of those."""
+    fields = (schema.get("items") or schema).get("properties", {})
+    return "containers" in fields or any(holds_a_pod(fields[name]) for name in ("spec", "template") if name in fields)
+
+
 def required_by(schema: Object) -> list[str]:
     """With those of the first choice, where the schema offers several."""
     choices = [*schema.get("allOf", []), *schema.get("oneOf", [])[:1], *schema.get("anyOf", [])[:1]]
@@ -205,8 +211,11 @@ def _smallest_block(schema: Object) -> Object:
     for name, part in schema.get("properties", {}).items():
         # Kubernetes' own schema of a container leaves the image optional, and no pod can do without.
         is_needed = name == "image" and "name" in block and "imagePullPolicy" in schema["properties"]
+        is_needed = is_needed or (name in ("spec", "template") and holds_a_pod(part))
         if name not in block and (is_needed or len(block) < schema.get("minProperties", 0)):
             block[name] = smallest(name, part)
+    if "backoffLimit" in schema.get("properties", {}) and "containers" in block.get("template", {}).get("spec", {}):
+        block["template"]["spec"]["restartPolicy"] = "Never"  # a Job refuses a pod's default
     if schema.get("x-kubernetes-embedded-resource"):
         block = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": WORD}} | block
     return block

@@ -75,6 +75,16 @@ class TestCalm:
         kube._recording.timeline.log(line)
         assert f"logged {what}\n  {line}" in checks.complaint("calm")
 
+    def test_tells_a_slip_in_a_kopf_handler_from_a_refused_request(self, kube, checks):
+        def fail_with(error):
+            for line in "Handler 'a' failed with an exception.", "Traceback (most recent call last):", "  a()", error:
+                kube._recording.timeline.log(line)
+
+        fail_with("kubernetes.client.exceptions.ApiException: (409)")
+        checks.are_silent("calm")
+        fail_with("KeyError: 'cache'")
+        assert "an exception that its handler did not catch" in checks.complaint("calm")
+
     def test_is_silent_on_what_was_caught_and_refuses_a_log_cut_short(self, kube, checks):
         timeline = kube._recording.timeline
         for line in "Traceback (most recent call last):", 'level=info msg="recover from panic: true"':

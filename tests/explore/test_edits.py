@@ -96,3 +96,13 @@ def test_a_sample_is_written_as_python_that_gives_it_again():
     kube = type("Kube", (), {"namespace": "ns"})
 
     assert eval(scripts.literal(content), {"kube": kube}) == content | {"b": {"c" * 90: "ns"}, "d": "db.ns.svc"}
+
+
+def test_a_made_up_template_has_a_pod_that_could_run():
+    container = block(["name"], name=LEAVES[0], image=LEAVES[0], imagePullPolicy=LEAVES[0])
+    pod = block(spec=block(["containers"], containers={"type": "array", "items": container}))
+
+    job = values.smallest("job", block(spec=block(backoffLimit=LEAVES[3], template=pod)))
+
+    made = job["spec"]["template"]["spec"]
+    assert made["restartPolicy"] == "Never" and made["containers"][0].keys() == {"name", "image"}
