@@ -69,6 +69,7 @@ class Itinerary(Agenda):
             if self.script_of(each.test).is_shortest
         }
         others = [case for case in plan(self.runs, kinds, shard) if not self._is_repeat(case, shortest)]
+        others.sort(key=lambda case: case.kind != "undo")  # it is an edit too, and there are few
         # What is done keeps its place, so that a new plan goes on in the same rhythm.
         turns = itertools.zip_longest(*[iter(edits)] * _EDITS_IN_TURN, others)
         return [case for turn in turns for case in turn if case]

@@ -158,7 +158,7 @@ class Scout:
             raise HarnessError(f"{self._refusals[0]}\nMend that sample, or name another.")
         for kind in kinds:
             known = [each for each in self._scouted.subjects if each.candidate.kind == kind]
-            if any(_is_lively(each) or "quiet" in each.failures for each in known):
+            if any(_is_real(each) or "quiet" in each.failures for each in known):
                 continue
             if not self._is_late():
                 self._try_made_up(self._crds[kind])
@@ -204,10 +204,12 @@ class Scout:
                 kept.append(self._try(candidate))
             except _Unfit as why:
                 problem = why
-            if any("quiet" in each.failures or (each.has_children and _is_lively(each)) for each in kept):
+            if any("quiet" in each.failures or (each.has_children and _is_real(each)) for each in kept):
                 break
         earlier = [each for each in self._scouted.subjects if each.candidate.kind == samples.kind_of_crd(crd)]
-        lively = sorted(filter(_is_lively, kept), key=lambda each: not each.has_children)
+        lively = sorted(filter(_is_lively, kept), key=lambda each: (not each.has_children, not _is_real(each)))
+        if any(map(_is_lively, earlier)):
+            lively = list(filter(_is_real, lively))
         fatal = [each for each in kept if each.is_fatal and not any(other.is_fatal for other in earlier)]
         chosen = [*fatal[:1], *lively[:1]] or ([] if earlier else kept[:1])
         self._scouted.subjects += chosen
@@ -364,6 +366,11 @@ class _Visit:
 
 def _is_lively(subject: Specimen) -> bool:
     return subject.is_served and not subject.is_fatal
+
+
+def _is_real(subject: Specimen) -> bool:
+    """An empty spec shows little, even if the controller acts on it."""
+    return _is_lively(subject) and not subject.candidate.is_placeholder
 
 
 def _is_accepted(test_run: TestRun, version: Version, patch: Object) -> bool:

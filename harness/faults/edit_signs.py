@@ -22,9 +22,7 @@ _SAYS_NO = re.compile(
 _GOOD_WHEN_FALSE = re.compile(r"fail|error|invalid|degraded|stalled|blocked|missing", re.IGNORECASE)
 _LOGGED_ERROR = re.compile(r'\bERROR\b|level"?[=:] ?"?error|^E\d{4} |Reconciler error')
 _ROUTINE_ERROR = re.compile(r"has been modified|already exists|being terminated|StorageError|context canceled")
-_STOPS_THE_WORK = re.compile(
-    r"pause|suspend|hibernat|freeze|frozen|dry_?run|managed(by)?$|managementstate", re.I
-)
+_STOPS_THE_WORK = re.compile(r"pause|suspend|hibernat|freeze|frozen|dry_?run|managed(by)?$|managementstate", re.I)
 _HISTORY = re.compile(r"(annotations|labels)\..*(last-?applied|last-?handled|revision|generation|restart)", re.I)
 _SOURCE_LINE = re.compile(r'([\w.-]+\.(?:go|rs|java)):(\d+)|([\w.-]+\.py)", line (\d+)')
 _NOT_ITS_OWN_LINE = re.compile(r"(panic|runtime|signal_unix|asm_\w+|controller)\.go")
