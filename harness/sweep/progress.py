@@ -54,7 +54,7 @@ class Display:
 
 def status(agenda: Agenda, width: int, budget_left: float | None) -> str:
     seconds = agenda.seconds_of_a_job()
-    if agenda.tests_to_learn:
+    if agenda.tests_to_learn and not agenda.cases_done:
         return f"clean runs: {len(agenda.runs)} of {len(agenda.runs) + agenda.tests_to_learn} tests, {width} at once"
     if seconds is None:
         return "collecting the tests"

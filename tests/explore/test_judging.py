@@ -1,0 +1,69 @@
+"""When an edited object may differ from a new one, and the order in which an exploration takes its cases."""
+
+from collections import Counter
+
+import pytest
+
+from harness.explore.edits import PlannedEdit
+from harness.explore.itinerary import Itinerary
+from harness.explore.samples import Candidate
+from harness.explore.scouting import Specimen
+from harness.explore.scripts import scripts_of
+from harness.faults.edit import Edit
+from harness.faults.edit_signs import Resting, varying, why_not_comparable
+from harness.faults.world.survey import Picture
+from harness.sweep.baseline import Observation
+from harness.sweep.exchange import Done
+from harness.sweep.results import Result
+
+BOTH = ["Deployment/a", "Ingress/a"]
+
+
+def resting(children, complaints=(), troubles=(), phase="Open"):
+    picture = Picture({title: ["exists"] for title in children}, Counter(), {"Shop/a": {"phase": phase}})
+    return Resting(0, picture, {}, set(complaints), set(troubles))
+
+
+@pytest.mark.parametrize(
+    ("edit", "edited", "fresh", "why"),
+    [
+        ("spec.ingress-", resting(BOTH), resting(BOTH[:1]), ""),
+        ("spec.ingress-", resting(BOTH), resting([]), ""),
+        ("spec.size=1", resting(BOTH, ["Warning cannot shrink"]), resting(BOTH), "said so"),
+        ("spec.size=1", resting(BOTH), resting(BOTH[:1], troubles=["create ingresses: invalid"]), "can't serve"),
+        ("spec.secret-", resting(BOTH), resting(BOTH[:1], phase="Pending"), "doesn't get as far"),
+        ("spec.paused=true", resting(BOTH), resting([]), "leaves the object alone"),
+        ('spec.issuer="explored"', resting(BOTH), resting(BOTH[:1]), "may be waiting"),
+    ],
+)
+def test_a_child_that_stays_is_excused_only_for_a_reason(edit, edited, fresh, why):
+    found = why_not_comparable(Edit.parse(edit), resting(BOTH), edited, fresh)
+
+    assert why in found and bool(found) == bool(why)
+
+
+def test_what_differs_between_two_new_objects_varies_by_itself():
+    first = {"Secret/a": ["exists"], "Secret/a data.key": ["x"], "Secret/a type": ["Opaque"], "Job/x": ["exists"]}
+
+    assert varying(first, first | {"Secret/a data.key": ["y"], "Job/y": ["exists"]}) == {"Secret/a data.key", "Job"}
+
+
+def test_edits_come_early_and_often_and_a_fault_goes_to_the_shortest_test_that_has_it():
+    edits = [PlannedEdit(Edit(("spec", "size"), size), "spec.size", 0) for size in range(6)]
+    candidate = Candidate("a.yaml", "given", {"kind": "Shop", "metadata": {"name": "a"}})
+    scripts = scripts_of([Specimen(candidate, "Shop/a", is_served=True, edits=edits)])
+    itinerary = Itinerary(scripts, ("edit", "fail"), (1, 1), [])
+    itinerary.add_tests(f"x.py::{each.name}" for each in scripts)
+
+    taken = []
+    while itinerary.waiting():
+        case = itinerary.take().case
+        actions = {"create pods": 1} | ({"delete pods": 1} if "deleted" in case.test else {})
+        itinerary.finish(case, Done([], [] if case.fault else [Observation({}, actions=actions)]))
+        if case.fault:
+            itinerary.results[case] = Result(case.test, case.fault, "pass", "", "", 0)
+        taken.append((case.test.removeprefix("x.py::test_shop_a"), case.fault.removesuffix(" Shop/a")))
+
+    sizes = [("", f"edit spec.size={size}") for size in range(6)]
+    longer = [("_is_deleted", ""), *sizes[3:], ("_is_deleted", "fail delete pods #1")]
+    assert taken == [("", ""), *sizes[:3], ("", "fail create pods #1"), *longer]
