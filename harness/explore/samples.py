@@ -50,7 +50,7 @@ class Candidate:
     @property
     def is_placeholder(self) -> bool:
         """As a scaffold leaves it."""
-        return self.main.get("spec", {}) in ({}, {"foo": "bar"}) and "spec" in self.main
+        return "spec" in self.main and self.main["spec"] in (None, {}, {"foo": "bar"})
 
     def placed(self, namespace: str) -> "Candidate":
         """With each object in this namespace, and each field that named their old ones naming it too."""

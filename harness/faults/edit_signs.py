@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.api.discovery import EVENTS
 from harness.faults.edit import WORD, Edit
@@ -100,7 +100,10 @@ def ways_from(stage: Stage, before: Picture, now: Picture) -> list[str]:
         for name in sorted(state.keys() - before.states.get(role, state).keys()):
             if state[name] == "True" and _GOOD_WHEN_FALSE.search(name):
                 lines.append(f"{role} {name}: expected nothing, got True")
-    return lines + _other_states(before, now)
+    # On a busy machine, `before` may have caught the object on its way to where the clean runs end.
+    assert stage.clean_runs
+    unusual = {role: state for role, state in now.states.items() if state != stage.clean_runs.endings[0].get(role)}
+    return lines + _other_states(before, replace(now, states=unusual))
 
 
 def _other_states(before: Picture, now: Picture) -> list[str]:

@@ -46,3 +46,11 @@ def test_the_schema_gives_the_smallest_object_first():
     specs = [each.main["spec"] for each in samples.from_schema(CRD)]
 
     assert list(specs[0]) == ["image"] and specs[-1]["cache"] == {}
+
+
+def test_a_scaffolds_sample_is_a_placeholder():
+    specs = [None, {}, {"foo": "bar"}, {"image": "a"}]
+
+    found = [Candidate("", "found", {"kind": "Shop", "spec": spec}).is_placeholder for spec in specs]
+
+    assert found == [True, True, True, False]
