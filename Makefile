@@ -7,7 +7,7 @@ REPEAT ?= $(if $(filter soak,$(MAKECMDGOALS)),20,1)
 RESULTS ?= allure-results
 
 # The first container engine that answers, looked for only by the targets that can use one.
-ifneq ($(filter e2e defects compatibility test-kind example-on-kind image bench soak,$(or $(MAKECMDGOALS),e2e)),)
+ifneq ($(filter e2e defects compatibility test-kind kind-short example-on-kind image bench soak,$(or $(MAKECMDGOALS),e2e)),)
 ENGINES := $(or $(KIND_EXPERIMENTAL_PROVIDER),docker podman)
 ENGINE := $(firstword $(foreach each,$(ENGINES),$(shell $(each) ps >/dev/null 2>&1 && echo $(each))))
 endif
@@ -24,7 +24,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 PYTEST = $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal --harness-kubernetes=$(K8S)
 
-.PHONY: e2e defects report summary sweep sweep-short sweep-correct explore test test-kind test-browser examples \
+.PHONY: e2e defects report summary sweep sweep-short sweep-correct explore test test-kind kind-short test-browser examples \
 	example-needs example-on-kind field field-programs compatibility adoption bench soak lint setup tools image say-cluster
 
 e2e: $(FOR_CLUSTER)  ## the five failure modes, against the reference controller
@@ -50,8 +50,8 @@ ON_CORRECT = --faults=all --numprocesses=$(WORKERS) --harness-kubernetes=$(K8S) 
 sweep: $(INSTALLED)  ## the sweep finds the failure modes and planted bugs from happy-path tests; REPEAT= replays each so often
 	$(SWEEP) --replays=$(REPEAT) --alluredir=artifacts/sweep/allure-results $(ARGS)
 
-sweep-short: $(INSTALLED)  ## two of them
-	$(SWEEP) --bug=lost-reply-duplicates-pod --bug=stale-progress-deadline $(ARGS)
+sweep-short: $(INSTALLED)  ## one of them
+	$(SWEEP) --bug=stale-progress-deadline $(ARGS)
 
 sweep-correct: tools  ## on correct controllers, ours and Kubernetes' own, where any alarm is to be looked into
 	$(BIN)/kube-harness sweep e2e -m happy_path $(ON_CORRECT)
@@ -66,6 +66,10 @@ test: $(INSTALLED)  ## the harness's own tests
 # One process, since some of them count the engine's containers.
 test-kind: image $(INSTALLED)  ## those that need a container engine, parity with real kubelets among them
 	$(PYTEST) tests -m kind --harness-cluster=kind --numprocesses=0 $(ARGS)
+
+kind-short: image $(INSTALLED)  ## the happy paths on kind, and the comparison of simulated nodes with real kubelets
+	$(PYTEST) e2e -m happy_path --harness-cluster=kind --harness-checks=all --numprocesses=0 $(ARGS)
+	$(PYTEST) tests/nodes/real/test_parity.py -m kind --harness-cluster=kind --numprocesses=0 $(ARGS)
 
 bench: $(if $(ENGINE),image) $(INSTALLED)  ## each cost beside its baseline; ARGS= picks rows by a word of their name
 	K8S=$(K8S) $(BIN)/python -m benchmarks $(ARGS)
