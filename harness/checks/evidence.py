@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from harness.api import noise
+from harness.api.discovery import NAMESPACES
 from harness.clusters.running import RunningCluster
 from harness.controllers.supervisor import Supervisor
 from harness.host import loop
@@ -27,7 +28,9 @@ class Evidence:
     recording: Recording
     supervisor: Supervisor
     lasting: set[str]  # UIDs of what was there before the test, or came with the release
-    first_holders: frozenset[str]  # the processes that had a leader lock when the test got the controller
+    first_locks: dict[
+        str, list[str]
+    ]  # the paths of the leader locks that each process had when the test got the controller
 
     @property
     def cluster(self) -> RunningCluster:
@@ -75,3 +78,10 @@ def unhealed(requests: Iterable[Request]) -> list[Request]:
             refused.pop(key, None)
             refused.pop((*key[:-1], ""), None)  # the server was to choose the name
     return list(refused.values())
+
+
+def lacks_its_namespace(request: Request, timeline: Timeline) -> bool:
+    """Whether it failed to create something in a namespace that never existed. One that was deleted is a race."""
+    if not (request.code == 404 and request.creates and request.namespace):
+        return False
+    return all(each.name != request.namespace for each in timeline.latest(NAMESPACES))

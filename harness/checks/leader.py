@@ -6,9 +6,10 @@ write to it. The server lets only one of two rivals through.
 
 import math
 
-from harness.api.calls import Address
+from harness.api.calls import Address, Call
 from harness.api.discovery import LEASES
 from harness.checks.evidence import Evidence, Finding
+from harness.controllers.install.rendered import Program
 from harness.controllers.processes.replica import Replica
 from harness.timeline.entries import Entry, Lifecycle, Request, Write
 
@@ -23,8 +24,14 @@ _PLUMBING = {"admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistr
 class Terms:
     """Until when each process may write, as the timeline is read in order."""
 
-    def __init__(self, first_holders: frozenset[str]) -> None:
-        self._ends: dict[str, dict[Address | None, float]] = {each: {None: math.inf} for each in first_holders}
+    def __init__(self, first_locks: dict[str, list[str]]) -> None:
+        self._ends: dict[str, dict[Address, float]] = {}
+        for actor, paths in first_locks.items():
+            self._ends[actor] = {Call.parse("GET", path, {}).address: math.inf for path in paths}
+
+    def held_by(self, actor: str) -> set[Address]:
+        """The locks that nobody has taken from it."""
+        return {lock for lock, end in self._ends.get(actor, {}).items() if end == math.inf}
 
     def may_write(self, actor: str, at: float) -> bool:
         return any(at <= end for end in self._ends.get(actor, {}).values())
@@ -32,11 +39,12 @@ class Terms:
     def note(self, entry: Entry) -> None:
         if isinstance(entry, Lifecycle) and entry.event == "start":
             self._ends.pop(entry.actor, None)
+        elif isinstance(entry, Lifecycle) and entry.event in ("stop", "kill", "crash", "death"):
+            ends = self._ends.get(entry.actor, {})
+            ends |= {lock: min(end, entry.at + _TIME_TO_NOTICE) for lock, end in ends.items()}
         elif isinstance(entry, Request) and _takes_a_lock(entry):
             self._end_all(entry.address, entry.at + _IN_FLIGHT)
-            ends = self._ends.setdefault(entry.actor, {})
-            ends.pop(None, None)  # the lock that it held from an earlier test is known by now
-            ends[entry.address] = math.inf
+            self._ends.setdefault(entry.actor, {})[entry.address] = math.inf
         elif isinstance(entry, Write) and entry.stores and entry.has_succeeded:
             self._end_all(entry.address, entry.at + _TIME_TO_NOTICE)
 
@@ -48,21 +56,34 @@ class Terms:
 
 def check(evidence: Evidence) -> list[Finding]:
     electing = _electing(evidence)
-    terms = Terms(evidence.first_holders)
+    terms = Terms(evidence.first_locks)
     since = evidence.last_upgrade()
     unlawful: dict[str, list[Request]] = {}
+    last_writers: dict[tuple[Program, Address], tuple[str, set[Address]]] = {}  # each with the locks that it had then
+    shared: list[Finding] = []
     for entry in list(evidence.timeline.entries):
         terms.note(entry)
         if not (isinstance(entry, Request) and entry.is_write and entry.actor in electing):
             continue
-        is_ours = evidence.timeline.scope.admits(entry.namespace) and entry.at >= since
-        if is_ours and not terms.may_write(entry.actor, entry.at) and not _is_plumbing(entry, electing[entry.actor]):
+        replica = electing[entry.actor]
+        if not evidence.timeline.scope.admits(entry.namespace) or entry.at < since or _is_plumbing(entry, replica):
+            continue
+        if not terms.may_write(entry.actor, entry.at):
             unlawful.setdefault(entry.actor, []).append(entry)
+        elif entry.name and entry.has_succeeded and terms.held_by(entry.actor):
+            # Replicas with a lock each may share out the work, but no one object.
+            twin, locks = last_writers.get((replica.program, entry.address), (entry.actor, set()))
+            if twin != entry.actor and locks <= terms.held_by(twin):
+                headline = f"{twin} and {entry.actor} hold different leader locks, and both write one object"
+                shared.append(
+                    Finding(headline, [str(entry), "replicas must ask for a lock of the same name"], entry.at)
+                )
+            last_writers[replica.program, entry.address] = entry.actor, terms.held_by(entry.actor)
     findings = []
     for actor, writes in unlawful.items():
         headline = f"{electing[actor].title} writes while it holds no leader lock"
         findings.append(Finding(headline, [str(write) for write in writes[:3]], writes[0].at))
-    return findings
+    return findings + shared[:1]
 
 
 def _electing(evidence: Evidence) -> dict[str, Replica]:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from harness.api.calls import Call
 from harness.api.discovery import EVENTS, PODS
-from harness.checks.evidence import unhealed
+from harness.checks.evidence import lacks_its_namespace, unhealed
 from harness.controllers.rbac.denials import as_rules, missing_grants
 from harness.controllers.rbac.misbinding import misbinding
 from harness.host.redaction import redact
@@ -82,6 +83,11 @@ def _refusals(recording: Recording) -> Iterator[str]:
     for request in unhealed(recording.timeline.of(Request)):
         if request.has_failed:
             yield f"The server refused the {_named(request.actor)}: {request}"
+        elif lacks_its_namespace(request, recording.timeline):  # as for its leader lock, without which it just idles
+            yield (
+                f"The {_named(request.actor)} tried to {Call.__str__(request)} in the namespace {request.namespace}, "
+                "which does not exist. Add that to the manifests, or tell the controller of another."
+            )
 
 
 def _unanswered(recording: Recording) -> Iterator[str]:

@@ -54,7 +54,7 @@ class TestRun:
         self.first_release: Release | None = None  # to start on instead, for a sweep that then upgrades
         self.controller: Controller | None = None
         self.checks: frozenset[str] = frozenset()  # the general checks that `conclude` runs
-        self._first_holders: frozenset[str] = frozenset()
+        self._first_locks: dict[str, list[str]] = {}
         self._create_namespace()
 
     def kubeconfig(self) -> Path:
@@ -76,7 +76,7 @@ class TestRun:
             with self.recording.timeline.step("install and start the controller", actor=HARNESS):
                 self._start(rendered)
         environment.judged_by = self.checks
-        self._first_holders = frozenset(each.actor for each in supervisor.replicas if each.gate.locks)
+        self._first_locks = {each.actor: list(each.gate.locks) for each in supervisor.replicas}
         for each in supervisor.installed:
             self.recording.scope.add(each.namespace)
         faults = Faults(supervisor, self.recording)
@@ -95,7 +95,7 @@ class TestRun:
 
     @property
     def evidence(self) -> Evidence:
-        return Evidence(self.recording, self.supervisor, self._environment.pristine.uids(), self._first_holders)
+        return Evidence(self.recording, self.supervisor, self._environment.pristine.uids(), self._first_locks)
 
     def end(self, *, passed: bool) -> None:
         if self._environment.is_broken:

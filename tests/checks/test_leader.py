@@ -10,7 +10,7 @@ def renewal(at, actor, code=200, kind=Request):
 
 
 def after(*entries, first_holders=()):
-    terms = Terms(frozenset(first_holders))
+    terms = Terms({each: ["/apis/coordination.k8s.io/v1/namespaces/system/leases/lock"] for each in first_holders})
     for entry in entries:
         terms.note(entry)
     return terms
@@ -40,3 +40,12 @@ def test_a_holder_gets_time_to_notice_that_the_test_took_its_lock():
     assert after(*taken).may_write("a", 12)
     assert not after(*taken).may_write("a", 18)
     assert after(*taken, renewal(4, "a")).may_write("a", 18)
+
+
+def test_a_lock_from_an_earlier_test_is_lost_in_a_takeover_though_it_was_never_renewed():
+    assert not after(renewal(20, "b"), first_holders=["a"]).may_write("a", 22)
+
+
+def test_a_process_that_has_ended_holds_nothing():
+    assert after(renewal(1, "a")).held_by("a")
+    assert not after(renewal(1, "a"), Lifecycle(2, "kill", "a")).held_by("a")

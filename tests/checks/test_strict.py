@@ -49,6 +49,20 @@ class TestAccepted:
         assert 'create configmaps settings\n  404 namespaces "nowhere" not found' in complaint
         assert "subresource" not in complaint
 
+    def test_a_kind_that_is_not_served_is_a_refusal(self, kube, checks, puppet):
+        gadgets = f"/apis/test.example/v1/namespaces/{kube.namespace}/gadgets"
+        with puppet.open("POST", gadgets, {"metadata": {"name": "one"}}) as response:
+            assert response.status == 404
+        complaint = checks.complaint("accepted")
+        assert "never accepts create gadgets one" in complaint and "serves no gadgets.test.example" in complaint
+
+    def test_a_refused_create_with_no_name_is_not_healed_by_one_with_a_name(self, checks, puppet, maps):
+        assert puppet.call("POST", maps, {"metadata": {"generateName": "a-", "labels": {"a": "?"}}})[0] == 422
+        assert puppet.call("POST", maps, config_map("other"))[0] == 201
+        assert "never accepts create configmaps" in checks.complaint("accepted")
+        assert puppet.call("POST", maps, {"metadata": {"generateName": "a-"}})[0] == 201
+        checks.are_silent("accepted")
+
     def test_is_silent_on_what_is_part_of_life(self, controller, checks, puppet, maps):
         frozen = config_map(a="1") | {"immutable": True}
         assert [puppet.call("POST", maps, frozen)[0] for _ in range(2)] == [201, 409]

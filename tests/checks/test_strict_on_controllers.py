@@ -11,6 +11,7 @@ BUGS = {
     "loses-a-thread": ("calm", "logged an exception that nothing caught"),
     "restamps-conditions": ("steady", "stayed True, but its lastTransitionTime moved"),
     "ignores-the-lease": ("leader", "writes while it holds no leader lock"),
+    "has-a-lease-of-its-own": ("leader", "hold different leader locks, and both write one object"),
 }
 NEW_CHECKS = [check for check, _ in BUGS.values()]
 
@@ -22,7 +23,7 @@ def bug():
 
 @pytest.fixture
 def release(bug):
-    return reporter(bug, replicas=2 if bug in (None, "ignores-the-lease") else 1)
+    return reporter(bug, replicas=2 if bug is None or BUGS[bug][0] == "leader" else 1)
 
 
 def resize(one, size):

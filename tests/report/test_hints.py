@@ -45,6 +45,13 @@ def test_a_write_that_the_server_refused(kube, puppet, hints):
     assert "The server refused the controller: create configmaps No_Good → 422" in hints()
 
 
+def test_a_lease_or_an_object_in_a_namespace_that_does_not_exist(puppet, hints):
+    lock = config_map("lock")
+    lock["metadata"]["annotations"] = {"control-plane.alpha.kubernetes.io/leader": "{}"}
+    puppet.call("POST", "/api/v1/namespaces/nowhere/configmaps", lock)
+    assert "create configmaps lock in the namespace nowhere, which does not exist" in hints()
+
+
 def test_a_panic_that_the_controller_survived(kube, hints):
     kube._recording.timeline.log("E1225 runtime.go:79] Observed a panic: nil map")
     assert "The controller logged a crash at" in hints()

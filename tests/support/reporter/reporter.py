@@ -8,16 +8,17 @@ from main import Client
 
 BUG = os.environ["BUG"]
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/default/leases"
+LEASE = f"reporter-{os.getpid()}" if BUG == "has-a-lease-of-its-own" else "reporter"
 client = Client(os.environ["KUBECONFIG"])
 
 
 def take_lease():
-    lease = {"metadata": {"name": "reporter"}, "spec": {"holderIdentity": str(os.getpid())}}
-    code, held = client.call("GET", f"{LEASES}/reporter")
+    lease = {"metadata": {"name": LEASE}, "spec": {"holderIdentity": str(os.getpid())}}
+    code, held = client.call("GET", f"{LEASES}/{LEASE}")
     if code == 404:
         return client.call("POST", LEASES, lease)[0] == 201
     lease["metadata"] = held["metadata"]
-    return not held["spec"].get("holderIdentity") and client.call("PUT", f"{LEASES}/reporter", lease)[0] == 200
+    return not held["spec"].get("holderIdentity") and client.call("PUT", f"{LEASES}/{LEASE}", lease)[0] == 200
 
 
 def reconcile(widget):
