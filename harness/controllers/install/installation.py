@@ -1,5 +1,8 @@
 """The objects of the one release that a cluster has at a time: installed, upgraded or removed."""
 
+import json
+
+from harness.api.client import Object
 from harness.api.discovery import CRDS, NAMESPACES
 from harness.api.manifests import Document
 from harness.clusters import cert_manager, installing
@@ -47,6 +50,7 @@ class Installation:
             # Applied over another test's release, this one could be refused for changing what is immutable.
             self._remove([each for each in self.objects if each.resource not in (CRDS, NAMESPACES)])
             self._prunable.clear()
+            self._remove_misleading_crds(documents)
         wanted = self._install([each for each in documents if not installing.is_post_hook(each)])
         if is_upgrade:
             in_use = installing.namespaces_used_by(documents)
@@ -57,6 +61,15 @@ class Installation:
         """Run the charts' post hooks, once the controller is up, as `helm --wait` does."""
         hooks, self._post_hooks = self._post_hooks, []
         self._install(hooks)
+
+    def _remove_misleading_crds(self, documents: list[Document]) -> None:
+        """New kinds cost a restart of the server, so an earlier release's CRDs stay unless this one would notice."""
+        own = [each for each in self.objects if each.resource == CRDS and each.uid in self._cluster.created]
+        stored = [(each, self._cluster.api.find(each.path)) for each in own] if documents else []
+        misleading = [each for each, crd in stored if crd and _misleads(crd, documents)]
+        if misleading:
+            self._remove(misleading)
+            self._cluster.await_kinds_gone({each.name for each in misleading})
 
     def _renderer(self, upgrade_of: RenderedRelease | None) -> Renderer:
         """CRDs outlast the release that brought them, and a chart must not see those of an earlier test."""
@@ -81,6 +94,18 @@ class Installation:
         """What was there before the release, such as a prerequisite that it lists too, is only forgotten."""
         self.objects[:] = [each for each in self.objects if each not in objects]
         remove(self._cluster, [each for each in reversed(objects) if each.uid in self._cluster.created], patience=0)
+
+
+def _misleads(crd: Object, documents: list[Document]) -> bool:
+    """Whether it can't be changed into the release's own, or would stand in for one that the release lacks."""
+    for document in documents:
+        content = document.object
+        if content["kind"] == CRDS.kind and content["metadata"].get("name") == crd["metadata"]["name"]:
+            versions = {each.version for each in kinds_defined_by([document])}
+            has_same_scope = (content.get("spec") or {}).get("scope") == crd["spec"]["scope"]
+            return not (has_same_scope and versions >= set(crd["status"].get("storedVersions") or []))
+    group = json.dumps(crd["spec"]["group"])
+    return any(group in json.dumps(each.object) for each in documents)  # as in a role, a webhook or another CRD
 
 
 def _namespace(release: Release) -> str:

@@ -79,8 +79,22 @@ def _find_programs(release: Release, documents: list[Document]) -> list[Program]
 def _program(release: Release, name: str, deployment: Document | None, documents: list[Document]) -> Program:
     command = release.command.get(name) if isinstance(release.command, Mapping) else release.command
     image = release.image.get(name) if isinstance(release.image, Mapping) else release.image
+    if deployment:
+        _require_containers(deployment)
     namespace, account = _find_account(release, documents, deployment)
     return Program(name, deployment, namespace, account, tuple(str(word) for word in command or ()), image)
+
+
+def _require_containers(deployment: Document) -> None:
+    """The harness reads its pod before the server has had a chance to refuse it."""
+    part: object = deployment.object
+    for key in ("spec", "template", "spec", "containers"):
+        part = part.get(key) if isinstance(part, dict) else None
+    if not (part and isinstance(part, list) and all(isinstance(each, dict) and each.get("name") for each in part)):
+        raise HarnessError(
+            f"{deployment.source}: Deployment/{_names(deployment)[0]} needs a list of named containers in "
+            "spec.template.spec.containers. If it is a patch, list its kustomization instead."
+        )
 
 
 def _deployment_called(name: str, deployments: list[Document], argument: str) -> Document:

@@ -3,6 +3,9 @@
 import pytest
 
 from harness import HarnessError, Helm, expect
+from harness.api.manifests import Document
+from harness.controllers.install.installation import Installation
+from tests.support.layouts import crd
 
 POD = """\
 apiVersion: v1
@@ -95,3 +98,17 @@ def test_an_unknown_kind_is_named_with_its_document(kube, tmp_path):
     folder = write(tmp_path, {"a.yaml": config_map("a", "---\n" + config_map("b").replace("Map", "Mop"))})
     with pytest.raises(HarnessError, match=r"a\.yaml, document 2 \(line 6\).*Did you mean 'ConfigMap'"):
         kube.apply_all(folder)
+
+
+def test_an_earlier_releases_crd_neither_stands_in_for_a_missing_one_nor_blocks_an_older_one(_harness_run, kube):
+    installation = Installation(_harness_run.cluster)
+
+    def install(*contents):
+        installation.apply([Document(each, "the release") for each in contents])
+        found = [each.read()["spec"] for each in kube.list("CustomResourceDefinition")]
+        return {each["names"]["kind"]: each["versions"][0]["name"] for each in found if "stall" in each["group"]}
+
+    newer = crd("Stall", "stall.example")
+    newer["spec"]["versions"][0]["name"] = "v2"
+    assert install(newer, crd("Till", "stall.example")) == {"Stall": "v2", "Till": "v1"}
+    assert install(crd("Stall", "stall.example")) == {"Stall": "v1"}

@@ -3,6 +3,8 @@ import dataclasses
 import pytest
 
 from harness import ClusterConfig, HarnessError, Release
+from harness.api.manifests import Document
+from harness.controllers.install.rendered import RenderedRelease
 
 
 def test_equal_values_are_one_key():
@@ -42,3 +44,10 @@ def test_equal_values_are_one_key():
 def test_a_slip_is_named_with_its_cure(make, error):
     with pytest.raises(HarnessError, match=error):
         make()
+
+
+@pytest.mark.parametrize("spec", [None, {"replicas": 2}, {"template": {"spec": {"containers": {"name": "main"}}}}])
+def test_a_deployment_with_no_containers_is_named(spec):
+    content = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "shop"}, "spec": spec}
+    with pytest.raises(HarnessError, match=r"patch\.yaml: Deployment/shop needs a list of named containers"):
+        RenderedRelease.of(Release(["patch.yaml"], command=["true"]), [Document(content, "patch.yaml")])
