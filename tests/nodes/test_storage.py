@@ -73,6 +73,14 @@ def test_a_pod_runs_with_every_kind_of_claim(cluster, kube):
     expect(scratch).to_be_gone()
 
 
+def test_a_clone_waits_for_its_source(kube):
+    clone = kube.apply(claim("clone", dataSource={"kind": "PersistentVolumeClaim", "name": "data"}))
+    volume_of(kube, kube.apply(claim("later")))
+    assert clone.read()["status"]["phase"] == "Pending"
+    kube.apply(claim("data"))
+    volume_of(kube, clone)
+
+
 def test_a_retained_volume_outlives_its_claim(kube):
     kube.apply(storage_class("kept", reclaimPolicy="Retain"))
     kept, other = kube.apply(claim("kept", storageClassName="kept")), kube.apply(claim("other"))

@@ -57,7 +57,10 @@ class AddOn(abc.ABC):
                     await self._reconcile(version)
                 except ApiError as error:
                     if error.code != 404:  # a conflict, a restart of the server, or a webhook's refusal
-                        asyncio.get_running_loop().call_later(_RETRY_SECONDS, self._retry, version)
+                        self._retry_later(version)
+
+    def _retry_later(self, version: Version) -> None:
+        asyncio.get_running_loop().call_later(_RETRY_SECONDS, self._retry, version)
 
     def _retry(self, version: Version) -> None:
         newest = self._recorder.timeline.find(version.uid, version.resource)

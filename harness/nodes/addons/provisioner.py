@@ -78,7 +78,21 @@ class Provisioner(AddOn):
             return
         # A claim that names a volume, or selects one by its labels, is asking for one that exists.
         if is_due and not spec.get("volumeName") and not spec.get("selector"):
-            await self._provision(claim)
+            if self._has_its_source(claim):
+                await self._provision(claim)
+            else:
+                self._retry_later(version)
+
+    def _has_its_source(self, claim: Object) -> bool:
+        """A clone, or a restore from a snapshot, gets no data here. But as anywhere, its source must exist."""
+        source = claim["spec"].get("dataSourceRef")
+        if not source:
+            return True
+        place = source.get("namespace") or claim["metadata"]["namespace"], source["name"]
+        wanted = source.get("apiGroup") or "", source["kind"]
+        kinds = [each for each in self._recorder.discovery.served if (each.group, each.kind) == wanted]
+        timeline = self._recorder.timeline
+        return any((each.namespace, each.name) == place for kind in kinds for each in timeline.live(kind))
 
     async def _reserve_classless(self, version: Version, claim: Object) -> bool:
         """Reserve a volume of the test's own, which the claim would have got if it had not been given our class."""
