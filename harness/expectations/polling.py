@@ -66,6 +66,8 @@ class FunctionExpectation:
             raise
         except Exception as error:
             return [f"it raised {type(error).__name__}: {error}"]
+        if result is None and isinstance(pattern, dict | list):  # a missing field may match {}, but not a whole result
+            return ["it returned None"]
         if not callable(pattern):
             return [str(each) for each in mismatches(pattern, result, ("result",))]
         answer = ask(pattern, result, waiting=True)

@@ -18,7 +18,7 @@ __tracebackhide__ = True
 DAY = 24 * 3600
 _AGEING_ATTEMPTS = 20
 _PROPAGATIONS = ("Background", "Foreground", "Orphan")
-_OPERATIONS = ("add", "remove", "replace", "move", "copy", "test")
+_OPERATIONS = {"add": "value", "remove": "path", "replace": "value", "move": "from", "copy": "from", "test": "value"}
 _JSON_PATCH = "application/json-patch+json"
 
 
@@ -235,7 +235,9 @@ class Handle(Subject):
         try:
             stored = self._recording.api.call("PATCH", self._path + suffix, guarded, media, fieldValidation="Strict")
         except ApiError as error:
-            self.read()
+            content = self.read()
+            for operation in patch if isinstance(patch, list) else []:  # the server won't say that a path is misspelt
+                self._query.require_fields(_as_far_as_it_leads(operation["path"].split("/")[1:], content))
             raise error.retold(f"The server refused the patch of {self}: {error}") from None
         revision = int(stored["metadata"]["resourceVersion"])
         self._recording.recorder.reach(self._resource, revision, self._namespace, self.name)
@@ -273,11 +275,14 @@ def _require_patch(patch: Any) -> None:
         require("The patch's metadata", patch.get("metadata", {}), dict)
         return
     for operation in patch:
-        if operation.get("op") not in _OPERATIONS or not str(operation.get("path")).startswith("/"):
+        if str(operation.get("op")) not in _OPERATIONS or not str(operation.get("path")).startswith("/"):
             raise HarnessError(
                 f'Each item of a JSON patch needs an "op", one of {", ".join(_OPERATIONS)}, and a "path" from the top. '
                 'For example: [{"op": "remove", "path": "/metadata/finalizers/0"}]'
             )
+        needed = _OPERATIONS[operation["op"]]
+        if needed not in operation:  # the server would take a missing value for null
+            raise HarnessError(f'The JSON patch\'s "{operation["op"]}" at {operation["path"]} needs a "{needed}".')
 
 
 def _fields_changed_by(patch: Object | list[Object]) -> set[str]:
@@ -285,3 +290,13 @@ def _fields_changed_by(patch: Object | list[Object]) -> set[str]:
     if isinstance(patch, dict):
         return set(patch)
     return {each["path"].split("/")[1] for each in patch if each["op"] != "test"}
+
+
+def _as_far_as_it_leads(steps: list[str], value: object) -> Any:
+    """A JSON patch's path as a pattern, up to the first step that the object doesn't have."""
+    if steps and isinstance(value, dict):
+        key = steps[0].replace("~1", "/").replace("~0", "~")
+        return {key: _as_far_as_it_leads(steps[1:], value.get(key))}
+    if steps and isinstance(value, list) and steps[0].isdecimal() and int(steps[0]) < len(value):
+        return [_as_far_as_it_leads(steps[1:], value[int(steps[0])])]
+    return None

@@ -112,6 +112,10 @@ class Query(abc.ABC):
             raise HarnessError(f"{objections[0]}.")
         return understood
 
+    def require_fields(self, pattern: Object) -> None:
+        """It raises for a field that the kind doesn't have."""
+        self.context.cluster.schemas.understand(self.resource, self._crd(), pattern)
+
     def _is_stored(self, pattern: Object) -> bool:
         """An object that was stored under an older schema may hold what today's schema refuses."""
         self.catch_up()

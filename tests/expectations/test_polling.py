@@ -22,6 +22,8 @@ def test_a_function_is_called_until_its_result_matches(kube):
 def test_a_failure_gives_the_last_result_or_error(kube):
     with pytest.raises(AssertionError, match=r"result\.ready: expected true, got false"):
         expect(lambda: {"ready": False}).to_match({"ready": True}, timeout=0)
+    with pytest.raises(AssertionError, match="it returned None"):
+        expect(lambda: None).to_match({"error": None}, timeout=0)
     with pytest.raises(AssertionError, match="it raised ZeroDivisionError"):
         expect(lambda: 1 / 0).to_match(None, timeout=0)
 

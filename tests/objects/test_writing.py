@@ -68,6 +68,8 @@ def test_each_way_to_write_tells_a_refusal_from_a_misspelling(cluster, kube):
         lambda: kube.create(config_map() | {"kind": "ConfigMaps"}),
         lambda: one.patch({"spec": {"sise": 1}}),
         lambda: one.patch([{"op": "add", "path": "/spec/sise", "value": 1}]),
+        lambda: one.patch([{"op": "replace", "path": "/spec/sise", "value": 1}]),
+        lambda: running.patch([{"op": "remove", "path": "/spec/containers/0/date/0"}]),
         lambda: running.patch({"spec": {"hostnme": "other"}}),
     ]
     for write in misspelt:
@@ -83,6 +85,8 @@ def test_a_json_patch(kube):
     assert (one.read()["spec"], one.read()["status"]) == ({"extras": {"list": [1, 3]}}, {"phase": "Done"})
     with pytest.raises(Refused):
         one.patch([{"op": "test", "path": "/status/phase", "value": "New"}])
+    with pytest.raises(HarnessError, match='needs a "value"'):
+        one.patch([{"op": "add", "path": "/spec/size", "valeu": 1}])
     with pytest.raises(HarnessError, match="Use patch_status"):
         one.patch([{"op": "remove", "path": "/status/phase"}])
 
