@@ -28,7 +28,7 @@ _MOST_TRIED = 12  # of each sort
 _VARIANT = re.compile(
     r"openshift|ocp\b|olm|bundle|\bdev|debug|local|\bci\b|\bha\b|legacy|\bold|\bui\b|namespaced?-|\d\.\d"
 )
-_USUAL = re.compile(r"default|install\w*|deploy\w*|release|prod\w*|manifests")
+_USUAL = re.compile(r"default|install\w*|deploy\w*|release|standalone|prod\w*|manifests")
 _DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?")
 _NAMESPACE_LINE = re.compile(r"""^[ \t-]*namespace:[ \t]+["']?([^"'#\n]*[^"'#\s])""", re.MULTILINE)
 _IMAGE_LINE = re.compile(
@@ -236,7 +236,8 @@ def _is_wanted(content: Object, have: list[Object], *, may_add: bool) -> bool:
     if kind in ("ConfigMap", "Secret") and may_add and is_at_home:  # settings that it may read through the API
         return True
     if kind == "Service":
-        return any(name == each.get("name") for caller in have for each in objects.services_called_by(caller))
+        is_called = any(name == each.get("name") for caller in have for each in objects.services_called_by(caller))
+        return is_called or (may_add and any(objects.serves_https(each, [content]) for each in workloads))
     if kind == "ServiceAccount":
         return name in _accounts(have)
     if kind in ("ConfigMap", "Secret", "Certificate"):

@@ -148,6 +148,15 @@ def services_called_by(content: Object) -> list[Object]:
     return [dig(config, "service") for config in configs if isinstance(dig(config, "service"), dict)]
 
 
+def serves_https(workload: Object, objects: list[Object]) -> bool:
+    """Whether port 443 of a Service leads to it, as for webhooks that it registers at run time."""
+    for service in of_kind(objects, "Service"):
+        has_port = any(port.get("port") == 443 for port in items(service, "spec", "ports"))
+        if has_port and dig(service, "spec", "selector") and service_of(workload, service["metadata"], [service]):
+            return True
+    return False
+
+
 def service_of(workload: Object, reference: Object, objects: list[Object]) -> Object | None:
     """The Service with the name in a reference, if it leads to this workload's pods."""
     labels = dig(workload, "spec", "template", "metadata", "labels") or {}

@@ -45,7 +45,8 @@ def fill_in(project: Project, pairs: list[Pair], account: str, tree: Tree) -> st
         if own_root.obstacle():
             project.obstacles.append(f"as_pod=True can't work on this machine: {own_root.obstacle()}")
         if main and len(pairs) == 1:  # of several, one may make what another mounts
-            completion.add_missing_mounts(project, main, is_called=is_called(main, project.objects))
+            serves = is_called(main, project.objects) or objects.serves_https(main, project.objects)
+            completion.add_missing_mounts(project, main, is_called=serves)
 
     project.notes += dict.fromkeys(note for command in commands for note in command.notes)
     fixed = sorted({port for command in commands for port in command.fixed_ports})

@@ -55,7 +55,7 @@ def _sample(file: Path, main: Object, contents: list[Object], namespace: str | N
     return Sample(file, chosen, is_as_written=chosen == contents)
 
 
-def _rank(sample: Sample, version: Object) -> tuple[bool, bool, bool, int, bool, int]:
+def _rank(sample: Sample, version: Object) -> tuple[bool, bool, bool, int, bool, int, int]:
     """A kind with no status may be a mere setting, and one that refers to other objects may wait for them."""
     main = sample.objects[-1]
     text = json.dumps(main)
@@ -65,8 +65,15 @@ def _rank(sample: Sample, version: Object) -> tuple[bool, bool, bool, int, bool,
         bool(_REFERS.search(text)) and len(sample.objects) == 1,
         oddness(sample.file),
         not (_PLAIN.search(sample.file.as_posix()) or "samples" in sample.file.parts),
+        _qualifiers(sample.file, main),
         len(text),
     )
+
+
+def _qualifiers(file: Path, content: Object) -> int:
+    """How many words of its name tell of a special case, as two do in `job.existing-cluster.yaml`."""
+    own = f"{content['apiVersion']} {content['kind']} sample example manifest".lower()
+    return sum(word not in own and not _PLAIN.fullmatch(word) for word in re.findall(r"[a-z0-9]+", file.stem.lower()))
 
 
 def _version_of(content: Object, crd: Object) -> Object | None:

@@ -132,6 +132,11 @@ def test_only_samples_that_fit_the_schema_are_offered_and_the_plainest_first(loo
     assert (big.objects, big.is_as_written) == ([shop()], False)
 
 
+def test_a_sample_that_is_named_for_no_special_case_comes_before_a_shorter_one(look):
+    samples = {"samples/shop.closed.yaml": shop(size=1), "samples/store_v1_shop.yaml": shop(size=100)}
+    assert look(INSTALL | samples).samples[0].file.name == "store_v1_shop.yaml"
+
+
 def test_a_sample_goes_where_a_namespaced_controller_sees_it(look):
     project = look({"deploy/all.yaml": [crd(), *rights(scope="", bound_in="a"), deployment()], "shop.yaml": shop()})
     assert project.samples[0].objects == [shop("a")]

@@ -132,6 +132,16 @@ def test_a_pod_is_asked_for_only_where_it_is_needed(look, line, volume, as_pod):
     assert [each["metadata"]["name"] for each in project.manifests[1:]] == ["settings"] * ("configMap" in volume)
 
 
+def test_a_certificate_for_webhooks_that_no_manifest_registers_is_left_to_the_harness(look):
+    volume = {"name": "v", "secret": {"secretName": "shop-cert"}}
+    workload = deployment(volumes=[volume], volumeMounts=[{"name": "v", "mountPath": "/v"}])
+    files = {"main.go": go_main(), "deploy/service.yaml": webhook("shop-operator")[0]}
+    assert look(GO_MOD, installed_with(workload), files).manifests == [
+        Path("deploy/all.yaml"),
+        Path("deploy/service.yaml"),
+    ]
+
+
 def test_a_stateful_set_gives_its_account_and_its_variables(look):
     workload = deployment(kind="StatefulSet", env=[{"name": "LEVEL", "value": "debug"}])
     project = look(GO_MOD, installed_with(workload), {"main.go": go_main()})

@@ -55,8 +55,8 @@ def test_the_controller_watches_the_cluster_and_is_denied_nothing(controller):
 _SAMPLE_TEST = """
 def test_the_controller_acts_on_a_sample(kube, controller):
     def writes():
-        found = [request for request in controller.requests() if request.verb in ("create", "update", "patch")]
-        return [str(request) for request in found if request.code < 300 and not request.resource.startswith("leases")]
+        found = controller.requests("write *") + controller.requests("create events")  # no leader lock is among them
+        return [str(request) for request in found if 200 <= request.code < 300]
 
     expect(controller).to_settle()
     earlier = len(writes())

@@ -45,9 +45,8 @@ def mounts_its_own(program: Program) -> bool:
 
 
 def stand_in_for_job(cluster: RunningCluster, rendered: RenderedRelease, ports: list[ServicePort]) -> list[Document]:
-    """The Secret that a chart's hook Job would make for the only program, had simulated nodes run that Job."""
-    called = [each for each in ports if each.called_by]
-    if len(rendered.programs) > 1 or not called or cluster.nodes.runs_images:
+    """The Secret that a chart's hook Job, or the platform, would make for the only program on real nodes."""
+    if len(rendered.programs) > 1 or not ports or cluster.nodes.runs_images:
         return []
     brought = set()
     for document in rendered.documents:
@@ -58,7 +57,7 @@ def stand_in_for_job(cluster: RunningCluster, rendered: RenderedRelease, ports: 
         is_foreign = stored and stored["metadata"]["uid"] not in cluster.created
         if source.is_optional or is_foreign or (source.kind, source.namespace, source.name) in brought:
             continue
-        files = _issue(cluster, called)
+        files = _issue(cluster, ports)
         files |= {"cert": files["tls.crt"], "key": files["tls.key"], "ca": files["ca.crt"]}  # as such Jobs name them
         meta = {"namespace": source.namespace, "name": source.name}
         data = {name: cert_manager.encoded(pem) for name, pem in files.items()}

@@ -45,3 +45,9 @@ def test_an_api_that_nobody_serves_is_left_out(kube, controller):
 
     with pytest.raises(HarnessError, match=r"(?s)/etc/crew.*Try Release\(as_pod=True\)"):
         controller.upgrade(dataclasses.replace(UNSERVED, command=["cat", "/etc/crew/tls.crt"]))
+
+    # With no configuration in the manifests, it may still register webhooks at run time.
+    checking = ["sh", "-c", f"test -s /etc/crew/tls.key && exec {CREW[0]} {CREW[1]} copier"]
+    require_mount_namespace()
+    omitted = [*UNSERVED.omit, "APIService"]
+    controller.upgrade(Release(MANIFESTS, deployment="server", command=checking, omit=omitted, as_pod=True))
