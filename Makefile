@@ -44,7 +44,7 @@ test-browser: $(INSTALLED)  ## the timeline page and the Allure report in a brow
 	$(BIN)/pytest tests -m browser --harness-kubernetes=$(K8S) $(ARGS)
 
 # The reference controller retries within a second, so its alarms need not wait out the usual time for recovery.
-SWEEP = $(BIN)/python -m e2e.planted --numprocesses=$(WORKERS) --harness-kubernetes=$(K8S) --harness-recovery=5 --exitfirst
+SWEEP = $(BIN)/python -m e2e.planted --numprocesses=1 --harness-kubernetes=$(K8S) --harness-recovery=5 --exitfirst
 ON_CORRECT = --faults=all --numprocesses=$(WORKERS) --harness-kubernetes=$(K8S) $(ARGS)
 
 sweep: $(INSTALLED)  ## the sweep finds the failure modes and planted bugs from happy-path tests; REPEAT= replays each so often

@@ -1,24 +1,27 @@
 """Sweeps the happy path of each API that has a planted bug, and replays what the sweep found.
 
 The sweep is told which binary to run and, to save time, which kind of fault; with --faults=all it tries each.
- A bug counts as found if an alarm's replay fails with the bug, every
-time, and not without it. The correct controller may not even make the request that the fault is aimed at.
+A bug counts as found if an alarm's replay fails with the bug, every time, and not without it. The correct controller
+may not even make the request that the fault is aimed at.
 """
 
 import argparse
 import json
+import os
 import shlex
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from xml.etree import ElementTree
 
 from rich.console import Console
 from rich.table import Table
 
 BIN = Path(sys.executable).parent
 RESULTS = Path("artifacts/sweep")
-NEVER_FIRED, NOT_CURED = "never fired", "DOES NOT PASS"
+NEVER_FIRED = "never fired"
 TRAINING, WORKFLOW, BATCH, ROLLOUT, NODES = (
     f"e2e/test_{name}.py"
     for name in (
@@ -58,32 +61,33 @@ def sweep(bug, arguments):
     """The cases, or none if the sweep could not be made."""
     file = RESULTS / f"{bug}.json"
     scenarios, kind = SCENARIOS[bug]
-    command = [
-        "sweep",
-        scenarios,
-        "-m",
-        "happy_path",
-        f"--defect={bug}",
-        f"--faults={kind}",
-        f"--json={file}",
-        *arguments,
-    ]
-    print(f"\n$ kube-harness {shlex.join(command)}", flush=True)
-    code = subprocess.run([BIN / "kube-harness", *command]).returncode
-    return json.loads(file.read_text())["cases"] if code in (0, 1) else []
+    words = ["sweep", scenarios, "-m", "happy_path", f"--defect={bug}", f"--faults={kind}", f"--json={file}"]
+    done = run(["kube-harness", *words, *arguments])
+    print(f"\n$ {shlex.join(['kube-harness', *words])}\n{done.stdout}", flush=True)
+    return json.loads(file.read_text())["cases"] if done.returncode in (0, 1) else []
 
 
-def last_line(words):
-    """pytest's count of outcomes. A clean run that failed leaves fewer than three."""
-    done = subprocess.run([BIN / words[0], *words[1:]], capture_output=True, text=True)
-    line = done.stdout.strip().rpartition("\n")[2]
-    return line.replace("1 failed", NEVER_FIRED) if NEVER_FIRED in done.stdout else line
+def run(words):
+    return subprocess.run([BIN / words[0], *words[1:]], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
 
-def without_bug(line):
-    if "3 clean" in line and NEVER_FIRED in line:
-        return "no such request"
-    return "passes" if "3 clean" in line and ("1 passed" in line or "1 slow" in line) else NOT_CURED
+def replay(words, times):
+    """How each replay ended: "fails", "passes", NEVER_FIRED, or "" if its clean runs did not pass."""
+    with tempfile.NamedTemporaryFile(suffix=".xml") as report:
+        done = run([*words, f"--count={times}", f"--junitxml={report.name}"])
+        print(f"$ {shlex.join(words)}\n{done.stdout.strip().splitlines()[-1]}", flush=True)
+        cases = list(ElementTree.parse(report.name).iter("testcase"))
+    last_of_each = {case.get("name"): case for case in cases}  # its clean runs come first, under the same name
+    endings = []
+    for case in last_of_each.values():
+        failure = case.find("failure") if case.find("error") is None else case.find("error")
+        if case.find("skipped") is not None:
+            endings.append("")
+        elif failure is None:
+            endings.append("passes")
+        else:
+            endings.append(NEVER_FIRED if NEVER_FIRED in failure.get("message") else "fails")
+    return endings
 
 
 def demonstrate(bug, replays, arguments):
@@ -92,15 +96,12 @@ def demonstrate(bug, replays, arguments):
     alarms = [case for case in cases if case["verdict"] == "alarm"]
     if not alarms:
         return False, [bug, str(len(cases)), "0", "NOT FOUND"]
-    replay = shlex.split(alarms[0]["replay"])
-    print(f"\n$ {alarms[0]['replay']}", flush=True)
-    control = [word for word in replay if word != f"--defect={bug}"]
-    with ThreadPoolExecutor(2) as pool:
-        cured, *endings = pool.map(last_line, [control, *[replay] * replays])
-    print(*endings, sep="\n", flush=True)
-    failures = sum("1 failed" in each and "3 clean" in each for each in endings)
+    words = shlex.split(alarms[0]["replay"])
+    failures = replay(words, replays).count("fails")
+    (without_bug,) = replay([word for word in words if word != f"--defect={bug}"], 1)
+    is_cured = without_bug in ("passes", NEVER_FIRED)
     row = [bug, str(len(cases)), str(len(alarms)), alarms[0]["fault"], f"{failures} of {replays}"]
-    return failures == replays and without_bug(cured) != NOT_CURED, [*row, without_bug(cured)]
+    return failures == replays and is_cured, [*row, without_bug if is_cured else "DOES NOT PASS"]
 
 
 def main():
@@ -108,7 +109,8 @@ def main():
     parser.add_argument("--bug", action="append", choices=SCENARIOS, help="only this one; may be repeated")
     parser.add_argument("--replays", type=int, default=1, help="how often to replay the first alarm of each bug")
     options, arguments = parser.parse_known_args()
-    outcomes = [demonstrate(bug, options.replays, arguments) for bug in options.bug or SCENARIOS]
+    with ThreadPoolExecutor(2 * os.cpu_count()) as pool:  # each mostly waits
+        outcomes = list(pool.map(lambda bug: demonstrate(bug, options.replays, arguments), options.bug or SCENARIOS))
     table = Table("planted bug", "cases", "alarms", "first alarm", "replay fails", "without the bug")
     for _, row in outcomes:
         table.add_row(*row)
