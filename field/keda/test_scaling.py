@@ -25,13 +25,14 @@ def scaled_object(name="workers"):
         "apiVersion": "keda.sh/v1alpha1",
         "kind": "ScaledObject",
         "metadata": {"name": name},
-        "spec": {"scaleTargetRef": {"name": "workers"}, "pollingInterval": 1, "triggers": [trigger]},
+        "spec": {"scaleTargetRef": {"name": "workers"}, "triggers": [trigger]},
     }
 
 
 @pytest.fixture
 def workers(cluster, kube, controller):
-    kube.apply(deployment("load", cluster.stand_in_image, replicas=3))
+    load = kube.apply(deployment("load", cluster.stand_in_image, replicas=3))
+    expect(load).to_match({"status": {"readyReplicas": 3}})  # KEDA looks at once, and then only every 30 s
     return kube.apply(deployment("workers", cluster.stand_in_image, replicas=0))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from harness.api.discovery import EVENTS, NODES, PODS, Resource
 from harness.checks.evidence import unhealed
-from harness.timeline.entries import LogLine, Request, Step, Version
+from harness.timeline.entries import CLUSTER, HARNESS, Lifecycle, LogLine, Request, Step, Version
 from harness.timeline.recording import Recording
 
 _SERVICES = Resource("", "v1", "services", "Service", namespaced=True)
@@ -64,7 +64,10 @@ def _places(recording: Recording, pods: list[Version]) -> dict[str, str]:
     places = {}
     for pod in pods:
         places[pod.object.get("status", {}).get("podIP")] = pod.title
+    was_down = any(each.event in ("stop", "kill", "crash", "death") for each in recording.timeline.of(Lifecycle))
     for service in recording.timeline.live(_SERVICES):
+        if was_down and recording.provenance.creator(service.uid) in (HARNESS, CLUSTER):
+            continue  # one of the release's may lead to the process that was down
         if service.namespace in recording.scope and (service.namespace, service.name) != ("default", "kubernetes"):
             places[service.object.get("spec", {}).get("clusterIP")] = service.title
             places[f"{service.name}.{service.namespace}"] = service.title

@@ -6,6 +6,7 @@ runs from the last stir, so a test that ended on a wait has often served it alre
 repeating, since the next beat may be still to come, and most when one keeps failing, since back-off grows too.
 """
 
+import itertools
 from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -105,7 +106,9 @@ class Rest:
             return False
         if (isinstance(entry, Write) and entry.actor != HARNESS) or (isinstance(entry, Step) and entry.role == "act"):
             self._last_input = entry.at
-            self._beats.clear()
+            for beats in self._beats.values():
+                if not _is_heartbeat(beats, entry.at):
+                    beats.clear()
             self._reads.clear()
             return True
         if isinstance(entry, Request):
@@ -136,3 +139,9 @@ def _next_beat_missed(beats: deque[Request]) -> float:
     gap = min(beats[-1].at - beats[-2].at, beats[-2].at - beats[-3].at)
     least = _SUSPECT_WINDOW if len(beats) == _SUSPECT_BEATS else 0
     return beats[-1].at + min(max(WINDOW + _BEATS_MISSED * gap, least), _LONGEST_WINDOW)
+
+
+def _is_heartbeat(beats: deque[Request], now: float) -> bool:
+    """A slow loop that has shown itself. Forgotten at an input, it would pass in the pause between two beats."""
+    is_slow = len(beats) == _SUSPECT_BEATS and all(b.at - a.at > WINDOW for a, b in itertools.pairwise(beats))
+    return is_slow and now < _next_beat_missed(beats)

@@ -49,6 +49,16 @@ def test_a_write_that_fails_once_for_each_input_is_no_chain(timeline):
     assert rests_at(timeline, rest, 22)
 
 
+@pytest.mark.parametrize(("gap", "is_remembered"), [(1, True), (0.01, False)], ids=["a heartbeat", "a burst"])
+def test_an_input_does_not_hide_a_slow_loop(timeline, gap, is_remembered):
+    for beat in range(8):
+        timeline.add(write(10 - gap * (7 - beat)))
+    timeline.add(Step(10.1, "kubectl get", until=10.1))
+    rest = Rest(timeline, lambda: False)
+    assert rests_at(timeline, rest, 10.9) != is_remembered
+    assert rests_at(timeline, rest, 15)
+
+
 @pytest.mark.parametrize(
     ("request_", "stirs"),
     [
