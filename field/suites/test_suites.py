@@ -82,8 +82,7 @@ def test_a_sweep_finds_a_planted_bug_and_its_replay_passes_without_it(example, t
 def test_a_delay_does_not_trip_the_suites_own_timeouts(example, tool):
     name, patient, hasty = WRONG_ASSERTIONS[tool]
     edit(example, name, patient, hasty.replace("1", "3"))
-    slow_restart = 'command=["sh", "-c", \'sleep 4; exec "$@"\', "sh", manager,'
-    edit(example, "e2e/conftest.py", "command=[manager,", slow_restart)
+    edit(example, "e2e/conftest.py", "command=[", 'command=["sh", "-c", \'sleep 4; exec "$@"\', "sh",')
     fault = "--harness-fault=crash_after update deployments #1"
 
     said = example.pytest(f"--harness-suite=test/{tool}", "-k", "resize", fault)

@@ -7,9 +7,10 @@ from collections.abc import Collection, Iterable
 from harness.faults.catalogue import KINDS
 from harness.sweep.baseline import Observation
 from harness.sweep.exchange import Done, Job
-from harness.sweep.plan import Case, plan
+from harness.sweep.plan import MOST_API_CASES, Case, plan
 from harness.sweep.results import ERROR, Result
 
+_PAST_THE_MOST = f"past the best {MOST_API_CASES} of their test; with fewer kinds in --faults, each gets more"
 _NO_UPGRADE = """To try `upgrade` too, say which release came before, in conftest.py:
     @pytest.fixture(scope="session")
     def previous_release():
@@ -98,7 +99,8 @@ class Agenda:
         """The cases that have no result, by the reason."""
         ours = set(self._cases(self._kinds, self._shard))
         omitted: dict[str, list[Case]] = {}
-        for case in self._cases(KINDS, (1, 1)):
+        others = [kind for kind in KINDS if kind not in self._kinds]
+        for case in self._cases(self._kinds, (1, 1)) + self._cases(others, (1, 1)):
             if case in self.results:
                 continue
             if case in ours:
@@ -106,6 +108,10 @@ class Agenda:
             else:
                 reason = "for other shards" if case.kind in self._kinds else "by --faults"
             omitted.setdefault(reason, []).append(case)
+        planned = set(plan(self.runs, self._kinds))
+        for case in plan(self.runs, self._kinds, self._shard, in_full=True):
+            if case not in planned and case not in self.results:
+                omitted.setdefault(_PAST_THE_MOST, []).append(case)
         return omitted
 
     def _cases(self, kinds: Collection[str], shard: tuple[int, int]) -> list[Case]:

@@ -8,6 +8,7 @@ from harness.faults.world.stage import Stage
 from harness.faults.world.survey import is_history, state_of
 from harness.proxy.on import On
 from harness.sweep.baseline import Observation
+from harness.timeline.diffs import version_changes, with_previous
 from harness.timeline.entries import TEST, Request, Version
 from harness.timeline.facts import Facts, end_state
 
@@ -31,12 +32,17 @@ class Observer:
                 acts.append("created")
             if version.deleted and isinstance(provenance.deletion(version), Request):
                 acts.append("deleted")
-        actions, idle = self._actions()
+        writes = self._writes()
+        actions = Counter({name: len(of_one_name) for name, of_one_name in writes.items()})
+        for (event, resource, group), met in self.census.met.copy().items():
+            actions[self._name(event, resource, group)] += len(met)
+        idle, repeats = self._dull_writes(writes)
         return Observation(
             state=end_state((version for version in objects if not version.deleted), mask),
             churn=dict(churn),
-            actions=actions,
+            actions=dict(actions),
             idle=idle,
+            repeats=repeats,
             seconds=self._timeline.now() - self._began,
             asked=self._survey.asked(also_gone=True),
             endings=self._endings(),
@@ -55,24 +61,39 @@ class Observer:
         is_the_releases = any(self._survey.was_there(each.uid) and each.resource != NODES for each in ancestors)
         return not is_the_releases  # a controller in the cluster is a pod there
 
-    def _actions(self) -> tuple[dict[str, int], dict[str, list[int]]]:
-        """How often each write and event came, and which of the writes followed an idle one and were idle too."""
-        counts: Counter[str] = Counter()
-        idle: dict[str, list[int]] = defaultdict(list)
-        was_idle: dict[str, bool] = {}
-        seen = {(each.uid, each.revision): each.at for each in [*self._timeline.baseline, *self._timeline.of(Version)]}
+    def _writes(self) -> dict[str, list[Request]]:
+        """By the name that a fault aims at, such as "create pods"."""
+        writes = defaultdict(list)
         for request in self._timeline.of(Request, self._stage.start):
-            if not (request.is_write and request.has_succeeded and request.namespace in self._timeline.scope):
-                continue
-            name = self._name(request.verb, request.resource, request.group)
-            counts[name] += 1
-            is_idle = self._changed_nothing(request, seen)
-            if is_idle and was_idle.get(name):
-                idle[name].append(counts[name])
-            was_idle[name] = is_idle
-        for (event, resource, group), met in self.census.met.copy().items():
-            counts[self._name(event, resource, group)] += len(met)
-        return dict(counts), dict(idle)
+            if request.is_write and request.has_succeeded and request.namespace in self._timeline.scope:
+                writes[self._name(request.verb, request.resource, request.group)].append(request)
+        return writes
+
+    def _dull_writes(self, writes: dict[str, list[Request]]) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
+        """By their counts: those that changed nothing after one that didn't either, and those like an earlier one."""
+        idle: dict[str, list[int]] = defaultdict(list)
+        repeats: dict[str, list[int]] = defaultdict(list)
+        seen = {(each.uid, each.revision): each.at for each in [*self._timeline.baseline, *self._timeline.of(Version)]}
+        results = {
+            (entry.uid, entry.revision): (previous, entry)
+            for entry, previous in with_previous(self._timeline)
+            if isinstance(entry, Version)
+        }
+        for name, requests in writes.items():
+            was_idle, known = False, []
+            for nth, request in enumerate(requests, 1):
+                is_idle = self._changed_nothing(request, seen)
+                if is_idle and was_idle:
+                    idle[name].append(nth)
+                was_idle = is_idle
+                previous, result = results.get((request.uid, request.revision), (None, None))
+                effect = [self._survey.role(result) if result else request.name]
+                if previous and result:
+                    effect += sorted({change.path for change in version_changes(previous, result)})
+                if is_idle or effect in known:
+                    repeats[name].append(nth)
+                known.append(effect)
+        return dict(idle), dict(repeats)
 
     def _changed_nothing(self, write: Request, seen: dict[tuple[str, int], float]) -> bool:
         """Such a write returns the revision that the object had already."""

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from harness.faults.catalogue import API_KINDS, KINDS, FaultSpec
 from harness.sweep.baseline import Observation
 
+MOST_API_CASES = 80  # of one test
+
 
 @dataclass(frozen=True)
 class Case:
@@ -25,12 +27,20 @@ class Case:
 
 
 def plan(
-    tests: Mapping[str, Sequence[Observation]], kinds: Collection[str] = KINDS, shard: tuple[int, int] = (1, 1)
+    tests: Mapping[str, Sequence[Observation]],
+    kinds: Collection[str] = KINDS,
+    shard: tuple[int, int] = (1, 1),
+    *,
+    in_full: bool = False,
 ) -> list[Case]:
     """The kinds of fault take turns, so that any budget tries them all. Within a kind, so do the tests."""
     ranked: dict[str, list[tuple[tuple[int, ...], Case]]] = {kind: [] for kind in KINDS if kind in kinds}
     for test, runs in tests.items():
-        for rank, spec in _faults(runs):
+        on_the_api = [(rank, spec) for rank, spec in _api_faults(runs) if spec.kind in ranked]
+        if not in_full:
+            on_the_api.sort(key=lambda each: (_is_secondary(each[1], runs), each[0]))
+            del on_the_api[MOST_API_CASES:]
+        for rank, spec in [*on_the_api, *_world_faults(runs)]:
             case = Case(test, str(spec))
             if spec.kind in ranked and case.is_in_shard(*shard):
                 ranked[spec.kind].append((rank, case))
@@ -44,7 +54,7 @@ def plan(
     return sorted(places, key=lambda case: places[case])
 
 
-def _faults(runs: Sequence[Observation]) -> Iterator[tuple[tuple[int, ...], FaultSpec]]:
+def _api_faults(runs: Sequence[Observation]) -> Iterator[tuple[tuple[int, ...], FaultSpec]]:
     """The faults of one test, each with a rank: the lower, the sooner. It begins with 1 if it may not be reached."""
     for name in sorted({name for run in runs for name in run.actions}):
         action, resource = name.split()
@@ -59,6 +69,9 @@ def _faults(runs: Sequence[Observation]) -> Iterator[tuple[tuple[int, ...], Faul
                     continue
                 if _is_worth_it(name, nth, runs):
                     yield (nth > sure, not is_edge, _is_routine(spec), nth > 1, order), spec
+
+
+def _world_faults(runs: Sequence[Observation]) -> Iterator[tuple[tuple[int, ...], FaultSpec]]:
     openings = [set(run.openings) for run in runs]
     for order, text in enumerate(dict.fromkeys(text for run in runs for text in run.openings)):
         yield (not all(text in each for each in openings), order), FaultSpec.parse(text)
@@ -68,6 +81,19 @@ def _is_worth_it(name: str, nth: int, runs: Sequence[Observation]) -> bool:
     """Some controllers write every child on every pass. Of a run of writes that change nothing, one is enough."""
     had_it = [run for run in runs if run.actions.get(name, 0) >= nth]
     return 2 * sum(nth not in run.idle.get(name, []) for run in had_it) > len(had_it)
+
+
+def _is_secondary(spec: FaultSpec, runs: Sequence[Observation]) -> bool:
+    """Whether another case of the test most likely goes through the same code of the controller."""
+    name = f"{spec.action} {spec.target}"
+    if spec.kind == "delay_watch":  # a cache that lags does its harm before it has an object at all
+        return spec.nth > 1 or spec.action == "modified"
+    if spec.kind == "miss_events":  # a later event makes up for an earlier one
+        has_later = spec.action == "added" and f"modified {spec.target}" in runs[0].actions
+        return has_later or spec.nth < runs[0].actions.get(name, 0)
+    if spec.kind == "lose_reply" and spec.action in ("update", "patch"):  # to send one of these twice is harmless
+        return True
+    return 2 * sum(spec.nth in run.repeats.get(name, []) for run in runs) > len(runs)
 
 
 def _is_routine(spec: FaultSpec) -> bool:

@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness import HarnessError
-from harness.faults.catalogue import KINDS, WORLD_KINDS, FaultSpec
+from harness.faults.catalogue import API_KINDS, KINDS, WORLD_KINDS, FaultSpec
 from harness.faults.kinds import FAULTS
+from harness.sweep.agenda import Agenda
 from harness.sweep.baseline import Observation
 from harness.sweep.commands import replay_command
 from harness.sweep.plan import plan
@@ -111,6 +112,22 @@ def test_of_a_run_of_writes_that_change_nothing_only_the_first_gets_a_fault():
         Observation({}, {}, {"update services": 5}, idle={"update services": idle}) for idle in ([3, 4], [3, 4], [4])
     ]
     assert sorted(case.fault[-1] for case in plan({"t": runs}, ["fail"])) == ["1", "2", "5"]
+
+
+def test_of_too_many_cases_those_that_repeat_others_are_left_out():
+    counts = {"create pods": 40, "update jobs/status": 30, "added pods": 40, "modified pods": 9}
+    repeats = {"create pods": list(range(2, 41)), "update jobs/status": [n for n in range(2, 31) if n != 17]}
+    agenda = Agenda(API_KINDS, (1, 1))
+    agenda.runs = {"t": [Observation({}, {}, counts, repeats=repeats)]}
+
+    left_out = agenda.left_out("by --budget")
+
+    planned = {case.fault for case in left_out.pop("by --budget")}
+    assert len(planned) == 80 and {fault.split()[0] for fault in planned} == set(API_KINDS)
+    assert {f"{kind} update jobs/status #17" for kind in ("crash_after", "fail", "conflict")} <= planned
+    ((reason, others),) = left_out.items()
+    assert "--faults" in reason and len(others) == 3 * 40 + 4 * 30 + 8 - 80
+    assert len(plan(agenda.runs, ["fail"])) == 70
 
 
 def test_an_opening_that_only_some_clean_runs_had_comes_last():
