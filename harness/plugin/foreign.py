@@ -4,6 +4,7 @@ Each becomes an ordinary test function in a module that exists only in memory. S
 Allure, the checks and the sweep need know nothing of them.
 """
 
+import fnmatch
 import os
 import re
 import shlex
@@ -80,9 +81,10 @@ class Suites:
         config.args = [*config.args, *beyond]
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        """pytest would pass over a folder that is called `build`, say."""
-        return False if any(file.is_relative_to(collection_path) for file in self._tests) else None
+    def pytest_ignore_collect(self, collection_path: Path, config: pytest.Config) -> bool | None:
+        """pytest would pass over a folder that is called `build`, say. What `--ignore` names is left to it."""
+        is_passed_over = any(fnmatch.fnmatch(collection_path.name, each) for each in config.getini("norecursedirs"))
+        return False if is_passed_over and any(file.is_relative_to(collection_path) for file in self._tests) else None
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
         """A conftest serves only the folders under its own, so a suite elsewhere borrows its fixtures."""
@@ -111,7 +113,8 @@ class Suites:
                 )
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if _PROPERTY in dict(report.user_properties) and report.when == "call" and not hasattr(report, "wasxfail"):
+        is_verdict = report.when == "call" or report.skipped
+        if _PROPERTY in dict(report.user_properties) and is_verdict and not hasattr(report, "wasxfail"):
             self._outcomes.add(report.outcome)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
@@ -192,8 +195,8 @@ def _only_command(early_config: pytest.Config, text: str) -> OnlyTest:
         ending.require_success()
         if not ending.has_called:
             raise HarnessError(
-                f"`{text}` made no request to the cluster, so it tested nothing. It must use the file that KUBECONFIG "
-                "names, and not start a cluster of its own."
+                f"`{text}` made no request to the cluster for any object, so it tested nothing. It must run a test, "
+                "use the file that KUBECONFIG names, and not start a cluster of its own."
             )
         if trials.OUTCOME not in request.node.stash:
             write_timeline(test_run, request)

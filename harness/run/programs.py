@@ -53,7 +53,7 @@ class Ending:
     code: int
     output: str  # its standard output
     last_lines: list[str]  # of both streams
-    has_called: bool  # whether it made any request to the cluster
+    has_called: bool  # whether it read or wrote any object
 
     def require_success(self, complaints: Sequence[str] = ()) -> None:
         """Without `complaints`, its last lines have to tell why it failed."""
@@ -192,7 +192,7 @@ class _Pace(Rule):
         return True
 
     async def intercept(self, call: Call, forward: Forward) -> Reply:
-        self.calls += 1
+        self.calls += bool(call.plural)  # a client asks for versions and kinds as it is set up
         if not call.is_write:
             if call.plural and call.plural not in (NAMESPACES.plural, CRDS.plural):  # clients read these as they write
                 self._reads[call.address] += 1

@@ -18,8 +18,16 @@ def find_tests(path: Path) -> list[SuiteTest]:
         raise HarnessError(f"There is no {path}. Name the folder of a Chainsaw or KUTTL suite.")
     # Both programs take a folder of numbered files for a test, so there the configuration decides.
     is_chainsaws = chainsaw.configuration_for(path) and not kuttl.configuration_for(path)
-    tests: list[SuiteTest] = [*chainsaw.find_tests(path, only_declared=not is_chainsaws)]
-    tests = tests or [*kuttl.find_tests(path)]
+    chainsaws, kuttls = chainsaw.find_tests(path, only_declared=not is_chainsaws), kuttl.find_tests(path)
+    if chainsaws:  # a project may be halfway from one to the other
+        ported = {each.file.parent for each in chainsaws if each.document is not None}
+        kuttls = [each for each in kuttls if each.is_in_test_dirs and each.file.parent not in ported]
+        chainsaws = [
+            each
+            for each in chainsaws
+            if each.document is not None or not any(each.file.is_relative_to(other.file.parent) for other in kuttls)
+        ]
+    tests: list[SuiteTest] = [*chainsaws, *kuttls]
     if not tests:
         raise HarnessError(
             f"{path} holds no Chainsaw or KUTTL test. One is a folder with a chainsaw-test.yaml, "

@@ -94,9 +94,10 @@ def find_tests(path: Path, *, only_declared: bool) -> list[ChainsawTest]:
     for folder in files.folders_under(path if path.is_dir() else path.parent):
         test_file = _test_file_in(folder, name)
         if test_file:
-            tests += _declared_in(test_file, configuration)
+            tests += _declared_in(test_file, configuration or configuration_for(folder))
         elif files.step_files(folder):
-            tests.append(ChainsawTest(files.step_files(folder)[0], folder.name, configuration))
+            first = files.step_files(folder)[0]
+            tests.append(ChainsawTest(first, folder.name, configuration or configuration_for(folder)))
     if only_declared and all(test.document is None for test in tests):
         return []
     return tests
@@ -139,7 +140,7 @@ def _discovery(options: Node | None) -> Node | None:
 def _hide_nested_tests(copy: Path, original: Path) -> None:
     """Chainsaw would run a folder of steps inside this one too. It follows no link, so they become links."""
     for child in sorted(copy.iterdir()):
-        if child.is_dir() and any(map(files.step_files, files.folders_under(child))):
+        if child.is_dir() and not child.is_symlink() and any(map(files.step_files, files.folders_under(child))):
             shutil.rmtree(child)
             child.symlink_to(original / child.name)
 

@@ -114,7 +114,7 @@ class Shadow:
         self._root = root
         self.make_real(copied.parent)
         self.of(copied).unlink(missing_ok=True)
-        shutil.copytree(copied, self.of(copied), ignore_dangling_symlinks=True)
+        shutil.copytree(copied, self.of(copied), symlinks=True)  # here too, a relative link leads where it did
         for folder in folders_under(self.of(copied)):
             folder.chmod(0o700)  # the original may be read-only
 

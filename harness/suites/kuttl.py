@@ -1,6 +1,7 @@
 """Finds KUTTL's tests, and prepares one for a run."""
 
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from harness.suites.protocol import Invocation, Setting
 
 _GROUPS = "kuttl.dev", "kudo.dev"
 _DEFAULT_TIMEOUT = 30
+_STEP = re.compile(r"\d+-[^.]+(\.gotmpl)?\.yaml")  # KUTTL passes over any other file, and passes a test with no step
+_CHECK = re.compile(r"\d+-(assert|errors)\b")
 _NO_CLUSTER_OF_ITS_OWN = ["--start-kind=false", "--start-control-plane=false", "--attach-control-plane-output=false"]
 
 
@@ -25,6 +28,10 @@ class KuttlTest:
     @property
     def name(self) -> str:
         return self.file.parent.name
+
+    @property
+    def is_in_test_dirs(self) -> bool:
+        return self.file.parent.parent in _suites_of(self.configuration)
 
     def prepare(self, setting: Setting) -> Invocation:
         original = self.file.parent
@@ -58,31 +65,52 @@ def find_tests(path: Path) -> list[KuttlTest]:
     if path.is_dir():
         tops = [path]
     elif configuration == path:
-        tops = [(_working_folder(path) / each).resolve() for each in _test_dirs(path)]
+        tops = _suites_of(path)
+        for name in _test_dirs(path):
+            if not any((folder / name).is_dir() for folder in path.parents):
+                raise HarnessError(f"{path} names {name} in testDirs, and there is no such folder.")
     else:
         return []
     tests: list[KuttlTest] = []
     for top in tops:
         for folder in files.folders_under(top):
-            steps = files.step_files(folder)
+            steps = _steps_in(folder)
             if steps and not any(folder.is_relative_to(test.file.parent) for test in tests):
-                tests.append(KuttlTest(steps[0], configuration or configuration_for(folder)))
-    return [test for test in tests if _is_wanted(test, path)]
+                test = KuttlTest(steps[0], configuration or configuration_for(folder))
+                if _is_wanted(test, path) and not _holds_tests(test):
+                    tests.append(test)
+    return tests
+
+
+def _steps_in(folder: Path) -> list[Path]:
+    return [each for each in files.step_files(folder) if _STEP.fullmatch(each.name)]
+
+
+def _holds_tests(test: KuttlTest) -> bool:
+    """A suite's folder may have numbered files too, which its tests share. They must not pass for its only test."""
+    folder = test.file.parent
+    if folder in _suites_of(test.configuration):
+        return True
+    checking = [each for each in files.folders_under(folder) if any(_CHECK.match(x.name) for x in _steps_in(each))]
+    return bool(checking) and folder not in checking and not test.is_in_test_dirs
 
 
 def _is_wanted(test: KuttlTest, path: Path) -> bool:
     """Beside its tests, a project may have other numbered files, such as manifests. `testDirs` tells them apart."""
-    if not test.configuration:
-        return True
-    cwd = _working_folder(test.configuration)
-    suites = [(cwd / each).resolve() for each in _test_dirs(test.configuration)]
-    under_path = [suite for suite in suites if path.is_file() or suite.is_relative_to(path)]
+    under_path = [suite for suite in _suites_of(test.configuration) if path.is_file() or suite.is_relative_to(path)]
     return not under_path or test.file.parent.parent in under_path
 
 
 def _suite_in(configuration: Path | None) -> Node | None:
     suites = files.of_kind(files.read(configuration), "", "TestSuite") if configuration else []
     return suites[-1] if suites else None
+
+
+def _suites_of(configuration: Path | None) -> list[Path]:
+    if not configuration:
+        return []
+    cwd = _working_folder(configuration)
+    return [(cwd / each).resolve() for each in _test_dirs(configuration)]
 
 
 def _test_dirs(configuration: Path) -> list[str]:

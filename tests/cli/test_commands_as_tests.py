@@ -63,7 +63,8 @@ def test_a_sweep_of_a_script_sees_what_its_clean_up_would_hide(project):
 
 
 def test_a_command_that_never_meets_the_cluster_does_not_pass(project):
-    said = project.command("run", "--", "echo", "--help", "all is well", expect=1)
+    script = 'kubectl version; echo "$@"'
+    said = project.command("run", "--", "sh", "-c", script, "sh", "--help", "all is well", expect=1)
     assert "--help all is well\n" in said and "made no request to the cluster" in said
 
 

@@ -136,3 +136,50 @@ def test_a_kuttl_test_runs_alone_with_no_cluster_or_controller_of_its_own(write,
     (given,) = (word.partition("=")[2] for word in invocation.arguments if word.startswith("--config="))
     assert yaml.safe_load(type(suite)(given).read_text())["commands"] == [{"command": "make install"}]
     assert "bin/manager" in invocation.remarks[0]
+
+
+def test_a_step_that_is_a_relative_link_is_kept(write, prepare):
+    shared = write("common/assert.yaml", "kind: TestAssert\ntimeout: 5", KUTTL)
+    folder = write("e2e/a/00-install.yaml").parent
+    for name in ("00-assert.yaml", "check.yaml"):
+        (folder / name).symlink_to("../../common/assert.yaml")
+    (folder / "dangling").symlink_to("nowhere")
+
+    _, suite = prepare(find_tests(folder)[0])
+
+    assert yaml.safe_load((suite / "a/00-assert.yaml").read_text())["timeout"] == 105
+    assert (suite / "a/check.yaml").read_text() == shared.read_text()
+
+
+@pytest.mark.parametrize("is_configured", [False, True])
+def test_a_numbered_file_beside_kuttls_tests_does_not_hide_them(write, is_configured):
+    suite = write(f"e2e/00-{'assert' if is_configured else 'common'}.yaml").parent
+    write("e2e/a/00-assert.yaml")
+    write("e2e/b/00-install.yaml")
+    if is_configured:
+        write("kuttl-test.yaml", "kind: TestSuite\ntestDirs: [e2e]", KUTTL)
+    assert [each.name for each in find_tests(suite)] == ["a", "b"]
+
+
+def test_a_folder_in_which_kuttl_would_read_no_step_is_no_test(write):
+    with pytest.raises(HarnessError, match="holds no Chainsaw or KUTTL test"):
+        find_tests(write("e2e/a/00-assert.yml").parents[1])
+
+
+def test_a_missing_folder_of_a_kuttl_suite_is_not_passed_over(write):
+    write("e2e/a/00-assert.yaml")
+    with pytest.raises(HarnessError, match="names e3e in testDirs"):
+        find_tests(write("kuttl-test.yaml", "kind: TestSuite\ntestDirs: [e2e, e3e]", KUTTL))
+
+
+def test_each_suite_under_a_path_gets_its_own_program_and_configuration(write):
+    chainsaws = write("test/new/.chainsaw.yaml", "kind: Configuration", CHAINSAW)
+    write("test/new/a/chainsaw-test.yaml", "kind: Test", CHAINSAW)
+    kuttls = write("kuttl-test.yaml", "kind: TestSuite\ntestDirs: [test/old]", KUTTL)
+    write("test/old/b/00-assert.yaml")
+    write("test/old/ported/00-assert.yaml")
+    write("test/old/ported/chainsaw-test.yaml", "kind: Test", CHAINSAW)
+
+    found = {each.name: (each.program, each.configuration) for each in find_tests(chainsaws.parents[1])}
+
+    assert found == {"a": ("chainsaw", chainsaws), "b": ("kubectl-kuttl", kuttls), "ported": ("chainsaw", None)}
