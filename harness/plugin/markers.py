@@ -28,7 +28,10 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 
 
 def checks_of(item: pytest.Item) -> frozenset[str]:
-    return frozenset((expand(options.listed(item.config, "checks")) | _asked(item)) - _waived(item))
+    names = expand(options.listed(item.config, "checks")) | _asked(item)
+    if not names and item.get_closest_marker("harness_fault"):  # as in a sweep, or its alarm might not come again
+        names = expand(["all"])
+    return frozenset(names - _waived(item))
 
 
 def waiver_of(item: pytest.Item, fault: "FaultSpec") -> str | None:

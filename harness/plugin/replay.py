@@ -34,9 +34,10 @@ def pytest_configure(config: pytest.Config) -> None:
 def follow_markers(config: pytest.Config, items: list[pytest.Item]) -> None:
     """A sweep, and the option, have faults of their own for these tests."""
     for item in items:
-        mark = item.get_closest_marker("harness_fault")
-        assert mark
+        (holder, mark), *others = item.iter_markers_with_node("harness_fault")
         try:
+            if any(node is holder for node, _ in others):
+                raise HarnessError("a test has one fault. For several, give each to a pytest.param as its mark.")
             if mark.kwargs or len(mark.args) != 1 or not isinstance(mark.args[0], str):
                 raise HarnessError('it takes one fault, as in harness_fault("crash_after create pods #2").')
             item.stash[_FAULT] = FaultSpec.parse(mark.args[0])
