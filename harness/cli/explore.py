@@ -25,6 +25,7 @@ from harness.host.redaction import redact
 from harness.projects import conftests
 from harness.projects.survey import survey
 from harness.sweep import results
+from harness.sweep.commands import for_any_run
 from harness.sweep.driver import Sweep
 from harness.sweep.progress import duration
 from harness.sweep.results import ALARM
@@ -164,9 +165,7 @@ def _scout(conftest: Path, words: list[str], request: tuple[Path, list[Path], in
         log = ledger.write_private("scout/pytest.log", "")
         (log.parent / scouting.REQUEST).write_bytes(pickle.dumps(request))
         ours = [f"-p{scouting.PLUGIN}", f"--harness-scout-folder={log.parent}", "--tb=short"]
-        theirs = [word for word in words if word.startswith("--") and not re.match("--(allure|junit|clean-)", word)]
-        theirs = [word for word in theirs if _SWITCH.fullmatch(word)]
-        command = [sys.executable, "-P", "-m", "pytest", str(conftest.parent), *ours, *theirs]
+        command = [sys.executable, "-P", "-m", "pytest", str(conftest.parent), *ours, *for_any_run(words)]
         process = Process(ledger, command, output=log)
         try:
             while process.exit_code is None:

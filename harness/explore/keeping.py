@@ -11,6 +11,7 @@ from harness.explore import scripts
 from harness.explore.scripts import Script
 from harness.faults.catalogue import EDIT, FaultSpec
 from harness.sweep import results
+from harness.sweep.commands import for_any_run
 from harness.sweep.results import ALARM, Result
 
 FOLDER = "explored"
@@ -69,4 +70,4 @@ def _write(folder: Path, script: Script, markers: Sequence[str], reason: str) ->
 
 
 def _command(file: str, options: Sequence[str]) -> str:
-    return shlex.join(["pytest", file, *(word for word in options if word.startswith("--harness-"))])
+    return shlex.join(["pytest", file, *for_any_run(options)])

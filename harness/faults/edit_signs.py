@@ -23,6 +23,10 @@ _GOOD_WHEN_FALSE = re.compile(r"fail|error|invalid|degraded|stalled|blocked|miss
 _LOGGED_ERROR = re.compile(r'\bERROR\b|level"?[=:] ?"?error|^E\d{4} |Reconciler error')
 _ROUTINE_ERROR = re.compile(r"has been modified|already exists|being terminated|StorageError|context canceled")
 _STOPS_THE_WORK = re.compile(r"pause|suspend|hibernat|freeze|frozen|dry_?run|managed(by)?$|managementstate", re.I)
+_KEEPS_THINGS = re.compile(
+    r"delet|orphan|retain|reclaim|preserve|keep(?!.?alive)|prune|clean.?up|finalizer|owner.?ref|terminat(e|ion.?pol)",
+    re.IGNORECASE,
+)
 _HISTORY = re.compile(r"(annotations|labels)\..*(last-?applied|last-?handled|revision|generation|restart)", re.I)
 _SOURCE_LINE = re.compile(r'([\w.-]+\.(?:go|rs|java)):(\d+)|([\w.-]+\.py)", line (\d+)')
 _NOT_ITS_OWN_LINE = re.compile(r"(panic|runtime|signal_unix|asm_\w+|controller)\.go")
@@ -70,6 +74,11 @@ def why_not_comparable(edit: Edit, before: Resting, edited: Resting, fresh: Rest
     if lacking and WORD in str(edit.value) and _titles(fresh.picture.asked) < _titles(before.picture.asked):
         return f"A new object with this spec gets no {min(lacking)}, so it may be waiting for what the value names"
     return ""
+
+
+def may_keep_things(edit: str) -> bool:
+    """Whether an edit may ask that the object or its children outlast a delete, or stop the work that removes them."""
+    return bool(_KEEPS_THINGS.search(edit) or _STOPS_THE_WORK.search(str(Edit.parse(edit).path[-1])))
 
 
 def differences(stage: Stage, wanted: Facts, found: Facts, unsteady: Collection[str] = ()) -> list[str]:

@@ -13,9 +13,11 @@ from harness.api.client import ApiError, Object
 from harness.errors import ControllerDied
 from harness.faults import edit_signs
 from harness.faults.base import Alarm, NotReached
+from harness.faults.catalogue import FaultSpec
 from harness.faults.edit import CHANGED, DECLINED, NO_EFFECT, NOT_EDITED, REFUSED, Edit
 from harness.faults.edit_signs import Resting
 from harness.faults.world.inputs import reverse_patch
+from harness.faults.world.stage import Stage
 from harness.faults.world.strike import Strike
 from harness.timeline.entries import Version
 
@@ -29,7 +31,12 @@ class _Inconclusive(Exception):
 class EditField(Strike):
     spares_the_process: ClassVar[bool] = True
     # A value that fits the schema may still be one that the controller can't carry out, and goes on trying.
-    idle_checks: ClassVar[frozenset[str]] = frozenset({"accepted", "quiet", "generation", "kept"})
+    idle_checks = frozenset({"accepted", "quiet", "generation", "kept"})
+
+    def __init__(self, spec: FaultSpec, stage: Stage) -> None:
+        super().__init__(spec, stage)
+        if edit_signs.may_keep_things(spec.action):
+            self.idle_checks |= {"clean"}
 
     def strike(self) -> None:
         stage = self.stage

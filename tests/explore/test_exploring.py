@@ -55,7 +55,9 @@ def shops(tmp_path, pytestconfig):
 
 
 def test_the_first_edit_finds_a_field_that_counts_only_at_creation(shops):
-    words = "--faults edit -n 1 --budget 0.1 --json out.json --harness-recovery 1"
+    words = "--faults edit -n 1 --budget 0.1 --json out.json --harness-recovery 1 --bug only-at-creation"
+    option = 'def pytest_addoption(parser):\n    parser.addoption("--bug", required=True)\n\n\n@pytest.fixture'
+    shops.change("conftest.py", "@pytest.fixture", option)
 
     code, said = shops.run(f"kube-harness explore {words}", "only-at-creation")
 
@@ -64,6 +66,7 @@ def test_the_first_edit_finds_a_field_that_counts_only_at_creation(shops):
     assert 'ConfigMap/corner data.currency: expected "USD", got "EUR"' in said
     assert "Shop: 1 edit of 1 of its 9 fields" in said and "20 cases by --budget (20 edit)" in said
     assert repr(case["fault"]) in (shops.folder / case["replay"].split()[1]).read_text()
+    assert case["replay"].endswith(".py --harness-recovery=1 --bug only-at-creation")
 
 
 def test_a_sample_that_the_server_refuses_is_an_error(shops):

@@ -9,8 +9,10 @@ from harness.explore.itinerary import Itinerary
 from harness.explore.samples import Candidate
 from harness.explore.scouting import Specimen
 from harness.explore.scripts import scripts_of
+from harness.faults.catalogue import FaultSpec
 from harness.faults.edit import Edit
 from harness.faults.edit_signs import Resting, varying, why_not_comparable
+from harness.faults.editing import EditField
 from harness.faults.world.survey import Picture
 from harness.sweep.baseline import Observation
 from harness.sweep.exchange import Done
@@ -67,3 +69,20 @@ def test_edits_come_early_and_often_and_a_fault_goes_to_the_shortest_test_that_h
     sizes = [("", f"edit spec.size={size}") for size in range(6)]
     longer = [("_is_deleted", ""), *sizes[3:], ("_is_deleted", "fail delete pods #1")]
     assert taken == [("", ""), *sizes[:3], ("", "fail create pods #1"), *longer]
+
+
+@pytest.mark.parametrize(
+    ("edit", "is_judged"),
+    [
+        ('spec.deletionPolicy="Orphan"', False),
+        ("spec.storage.keepAfterDelete=true", False),
+        ('spec.backup={"reclaimPolicy":"Retain"}', False),
+        ("spec.paused=true", False),
+        ("spec.ingress={}", True),
+        ("spec.keepalive=30", True),
+    ],
+)
+def test_clean_does_not_judge_an_edit_that_asks_for_things_to_stay(edit, is_judged):
+    fault = EditField(FaultSpec.parse(f"edit {edit} Shop/a"), None)
+
+    assert ("clean" not in fault.idle_checks) == is_judged
