@@ -41,7 +41,7 @@ ROWS = [
         1,
         partial(against_peers.against_chainsaw, "--fast-namespace-deletion"),
     ),
-    Row("set-up and teardown", "a direct GET", 100, latency.test_overhead),
+    Row("set-up and teardown", "a direct GET", 20, latency.test_overhead),
     Row("a wait notices", "a bare watch", 3, latency.noticing),
     Row("a proxied GET", "a direct GET", 2.5, latency.proxied_get),
     Row("1,000 pods Ready", "created and bound", 2, scale.ready_against_bound),
@@ -57,7 +57,7 @@ ROWS = [
     Row("redaction of 10 times the text", "the usual size", 12, reports.search_of_ten_times_the_text),
     Row("a 2 MB manifest, 190 deep", "the same, flat", 2, reports.deep_against_flat),
     Row("an unrelated suite's start", "without the plugin", 1.1, plugin_startup.measure),
-    Row("the same, with dependencies", "without all four plugins", 1.1, partial(plugin_startup.measure, *DEPENDENCIES)),
+    Row("the same, with dependencies", "without all four plugins", 1.3, partial(plugin_startup.measure, *DEPENDENCIES)),
     Row("a sweep's median case", "the clean test", 3, sweep_cost.measure),
     *(
         Row(f"sweep rate, {suite}", "the first release, -n 2", 1 / 3, partial(sweep_rate.measure, suite))

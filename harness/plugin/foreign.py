@@ -177,6 +177,11 @@ def write_timeline(test_run: TestRun, request: pytest.FixtureRequest) -> None:
     print(f"\ntimeline: {artifacts.write(test_run.recording, None, title=request.node.nodeid)}")
 
 
+def in_a_shell(text: str) -> list[str]:
+    """`go test | tee log` must not pass because tee did. Not every `sh` has pipefail."""
+    return ["bash", "-o", "pipefail", "-c", text] if shutil.which("bash") else ["sh", "-c", text]
+
+
 def _only_command(early_config: pytest.Config, text: str) -> OnlyTest:
     try:
         words = shlex.split(text)
@@ -190,7 +195,7 @@ def _only_command(early_config: pytest.Config, text: str) -> OnlyTest:
 
     def body(test_run: TestRun, request: pytest.FixtureRequest) -> None:
         __tracebackhide__ = True
-        command = ["sh", "-c", text] if needs_a_shell else words
+        command = in_a_shell(text) if needs_a_shell else words
         ending = test_run.programs.run(command, title=text, cwd=request.config.invocation_params.dir, echo=True)
         ending.require_success()
         if not ending.has_called:

@@ -4,9 +4,11 @@ import json
 import re
 import shlex
 import signal
+import subprocess
 
 import pytest
 
+from harness.plugin.foreign import in_a_shell
 from harness.timeline.waiting import wait_until
 from tests.support.objects import widget
 from tests.support.runs import PATIENCE
@@ -66,6 +68,10 @@ def test_a_command_that_never_meets_the_cluster_does_not_pass(project):
     script = 'kubectl version; echo "$@"'
     said = project.command("run", "--", "sh", "-c", script, "sh", "--help", "all is well", expect=1)
     assert "--help all is well\n" in said and "made no request to the cluster" in said
+
+
+def test_a_failure_in_a_pipeline_is_not_hidden():
+    assert subprocess.run(in_a_shell("false | cat")).returncode == 1
 
 
 def test_up_serves_kubectl_until_it_is_stopped(project):
