@@ -1,5 +1,6 @@
 """What people wrote and stored with the first release must keep working. The release itself comes from git."""
 
+import os
 import subprocess
 import sys
 
@@ -35,7 +36,8 @@ def old_project(project, old_code):
             [sys.executable, "-c", where], cwd=project.folder, env=project.env | {"PYTHONPATH": str(code)}, text=True
         )
         assert found.strip() == str(code / "harness/__init__.py")
-    project.env["PYTEST_ADDOPTS"] = f"--harness-kubernetes={project.kubernetes}"
+    # ci/kind-offline names its node image there.
+    project.env["PYTEST_ADDOPTS"] = f"{os.environ.get('PYTEST_ADDOPTS', '')} --harness-kubernetes={project.kubernetes}"
     return project
 
 
