@@ -7,6 +7,7 @@ from harness.api.client import ApiError
 from harness.api.discovery import CRDS, NAMESPACES
 from harness.checks.evidence import Evidence, Finding
 from harness.clusters.removal import our_finalizers
+from harness.nodes.protocol import is_good_answer
 from harness.timeline.entries import HARNESS, TEST, Version
 from harness.timeline.rest import Rest
 
@@ -32,7 +33,7 @@ def check(evidence: Evidence) -> list[Finding]:
         evidence.catch_up()
         return remaining(own) + _made(evidence)
 
-    evidence.cluster.nodes.reset()  # a pod on a failed node would never finish terminating
+    evidence.cluster.nodes.reset(keeping=is_good_answer)  # a pod on a failed node would never finish terminating
     # Custom objects go first, since their finalizers may need the rest, such as a Secret.
     _delete(evidence, first)
     rest = evidence.rest()

@@ -1,5 +1,6 @@
 """The nodes of an existing cluster. They run other people's pods too, so they take no orders from a test."""
 
+from collections.abc import Callable
 from typing import NoReturn
 
 from harness.api.client import Api, Object
@@ -51,7 +52,7 @@ class ForeignNodes:
     def recover(self, node: str) -> None:
         _refuse(f"Node/{node} can't be recovered")
 
-    def reset(self) -> None:
+    def reset(self, keeping: Callable[[PodRule], bool] = lambda rule: False) -> None:
         pass
 
     def close(self) -> None:

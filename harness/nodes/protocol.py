@@ -34,6 +34,11 @@ class PodRule:
         return self.container == container if self.container else not is_init
 
 
+def is_good_answer(rule: PodRule) -> bool:
+    """Such a rule stays while the test's objects are deleted, since a finalizer may run commands in their pods."""
+    return rule.effect == "answer" and not rule.code
+
+
 class Nodes(Protocol):
     runs_images: bool  # simulated nodes only say that a container runs
 
@@ -63,7 +68,7 @@ class Nodes(Protocol):
 
     def recover(self, node: str) -> None: ...
 
-    def reset(self) -> None:
-        """Drop all rules, and bring back failed and deleted nodes."""
+    def reset(self, keeping: Callable[[PodRule], bool] = lambda rule: False) -> None:
+        """Drop all rules but those to keep, and bring back failed and deleted nodes."""
 
     def close(self) -> None: ...

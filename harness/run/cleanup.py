@@ -11,6 +11,7 @@ from harness.api.discovery import CRDS, EVENTS, NAMESPACES, PODS
 from harness.clusters.removal import remove
 from harness.controllers.supervisor import Supervisor
 from harness.errors import Breakdown
+from harness.nodes.protocol import is_good_answer
 from harness.run import admission
 from harness.run.nodes import changed_nodes, restore_nodes
 from harness.run.pristine import Drift, Pristine, has_foreign_status, has_other_managers
@@ -36,8 +37,9 @@ class CleanUp:
     def run(self) -> None:
         """It kills the controller if it has to take away what the controller may remember."""
         self._cluster.catch_up()
-        self._cluster.nodes.reset()
+        self._cluster.nodes.reset(keeping=is_good_answer)
         self._delete_own_objects()
+        self._cluster.nodes.reset()
         for attempt in range(_ROUNDS):
             self._cluster.catch_up()  # or what a finalizer has just deleted would seem to be left over
             drift = self._drift()

@@ -9,6 +9,7 @@ from kubernetes import client, config, stream
 from harness import HarnessError, expect
 from harness.report.hints import likely_causes
 from tests.support.objects import pod
+from tests.support.puppet import PUPPET
 
 
 @pytest.fixture
@@ -146,3 +147,16 @@ def test_wrong_arguments_are_refused(kube):
     ]:
         with pytest.raises(HarnessError, match=words):
             kube.pods().will_answer(**arguments)
+
+
+@pytest.mark.parametrize("release", [PUPPET], ids=["puppet"])
+def test_answers_outlast_the_body_since_a_finalizer_may_run_commands(cluster, kube, checks, one, kubectl, release):
+    kube.pods().will_answer("", stdout="drained")
+    kube.pods().will_answer("drain", exit=1)
+    assert kubectl("exec", "one", "--", "drain")[0] == 1
+
+    checks.are_silent("clean")
+
+    expect(one).to_be_gone()
+    expect(kube.apply(pod(cluster))).to_have_condition("Ready")
+    assert kubectl("exec", "one", "--", "drain")[:2] == (0, b"drained")

@@ -85,9 +85,9 @@ class RealNodes:
         if not self._recorder.api.find(NODES.path(name=node)):
             self._machines.restart_kubelet(node)  # it registers only as it starts
 
-    def reset(self) -> None:
+    def reset(self, keeping: Callable[[PodRule], bool] = lambda rule: False) -> None:
         if self._rules:
-            loop.run(self._obey_all([]))
+            loop.run(self._obey_all(list(filter(keeping, self._rules))))
         present = {node.name for node in self._recorder.timeline.live(NODES)}
         for node in self._machines.workers:
             if node in self._frozen or node not in present:

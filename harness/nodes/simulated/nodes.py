@@ -4,6 +4,7 @@ import asyncio
 import ipaddress
 import itertools
 import ssl
+from collections.abc import Callable
 
 from harness.api.client import Object
 from harness.api.discovery import NODES, PODS
@@ -77,9 +78,9 @@ class SimulatedNodes:
     def recover(self, node: str) -> None:
         loop.run(self._agent(node).come_up())
 
-    def reset(self) -> None:
+    def reset(self, keeping: Callable[[PodRule], bool] = lambda rule: False) -> None:
         if self._rules:
-            loop.run(self._set_rules([]))
+            loop.run(self._set_rules(list(filter(keeping, self._rules))))
         present = {node.name for node in self._recorder.timeline.live(NODES)}
         for name, agent in self._agents.items():
             if name not in present or not agent.is_up.is_set():
