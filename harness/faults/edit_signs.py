@@ -162,10 +162,10 @@ def _from_the_crash(stage: Stage, position: int) -> list[str]:
 
 
 def loop(stage: Stage, position: int) -> list[str]:
-    """Writes that succeed and come again without end. Retries that grow rarer are how a controller waits."""
+    """Writes that succeed and come again without end. A pass that fails is retried, with all its writes."""
     timeline = stage.timeline
     rest = Rest(timeline, stage.supervisor.proxy.is_writing, QUIET)
-    if rest.has_come():
+    if rest.has_come() or _refused_writes(stage, position):
         return []
     writes = [each for each in timeline.of(Request, position) if each.is_write and each.has_succeeded]
     late = [each for each in writes if each.at > timeline.now() - stage.recovery / 3 and each.at > writes[0].at + 2]

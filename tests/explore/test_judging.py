@@ -1,6 +1,7 @@
 """When an edited object may differ from a new one, and the order in which an exploration takes its cases."""
 
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,12 +12,14 @@ from harness.explore.scouting import Specimen
 from harness.explore.scripts import scripts_of
 from harness.faults.catalogue import FaultSpec
 from harness.faults.edit import Edit
-from harness.faults.edit_signs import Resting, varying, why_not_comparable
+from harness.faults.edit_signs import Resting, loop, varying, why_not_comparable
 from harness.faults.editing import EditField
 from harness.faults.world.survey import Picture
 from harness.sweep.baseline import Observation
 from harness.sweep.exchange import Done
 from harness.sweep.results import Result
+from harness.timeline.entries import Request
+from harness.timeline.timeline import Timeline
 
 BOTH = ["Deployment/a", "Ingress/a"]
 
@@ -42,6 +45,21 @@ def test_a_child_that_stays_is_excused_only_for_a_reason(edit, edited, fresh, wh
     found = why_not_comparable(Edit.parse(edit), resting(BOTH), edited, fresh)
 
     assert why in found and bool(found) == bool(why)
+
+
+@pytest.mark.parametrize(("code", "is_a_loop"), [(201, True), (422, False)])
+def test_the_status_writes_of_a_pass_that_is_retried_are_no_loop(code, is_a_loop):
+    timeline = Timeline()
+    timeline.scope.add("here")
+    timeline.now = lambda: 15
+    where = {"name": "a", "namespace": "here", "actor": "controller"}
+    for at in (0, 1, 3, 6, 11, 14.9):
+        timeline.add(Request("create", "services", "", at=at, code=code, **where))
+        for _ in range(4):
+            timeline.add(Request("patch", "shops/status", "test.example", at=at, code=200, **where))
+    supervisor = SimpleNamespace(proxy=SimpleNamespace(is_writing=lambda: False))
+
+    assert bool(loop(SimpleNamespace(timeline=timeline, supervisor=supervisor, recovery=15), 0)) == is_a_loop
 
 
 def test_what_differs_between_two_new_objects_varies_by_itself():
