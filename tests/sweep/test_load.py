@@ -86,8 +86,8 @@ def test_the_time_left_comes_from_the_cases_so_far_and_the_budget():
     agenda = Agenda(["fail"], (1, 1))
     agenda.add_tests(["t"])
     assert status(agenda, 2, None) == "clean runs: 0 of 1 tests, 2 at once"
-    agenda.finish(agenda.take().case, Done([], [Observation({}, {}, {"create pods": 101}, seconds=1)]))
+    agenda.finish(agenda.take().case, Done([], [Observation({}, {}, {"create pods": 61}, seconds=1)]))
     agenda.finish(agenda.take().case, Done([]), seconds=6)
 
-    assert status(agenda, 2, None) == "cases: 1 of 101, 2 at once, about 5 min left"
-    assert status(agenda, 2, 30) == "cases: 1 of 101, 2 at once, about 36 s left"
+    assert status(agenda, 2, None) == "cases: 1 of 61, 2 at once, about 3 min left"
+    assert status(agenda, 2, 30) == "cases: 1 of 61, 2 at once, about 36 s left"
