@@ -1,7 +1,12 @@
+import os
+import shlex
+import shutil
+import stat
+
 import psutil
 import pytest
 
-from field.programs import PROGRAMS
+from field.programs import BUILD_FLAGS, PROGRAMS
 
 
 @pytest.fixture(scope="session")
@@ -17,3 +22,18 @@ def program():
         return PROGRAMS[name]
 
     return program
+
+
+@pytest.fixture(params=["rabbitmq", "jobset", "keda"])
+def checkout(request, program, tmp_path):
+    """A writable copy of each operator's source."""
+    copy = shutil.copytree(program(request.param).source, tmp_path / request.param)
+    for path in [copy, *copy.rglob("*")]:
+        path.chmod(path.stat().st_mode | stat.S_IWUSR)
+    return copy
+
+
+@pytest.fixture
+def go_env():
+    """With the flags of the first build, Go's cache has all but the operator's own packages."""
+    return os.environ | {"GOFLAGS": shlex.join(BUILD_FLAGS), "CGO_ENABLED": "0"}

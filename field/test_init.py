@@ -1,27 +1,13 @@
 """`kube-harness init` in a copy of each operator's source, and then pytest, as a newcomer would."""
 
-import os
-import shlex
-import shutil
-import stat
 import subprocess
 import sys
 
-import pytest
 
-from field.programs import BUILD_FLAGS
-
-
-@pytest.mark.parametrize("name", ["rabbitmq", "jobset", "keda"])
-def test_what_init_writes_passes_as_it_is(program, name, tmp_path, pytestconfig):
-    checkout = shutil.copytree(program(name).source, tmp_path / name)
-    for path in [checkout, *checkout.rglob("*")]:
-        path.chmod(path.stat().st_mode | stat.S_IWUSR)
-    # With the flags of the first build, Go's cache has all but the operator's own packages.
-    env = os.environ | {"GOFLAGS": shlex.join(BUILD_FLAGS), "CGO_ENABLED": "0"}
+def test_what_init_writes_passes_as_it_is(checkout, go_env, pytestconfig):
 
     def run(*words):
-        done = subprocess.run([sys.executable, "-m", *words], cwd=checkout, env=env, capture_output=True, text=True)
+        done = subprocess.run([sys.executable, "-m", *words], cwd=checkout, env=go_env, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 

@@ -7,7 +7,7 @@ import pytest
 from harness import HarnessError, expect
 from harness.checks import grants
 from harness.timeline.entries import Gap
-from tests.support.objects import config_map, pod, widget
+from tests.support.objects import config_map, pod
 from tests.support.puppet import PUPPET
 
 HELD = {"metadata": {"finalizers": ["example.com/held"]}}
@@ -16,16 +16,6 @@ HELD = {"metadata": {"finalizers": ["example.com/held"]}}
 @pytest.fixture
 def release():
     return PUPPET
-
-
-@pytest.fixture
-def one(kube, controller):
-    return kube.apply(widget(size=1))
-
-
-@pytest.fixture
-def path(kube):
-    return f"/apis/test.example/v1/namespaces/{kube.namespace}/widgets/one"
 
 
 @pytest.fixture

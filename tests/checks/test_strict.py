@@ -4,7 +4,7 @@ import pytest
 
 from harness import HarnessError
 from harness.checks.names import expand
-from tests.support.objects import config_map, widget
+from tests.support.objects import config_map
 from tests.support.puppet import PUPPET
 
 EARLY, LATE, LATER = "2030-01-01T00:00:00Z", "2030-01-02T00:00:00Z", "2030-01-03T00:00:00Z"
@@ -13,16 +13,6 @@ EARLY, LATE, LATER = "2030-01-01T00:00:00Z", "2030-01-02T00:00:00Z", "2030-01-03
 @pytest.fixture
 def release():
     return PUPPET
-
-
-@pytest.fixture
-def one(kube, controller):
-    return kube.apply(widget(size=1))
-
-
-@pytest.fixture
-def path(kube):
-    return f"/apis/test.example/v1/namespaces/{kube.namespace}/widgets/one"
 
 
 def test_all_stays_the_first_six():
