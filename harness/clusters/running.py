@@ -1,14 +1,14 @@
 """A running cluster of any kind, with its recorder and nodes. An xdist worker keeps one from test to test."""
 
 import asyncio
-import contextlib
 import functools
 import json
 import uuid
+from collections import defaultdict
 from pathlib import Path
 
-from harness.api.client import ApiError, Object
-from harness.api.discovery import CRDS, NODES, Resource
+from harness.api.client import Object
+from harness.api.discovery import CRDS, NAMESPACES, NODES, Resource
 from harness.api.schemas import Schemas
 from harness.clusters.config import ClusterConfig
 from harness.clusters.protocol import Backend, Settings
@@ -94,25 +94,29 @@ class RunningCluster:
         return True
 
     def finish_namespaces(self, namespaces: list[Version]) -> None:
-        """Empty terminating namespaces and let them go.
+        """Empty terminating namespaces and let them go. The caller has caught up, and looks for what stays.
 
         The namespace controller would wait five seconds first, in which the next test could not use the name, and
         then make a hundred requests for each.
         """
+        timeline = self.recorder.timeline
         names = {each.name for each in namespaces}
-        contents = {
-            (each.resource, each.namespace) for each in self.recorder.timeline.live() if each.namespace in names
-        }
+        contents: dict[str, list[Version]] = defaultdict(list)  # by the path of their collection
+        for each in timeline.live():
+            if each.namespace in names:
+                contents[each.resource.path(each.namespace)].append(each)
+        # To delete a collection, the server first lists it from etcd.
+        paths = [members[0].path if len(members) == 1 else path for path, members in contents.items()]
+
+        async def finalize(namespace: Version) -> None:
+            content = (timeline.find(namespace.uid, NAMESPACES) or namespace).object
+            if "deletionTimestamp" in content["metadata"]:
+                content["spec"]["finalizers"] = content["metadata"]["finalizers"] = []
+                await self.api.exchange("PUT", f"{namespace.path}/finalize", content)
 
         async def finish() -> None:
-            deletions = [self.api.exchange("DELETE", resource.path(namespace)) for resource, namespace in contents]
-            await asyncio.gather(*deletions, return_exceptions=True)  # what stays is found by the caller
-            for each in namespaces:
-                with contextlib.suppress(ApiError):
-                    content = await self.api.request("GET", each.path)
-                    if "deletionTimestamp" in content["metadata"]:
-                        content["spec"]["finalizers"] = content["metadata"]["finalizers"] = []
-                        await self.api.exchange("PUT", f"{each.path}/finalize", content)
+            await asyncio.gather(*(self.api.exchange("DELETE", path) for path in paths), return_exceptions=True)
+            await asyncio.gather(*map(finalize, namespaces), return_exceptions=True)
 
         loop.run(finish())
 

@@ -112,13 +112,13 @@ class Pristine:
                 # The controller manager makes these a moment after it starts, and a test may have changed them since.
                 record = [*timeline.baseline, *timeline.of(Version)]
                 self.adopt(next((each for each in record if each.uid == version.uid), version))
-        live = {version.uid for version in timeline.live()}
+        live = {version.uid: version.revision for version in timeline.live()}
         for was in list(self._objects.values()):
+            if live.get(was.uid) == was.revision:
+                continue
+            if was.resource in (NODES, EVENTS) or not self._cluster.may_change(was):
+                continue
             now = timeline.find(was.uid, was.resource)
-            if was.resource in (NODES, EVENTS) or (now and now.revision == was.revision and not now.deleted):
-                continue
-            if not self._cluster.may_change(was):
-                continue
             if was.uid not in live and (now or self._cluster.is_disposable):
                 if not self._looks_after_itself(was):
                     drift.missing.append(was)

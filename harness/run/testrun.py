@@ -175,6 +175,8 @@ class TestRun:
 
     def _adopt_standstill(self) -> None:
         """Ending the controller scales its Deployment down, and lifts its webhooks."""
+        if not self.supervisor.installed:
+            return
         self.cluster.catch_up()
         provenance, pristine = self.recording.provenance, self._environment.pristine
         for each in self.supervisor.installed:
