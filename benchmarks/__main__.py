@@ -71,8 +71,15 @@ def main(words: list[str]) -> None:
     if not rows:
         sys.exit(f"No benchmark is named so. There are: {'; '.join(row.name for row in ROWS)}.")
     print(f"{'':38}{'ours':>10}  {'baseline':>10}  {'':24}{'ratio':>7}  {'at most':>7}")
+    failures = []
     for row in rows:
-        print(f"{row.name:38}{_outcome(row)}", flush=True)
+        try:
+            print(f"{row.name:38}{_outcome(row)}", flush=True)
+        except (RuntimeError, HarnessError) as error:
+            print(f"{row.name:38}FAILED, see below", flush=True)
+            failures.append(f"{row.name}: {error}")
+    if failures:
+        sys.exit("\n\n".join(failures))
 
 
 def _outcome(row: Row) -> str:

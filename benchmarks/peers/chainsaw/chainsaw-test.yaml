@@ -36,15 +36,12 @@ spec:
   steps:
   - try:
     - apply: {file: website.yaml}
-    - patch:
-        resource:
-          apiVersion: web.example.com/v1
-          kind: Website
-          metadata: {name: shop}
-          spec: {image: "shop:latest"}
-        expect:
-        - check:
-            (contains($error, 'must be pinned')): true
+    # Chainsaw's own `patch` sends a resourceVersion, and doesn't retry a conflict where an error is expected.
+    - command:
+        entrypoint: kubectl
+        args: [patch, website, shop, --namespace=$NAMESPACE, --type=merge, '--patch={"spec": {"image": "shop:latest"}}']
+        check:
+          (contains($stderr, 'must be pinned')): true
 ---
 apiVersion: chainsaw.kyverno.io/v1alpha1
 kind: Test
