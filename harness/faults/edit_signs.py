@@ -1,14 +1,17 @@
-"""What the record shows of an edit: where it led, and whether the controller crashed, looped or said no."""
+"""What the record shows of an edit: where it led, and whether the controller crashed, looped or said no.
+
+No field tells that a controller has declined an edit, so this reads its words. They only ever excuse a difference,
+which is then counted in the summary and shown with those words.
+"""
 
 import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from harness.api.discovery import EVENTS
 from harness.faults.edit import WORD, Edit
 from harness.faults.world.stage import QUIET, Stage
-from harness.faults.world.survey import Picture
+from harness.faults.world.survey import ROUTINE_ERROR, Picture
 from harness.timeline.crashes import crash_in
 from harness.timeline.entries import LogLine, Request, Version
 from harness.timeline.facts import Facts
@@ -21,7 +24,6 @@ _SAYS_NO = re.compile(
 )
 _GOOD_WHEN_FALSE = re.compile(r"fail|error|invalid|degraded|stalled|blocked|missing", re.IGNORECASE)
 _LOGGED_ERROR = re.compile(r'\bERROR\b|level"?[=:] ?"?error|^E\d{4} |Reconciler error')
-_ROUTINE_ERROR = re.compile(r"has been modified|already exists|being terminated|StorageError|context canceled")
 _STOPS_THE_WORK = re.compile(r"pause|suspend|hibernat|freeze|frozen|dry_?run|managed(by)?$|managementstate", re.I)
 _KEEPS_THINGS = re.compile(
     r"delet|orphan|retain|reclaim|preserve|keep(?!.?alive)|prune|clean.?up|finalizer|owner.?ref|terminat(e|ion.?pol)",
@@ -51,7 +53,7 @@ class Resting:
 
 def resting(stage: Stage, subject: Version, position: int) -> Resting:
     mask = stage.survey.mask()
-    complaints = {mask(each) for each in _in_status(subject) | _warnings(stage, position)}
+    complaints = {mask(each) for each in _in_status(subject) | stage.survey.warnings(position)}
     troubles = {mask(each) for each in _refused_writes(stage, position) | _logged_errors(stage, position)}
     return Resting(position, stage.survey.picture(), stage.survey.statuses([subject]), complaints, troubles)
 
@@ -66,8 +68,9 @@ def why_not_comparable(edit: Edit, before: Resting, edited: Resting, fresh: Rest
     trouble = (fresh.complaints - before.complaints) | (fresh.troubles if not before.troubles else set())
     if lacking and trouble:
         return f"The controller can't serve a new object with this spec either: {min(trouble)}"
-    if lacking and _other_states(before.picture, fresh.picture):
-        return f"A new object with this spec doesn't get as far: {_other_states(before.picture, fresh.picture)[0]}"
+    short_of = _other_settled_states(before.picture, fresh.picture)
+    if lacking and short_of:
+        return f"A new object with this spec doesn't get as far: {short_of[0]}"
     is_switched_off = not fresh.picture.asked and isinstance(edit.value, bool) and len(edit.path) == 2
     if _STOPS_THE_WORK.search(str(edit.path[-1])) or is_switched_off:
         return "With this spec the controller leaves the object alone"
@@ -111,19 +114,21 @@ def ways_from(stage: Stage, before: Picture, now: Picture) -> list[str]:
                 lines.append(f"{role} {name}: expected nothing, got True")
     # On a busy machine, `before` may have caught the object on its way to where the clean runs end.
     assert stage.clean_runs
-    unusual = {role: state for role, state in now.states.items() if state != stage.clean_runs.endings[0].get(role)}
-    return lines + _other_states(before, replace(now, states=unusual))
+    unusual = {}
+    for role, state in before.states.items():
+        if role in now.states and now.states[role] != stage.clean_runs.endings[0].get(role):
+            unusual[role] = state
+    return lines + _other_settled_states(replace(before, states=unusual), now)
 
 
-def _other_states(before: Picture, now: Picture) -> list[str]:
-    lines = []
-    for role, wanted in before.states.items():
-        found = now.states.get(role, {})
-        for name in sorted(wanted.keys() & found.keys()):
-            is_unsure = wanted[name] == "Unknown" or "progressing" in name.lower()
-            if wanted[name] != found[name] and not is_unsure:
-                lines.append(f"{role} {name}: expected {wanted[name]}, got {found[name]}")
-    return lines
+def _other_settled_states(before: Picture, now: Picture) -> list[str]:
+    """Less the conditions that say only that work was under way."""
+    settled: dict[str, dict[str, str]] = {}
+    for role, state in before.states.items():
+        for name, value in state.items():
+            if value != "Unknown" and "progressing" not in name.lower():
+                settled.setdefault(role, {})[name] = value
+    return replace(before, states=settled).other_states(now)
 
 
 def varying(first: Facts, second: Facts) -> set[str]:
@@ -194,17 +199,6 @@ def _in_status(subject: Version) -> set[str]:
     return {text for text in said if _SAYS_NO.search(text)}
 
 
-def _warnings(stage: Stage, position: int) -> set[str]:
-    said = set()
-    for version in stage.timeline.of(Version, position):
-        if version.resource == EVENTS and stage.timeline.provenance.is_the_controllers(version.uid):
-            event = version.object
-            text = f"Warning {event.get('reason')}: {event.get('message')}"
-            if event.get("type") in ("Warning", "Error") and not _ROUTINE_ERROR.search(text):
-                said.add(text[:_WIDTH])
-    return said
-
-
 def _refused_writes(stage: Stage, position: int) -> set[str]:
     last = {each.series: each for each in stage.timeline.of(Request, position) if each.is_write}
     refused = [each for each in last.values() if each.has_failed and each.code != 409]
@@ -213,5 +207,5 @@ def _refused_writes(stage: Stage, position: int) -> set[str]:
 
 def _logged_errors(stage: Stage, position: int) -> set[str]:
     lines = [each.text for each in stage.timeline.of(LogLine, position)]
-    errors = [line for line in lines if _LOGGED_ERROR.search(line) and not _ROUTINE_ERROR.search(line)]
+    errors = [line for line in lines if _LOGGED_ERROR.search(line) and not ROUTINE_ERROR.search(line)]
     return {f"it logs {errors[-1][:_WIDTH]}"} if errors else set()

@@ -36,7 +36,7 @@ class Observer:
         actions = Counter({name: len(of_one_name) for name, of_one_name in writes.items()})
         for (event, resource, group), met in self.census.met.copy().items():
             actions[self._name(event, resource, group)] += len(met)
-        idle, repeats = self._dull_writes(writes)
+        idle, repeats = ({}, {}) if self._stage.clean_runs else self._dull_writes(writes)  # only the plan needs them
         return Observation(
             state=end_state((version for version in objects if not version.deleted), mask),
             churn=dict(churn),

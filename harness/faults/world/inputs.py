@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator
 
 from harness.api.calls import Address
 from harness.api.client import ApiError, Object
-from harness.api.discovery import CRDS, EVENTS, NAMESPACES, PODS
+from harness.api.discovery import CRDS, NAMESPACES, PODS
 from harness.faults.base import Alarm, NotReached
 from harness.faults.catalogue import END, FaultSpec
 from harness.faults.world.stage import Checkpoint, Stage
 from harness.faults.world.strike import Strike, first_and_last
-from harness.faults.world.survey import Picture, state_of
+from harness.faults.world.survey import state_of
 from harness.host import loop
 from harness.nodes.protocol import PodRule
 from harness.timeline.entries import Version, Write
@@ -68,9 +68,12 @@ class Replaying(Strike):
             raise Alarm(headline, found)
 
     def _told(self) -> set[str]:
-        """What the controller says of the test's objects now, and its warnings since the last edit."""
-        edits = [write for writes in self.stage.inputs() for write in writes if _is_edit(self.stage, write)]
-        return said(self.stage.survey.own()) | warnings(self.stage, edits[0].at) if edits else set()
+        """What the controller says of the test's objects now, and its warnings since the first edit."""
+        stage = self.stage
+        for write in itertools.chain(*stage.inputs()):
+            if _is_edit(stage, write):
+                return said(stage.survey.own()) | stage.survey.warnings(stage.timeline.entries.index(write))
+        return set()
 
 
 class Recreate(Replaying):
@@ -100,7 +103,7 @@ class Recreate(Replaying):
 
         def problems() -> list[str]:
             now = stage.survey.picture()
-            return stage.differences(before, now) + _other_states(before, now)
+            return stage.differences(before, now) + before.other_states(now)
 
         headline = f"{old.title} was deleted and made again, and does not reach the state of the old one"
         self._require_alike(problems, told, headline)
@@ -203,7 +206,7 @@ class Undo(Strike):
         assert self._rule
         stage.rest()
         told = said(stage.survey.own()) | said(list(self._originals.values()))
-        began = stage.timeline.now()
+        position = len(stage.timeline.entries)
         nodes.remove_rule(self._rule)
         self._free_pods_of_old_templates()
         for write in {each.uid: each for each in stage.inputs()[self._inputs_before]}.values():
@@ -212,10 +215,10 @@ class Undo(Strike):
 
         def problems() -> list[str]:
             now = stage.survey.picture()
-            return stage.differences(self._before, now) + _other_states(self._before, now)
+            return stage.differences(self._before, now) + self._before.other_states(now)
 
         found = stage.until_right(problems)
-        refusals = (said(stage.survey.own()) - told) | warnings(stage, began)
+        refusals = (said(stage.survey.own()) - told) | stage.survey.warnings(position)
         if found and refusals:
             self.remark = f"The controller refused to go back, and said so: {min(refusals)}"
         elif found:
@@ -268,30 +271,6 @@ def said(versions: list[Version]) -> set[str]:
         for name, value in state_of(version, with_reasons=True).items():
             words.add(f"{version.resource.kind} {name} {value}")
     return words
-
-
-def warnings(stage: Stage, since: float) -> set[str]:
-    """The controller's own Warning Events."""
-    words = set()
-    for version in stage.timeline.latest(EVENTS):
-        event = version.object
-        is_its_own = stage.timeline.provenance.is_the_controllers(version.uid)
-        if is_its_own and version.at >= since and event.get("type") == "Warning":
-            words.add(f"Warning {event.get('reason')}: {event.get('message')}")
-    return words
-
-
-def _other_states(before: Picture, now: Picture) -> list[str]:
-    """A condition that only one of them has may be history, such as that of an edit."""
-    lines = []
-    for role, wanted in before.states.items():
-        found = now.states.get(role, {})
-        if wanted and not found:
-            lines.append(f"{role}: it has no phase and no condition")
-        for name in sorted(wanted.keys() & found.keys()):
-            if wanted[name] != found[name]:
-                lines.append(f"{role} {name}: expected {wanted[name]}, got {found[name]}")
-    return lines
 
 
 def _life_of(address: Address, inputs: list[list[Write]]) -> list[Write]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from harness.api.client import Object
-from harness.api.discovery import CRDS, NAMESPACES, PODS
+from harness.api.discovery import CRDS, EVENTS, NAMESPACES, PODS
 from harness.timeline.entries import TEST, Version
 from harness.timeline.facts import Facts, Mask, facts_of
 from harness.timeline.recording import Recording
@@ -21,6 +21,10 @@ _UID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ENDINGS = {"Succeeded", "Complete", "Completed", "Failed", "Finished"}
 _COUNTERS = re.compile(r"kubernetes\.io/|revision|generation", re.IGNORECASE)
 _TOKEN_VOLUME = "kube-api-access-"
+_LONGEST_WARNING = 300
+
+# The server's and Go's own words for the races that any controller loses now and then.
+ROUTINE_ERROR = re.compile(r"has been modified|already exists|being terminated|StorageError|context canceled")
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,18 @@ class Picture:
     asked: Facts  # what the controller asks for: its children's specs, labels, annotations and data
     ready: Counter[str]  # how many pods of each role are Ready
     states: dict[str, dict[str, str]]  # the phase and conditions of each of the test's objects
+
+    def other_states(self, now: "Picture") -> list[str]:
+        """How a later picture differs in them. A condition that only one has may be history, as that of an edit."""
+        lines = []
+        for role, wanted in self.states.items():
+            found = now.states.get(role, {})
+            if wanted and not found:
+                lines.append(f"{role}: it has no phase and no condition")
+            for name in sorted(wanted.keys() & found.keys()):
+                if wanted[name] != found[name]:
+                    lines.append(f"{role} {name}: expected {wanted[name]}, got {found[name]}")
+        return lines
 
 
 class Survey:
@@ -120,6 +136,17 @@ class Survey:
     def asked(self, *, also_gone: bool = False) -> Facts:
         mask = self.mask()
         return facts_of(((each, _as_asked(each)) for each in self.children(also_gone=also_gone)), mask)
+
+    def warnings(self, position: int) -> set[str]:
+        """The controller's own Warning Events from this place in the timeline on, but for those of a usual race."""
+        said = set()
+        for version in self._timeline.of(Version, position):
+            if version.resource == EVENTS and self._timeline.provenance.is_the_controllers(version.uid):
+                event = version.object
+                text = f"Warning {event.get('reason')}: {event.get('message')}"
+                if event.get("type") in ("Warning", "Error") and not ROUTINE_ERROR.search(text):
+                    said.add(text[:_LONGEST_WARNING])
+        return said
 
     def picture(self) -> Picture:
         ready = Counter(self.role(pod) for pod in self.pods() if is_ready(pod))
