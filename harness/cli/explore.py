@@ -12,6 +12,7 @@ from pathlib import Path
 
 from rich.console import Console
 
+from harness.checks.names import UNUSED_GRANTS
 from harness.cli import sweep
 from harness.cli.starter import suite
 from harness.cli.starter.layout import Layout
@@ -57,7 +58,8 @@ def run(arguments: argparse.Namespace) -> int:
     earlier = sweep.earlier_results(arguments)
     if not any(word.startswith("--harness-checks=") for word in words):
         words.append("--harness-checks=strict")
-    checks = [word for word in words if word.startswith("--harness-checks=")][-1].partition("=")[2]
+    listed = [word for word in words if word.startswith("--harness-checks=")][-1].partition("=")[2]
+    checks = [name for name in listed.replace(",", " ").split() if name != UNUSED_GRANTS] or ["all"]
 
     conftest = _conftest()
     folder = conftest.parent if conftest.parent.name == keeping.FOLDER else conftest.parent / keeping.FOLDER
@@ -87,11 +89,11 @@ def run(arguments: argparse.Namespace) -> int:
             for group in results.by_cause(swept_results, ALARM):
                 alarm = keeping.shortest(group, itinerary.script_of)
                 script = itinerary.script_of(alarm.test)
-                command = keeping.keep(alarm, script, folder, options, checks.replace(",", " ").split() or ["all"])
+                command = keeping.keep(alarm, script, folder, options, checks)
                 itinerary.results[alarm.case] = dataclasses.replace(alarm, replay=command)
             _say(f"It took {duration(time.monotonic() - began)}, with up to {driver.most_at_once} at once.")
             _publish(arguments, scouted, itinerary, driver, folder)
-    if any(each.verdict == ALARM and (each.fault or each in at_once) for each in itinerary.results.values()):
+    if any(each.verdict == ALARM and each.is_a_case for each in itinerary.results.values()):
         return 1
     if not coverage.has_met_the_controller(scouted.subjects, itinerary):
         raise HarnessError(
@@ -119,7 +121,9 @@ def _split(words: list[str]) -> tuple[list[Path], list[str]]:
     paths, options = [], list[str]()
     for word in words:
         awaits_value = bool(options) and options[-1].startswith("-") and not _SWITCH.fullmatch(options[-1])
-        if word.startswith("-") or (awaits_value and not options[-1].startswith("--harness-")):
+        if awaits_value and options[-1].startswith("--") and _holds_yaml(Path(word)):
+            paths.append(Path(word))  # the option is a switch that we don't know of
+        elif word.startswith("-") or (awaits_value and not options[-1].startswith("--harness-")):
             options.append(word)
         elif awaits_value:
             options[-1] += f"={word}"
@@ -129,6 +133,13 @@ def _split(words: list[str]) -> tuple[list[Path], list[str]]:
         if word.partition("=")[0] in ("--harness-fault", "--harness-run", "--harness-suite"):
             raise HarnessError(f"explore makes its own tests and faults, so it takes no {word.partition('=')[0]}.")
     return paths, options
+
+
+def _holds_yaml(path: Path) -> bool:
+    with contextlib.suppress(OSError):  # such as a name that is too long
+        files = path.iterdir() if path.is_dir() else [path]
+        return any(each.suffix in (".yaml", ".yml") and each.is_file() for each in files)
+    return False
 
 
 def _conftest() -> Path:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from harness.explore.edits import top_field_of
 from harness.explore.itinerary import Itinerary
-from harness.explore.scouting import Specimen
+from harness.explore.visit import Specimen
 from harness.faults.edit import CHANGED, DECLINED, NO_EFFECT, REFUSED
 from harness.sweep.results import NOT_REACHED
 from harness.sweep.summary import many

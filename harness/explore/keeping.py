@@ -12,7 +12,7 @@ from harness.explore.scripts import Script
 from harness.faults.catalogue import EDIT, FaultSpec
 from harness.sweep import results
 from harness.sweep.commands import for_any_run
-from harness.sweep.results import ALARM, Result
+from harness.sweep.results import ALARM, ON_A_SAMPLE, Result
 
 FOLDER = "explored"
 SWEPT = "explored_samples.py"  # not a name that pytest collects unasked
@@ -35,7 +35,8 @@ def alarms_with_no_fault(tests: Sequence[Script], folder: Path, options: Sequenc
             reason = f"After {script.subject.candidate} is made: {reason}"
             file = _write(folder, dataclasses.replace(script, name=name), markers, reason)
             cause = f"{check} {script.subject.candidate.main['kind']}"
-            found.append(Result(f"{file}::{name}", "", ALARM, reason, _command(file, options), 0, cause=cause))
+            replay = _command(file, options)
+            found.append(Result(f"{file}::{name}", "", ALARM, reason, replay, 0, cause=cause, effect=ON_A_SAMPLE))
     return found
 
 

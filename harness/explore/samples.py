@@ -6,7 +6,7 @@ Each comes with what it refers to, and is moved to the namespace in which the co
 import copy
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -78,9 +78,9 @@ class Candidate:
                 found.append(holder[key])
         return list(dict.fromkeys(found))
 
-    def with_stand_ins(self) -> "Candidate":
-        """With a Secret or a ConfigMap for each that it names and doesn't come with."""
-        present = {title(each) for each in self.companions}
+    def with_stand_ins(self, but: Iterable[str] = ()) -> "Candidate":
+        """With a Secret or a ConfigMap for each that it names and doesn't come with. `but` has titles to leave out."""
+        present = {*but, *map(title, self.companions)}
         made: dict[str, Object] = {}
         for kind, name, key in _stores_named_in(self.main.get("spec")):
             if f"{kind}/{name}" not in present and _NAME.fullmatch(name):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from harness.api.client import Object
 from harness.explore.samples import OWN_NAMESPACE
-from harness.explore.scouting import Specimen
+from harness.explore.visit import Specimen
 from harness.projects.objects import name_of
 
 _WIDTH = 110

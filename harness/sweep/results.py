@@ -26,6 +26,7 @@ PASS, ALARM, SLOW, UNSTABLE, NOT_REACHED, ERROR = VERDICTS = (
     "not-reached",
     "error",
 )
+ON_A_SAMPLE = "sample"  # marks what explore found with no fault
 _GRAVITY = (NOT_REACHED, PASS, SLOW, ERROR, UNSTABLE, ALARM)
 _FORMS = {"test": str, "fault": str, "verdict": str, "reason": str, "replay": str, "seconds": int | float}
 _OPTIONAL_TEXTS = ("waiver", "cause", "timeline", "effect")
@@ -55,11 +56,16 @@ class Result:
     timeline: str = ""  # the path of the whole timeline's page
     differences: tuple[Difference, ...] = ()
     moments: tuple[Moment, ...] = ()
-    effect: str = ""  # of an edit: "refused", "declined", "none" or "changed"
+    effect: str = ""  # of an edit: "refused", "declined", "none" or "changed"; or ON_A_SAMPLE
 
     @property
     def case(self) -> Case:
         return Case(self.test, self.fault)
+
+    @property
+    def is_a_case(self) -> bool:
+        """Whether it judges the controller. A test of the user's that fails with no fault may itself be wrong."""
+        return bool(self.fault) or self.effect == ON_A_SAMPLE
 
     @property
     def word(self) -> str:
@@ -90,7 +96,7 @@ def exit_code(results: Iterable[Result]) -> int:
     """1 blames the controller. 2 says that the sweep could not show what it was asked to."""
     of_cases, of_clean_runs = set[str](), set[str]()
     for result in results:
-        (of_cases if result.fault else of_clean_runs).add(result.verdict)
+        (of_cases if result.is_a_case else of_clean_runs).add(result.verdict)
     if of_clean_runs & {ALARM, ERROR}:
         return 2
     if (of_cases | of_clean_runs) & {ALARM, UNSTABLE}:

@@ -56,6 +56,7 @@ def shops(tmp_path, pytestconfig):
 
 def test_the_first_edit_finds_a_field_that_counts_only_at_creation(shops):
     words = "--faults edit -n 1 --budget 0.1 --json out.json --harness-recovery 1 --bug only-at-creation"
+    words += " --harness-checks strict,unused-grants"
     option = 'def pytest_addoption(parser):\n    parser.addoption("--bug", required=True)\n\n\n@pytest.fixture'
     shops.change("conftest.py", "@pytest.fixture", option)
 
@@ -65,7 +66,8 @@ def test_the_first_edit_finds_a_field_that_counts_only_at_creation(shops):
     assert (code, case["fault"], case["verdict"]) == (1, 'edit spec.currency="USD" Shop/corner', "alarm")
     assert 'ConfigMap/corner data.currency: expected "USD", got "EUR"' in said
     assert "Shop: 1 edit of 1 of its 9 fields" in said and "20 cases by --budget (20 edit)" in said
-    assert repr(case["fault"]) in (shops.folder / case["replay"].split()[1]).read_text()
+    kept = (shops.folder / case["replay"].split()[1]).read_text()
+    assert repr(case["fault"]) in kept and 'harness_checks("strict")' in kept
     assert case["replay"].endswith(".py --harness-recovery=1 --bug only-at-creation")
 
 
@@ -79,6 +81,8 @@ def test_a_sample_that_the_server_refuses_is_an_error(shops):
 
 def test_what_needs_no_cluster_is_refused_at_once(shops):
     assert "There is no missing.yaml" in shops.error_of("missing.yaml")
+    (shops.folder / "broken.yaml").write_text("{")
+    assert "broken.yaml" in shops.error_of("--showlocals broken.yaml").splitlines()[0]
     (shops.folder / "conftest.py").unlink()
     assert "No Go, Rust or Python program was found" in shops.error_of()
     assert not (shops.folder / "explored").exists()
@@ -120,12 +124,25 @@ def test_the_fix_raises_no_alarm_in_any_edit(shops):
 def test_a_placeholder_gives_way_to_the_schema_whose_smallest_object_shows_a_crash(shops):
     (shops.folder / SAMPLE).write_text("apiVersion: test.example/v1\nkind: Shop\nmetadata: {name: x}\nspec:\n")
 
-    code, said = shops.run("kube-harness explore --faults edit --budget 1 -n 1", "crash")
+    code, said = shops.run("kube-harness explore --faults edit --budget 1 -n 1 --json out.json", "crash")
 
     assert code == 1 and "After Shop/sample from the schema of shops.test.example is made" in said
     assert "1 case in 1 test" in said  # on an object that has the block
     [file] = shops.folder.glob("explored/test_*_ends_the_controller.py")
     assert [shops.run(f"pytest {file}", bug)[0] for bug in ("crash", "")] == [1, 0]
+    assert shops.run("kube-harness sweep --merge out.json")[0] == 1
+
+
+@pytest.mark.planted
+def test_what_a_sample_names_gets_no_stand_in_if_the_controller_makes_it(shops):
+    fields = "configMapName: {type: string}\n                tillSecret: {type: string}\n                motto:"
+    shops.change("deploy/crd.yaml", "motto:", fields)
+    shops.change(SAMPLE, "  prices:", "  configMapName: corner\n  tillSecret: till\n  prices:")
+
+    code, _ = shops.run("kube-harness explore --faults edit --budget 0.1 -n 1")
+
+    swept = (shops.folder / "explored/explored_samples.py").read_text()
+    assert code == 0 and '"kind": "Secret"' in swept and '"kind": "ConfigMap"' not in swept
 
 
 @pytest.mark.planted

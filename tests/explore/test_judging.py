@@ -8,8 +8,8 @@ import pytest
 from harness.explore.edits import PlannedEdit
 from harness.explore.itinerary import Itinerary
 from harness.explore.samples import Candidate
-from harness.explore.scouting import Specimen
 from harness.explore.scripts import scripts_of
+from harness.explore.visit import Specimen
 from harness.faults.catalogue import FaultSpec
 from harness.faults.edit import Edit
 from harness.faults.edit_signs import Resting, loop, varying, why_not_comparable
