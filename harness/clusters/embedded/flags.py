@@ -27,8 +27,8 @@ def etcd() -> list[str]:
         f"--listen-peer-urls={_ETCD_PEER}",
         f"--initial-advertise-peer-urls={_ETCD_PEER}",
         f"--initial-cluster=default={_ETCD_PEER}",
-        "--heartbeat-interval=10",  # even a lone member waits for an election
-        "--election-timeout=50",
+        "--heartbeat-interval=20",  # even a lone member waits for an election, but each tick costs while it idles
+        "--election-timeout=100",
         "--unsafe-no-fsync",
         "--snapshot-count=10000",
     ]
