@@ -1,8 +1,10 @@
 """`--harness-fault` and the marker `harness_fault`: each test runs clean, as in a sweep, and then once with the fault.
 
 The clean runs are made afresh each time. A stored baseline would go stale with the very fix that is being tried.
+Only the repetitions that pytest-repeat makes of one test share them.
 """
 
+import copy
 from collections.abc import Generator
 
 import pytest
@@ -16,6 +18,7 @@ __tracebackhide__ = True
 
 
 _FAULT = pytest.StashKey[FaultSpec]()
+_REPETITION = "__pytest_repeat_step_number"
 
 
 @pytest.hookimpl(trylast=True)
@@ -52,18 +55,18 @@ class Replay:
     def __init__(self, fault: FaultSpec | None) -> None:
         """With no fault, it is for the marked tests alone."""
         self._fault = fault
+        self._learnt: dict[tuple[object, ...], Outcome] = {}  # the last test's case, before it was run
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         fault = self._fault or item.stash.get(_FAULT, None)
         if fault and trials.is_sweepable(item) and trials.OUTCOME not in item.stash:
-            clean = trials.run_clean(item)
-            if all(map(trials.has_passed, clean)):
-                baseline, control = trials.baseline_of(clean), None
-                if fault.control:
-                    control = trials.run_again(item, Outcome(fault.control, baseline), item)
-                    baseline = after_control(baseline, control)
-                item.stash[trials.OUTCOME] = Outcome(fault, baseline, control=control)
+            case = (fault, *_less_repetition(item))
+            if case not in self._learnt:
+                outcome = _prepare(item, fault)
+                self._learnt = {case: outcome} if outcome else {}
+            if case in self._learnt:
+                item.stash[trials.OUTCOME] = copy.copy(self._learnt[case])
         return (yield)
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
@@ -95,3 +98,23 @@ class Replay:
         """So that the last line reads "1 failed, 3 clean"."""
         word = getattr(report, "harness_word", "")
         return (word, ".", word.upper()) if word else None
+
+
+def _prepare(item: pytest.Item, fault: FaultSpec) -> Outcome | None:
+    """Makes the clean runs and the control run. None if the test does not pass with no fault."""
+    clean = trials.run_clean(item)
+    if not all(map(trials.has_passed, clean)):
+        return None
+    baseline, control = trials.baseline_of(clean), None
+    if fault.control:
+        control = trials.run_again(item, Outcome(fault.control, baseline), item)
+        baseline = after_control(baseline, control)
+    return Outcome(fault, baseline, control=control)
+
+
+def _less_repetition(item: pytest.Item) -> tuple[object, ...]:
+    """The same for each repetition of a test, and for no other test."""
+    params = dict(item.callspec.params) if hasattr(item, "callspec") else {}
+    if params.pop(_REPETITION, None) is None:
+        return (item,)
+    return item.nodeid.partition("[")[0], *map(id, params.values())
