@@ -57,7 +57,7 @@ class Call:
             namespace, parts = parts[1], parts[2:]
         plural, name, sub = [*parts, "", ""][:3]
         if not name and verb == "get":
-            verb = "watch" if _is_set(query, "watch") else "list"
+            verb = "watch" if is_set(query, "watch") else "list"
         elif not name and verb == "delete":
             verb = "deletecollection"
         steps = [found["root"], namespace and f"namespaces/{namespace}", plural, name]
@@ -71,7 +71,7 @@ class Call:
             allows_stale=verb == "list" and query.get("resourceVersion") == "0",
             is_dry_run="dryRun" in query,
             creates=verb == "create" and not sub,
-            is_streamed_list=verb == "watch" and _is_set(query, "sendInitialEvents"),
+            is_streamed_list=verb == "watch" and is_set(query, "sendInitialEvents"),
         )
 
     def __str__(self) -> str:
@@ -110,6 +110,6 @@ class Call:
         return self.stores and not self.is_chatter
 
 
-def _is_set(query: Mapping[str, str], name: str) -> bool:
+def is_set(query: Mapping[str, str], name: str) -> bool:
     """As the server reads a boolean."""
     return query.get(name, "false").lower() not in ("false", "0")

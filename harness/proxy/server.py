@@ -24,10 +24,10 @@ from harness.api.client import ApiError, Object, Sent
 from harness.api.discovery import LEASES
 from harness.host import loop
 from harness.proxy.gate import LONGEST_LINE, Gate
-from harness.proxy.rules import DelayWatch, Fail, Forward, MissEvents, Reply, Rule
+from harness.proxy.rules import DelayWatch, Forward, MissEvents, Reply, Rule
 from harness.proxy.statuses import status
 from harness.proxy.tunnel import tunnel
-from harness.proxy.watches import Watch, is_websocket
+from harness.proxy.watches import Watch
 from harness.proxy.wire import Gist, summarize, uids_in
 from harness.timeline.entries import TEST, Request, Write
 from harness.timeline.recorder import Recorder
@@ -91,8 +91,7 @@ class Proxy:
             if rule.acts_on(gate.actor):
                 gate.rules.append(rule)
                 for watch in gate.watches:
-                    if isinstance(rule, Fail) and rule.matches(watch.call):  # it must come back to be refused
-                        watch.cut()
+                    watch.meet(rule)
 
     def remove(self, rule: Rule) -> None:
         if rule not in self.rules:
@@ -154,7 +153,8 @@ class Proxy:
         try:
             await self._foresee_creation(exchange)
             forward: Forward = functools.partial(self._forward, exchange)
-            for rule in reversed(gate.rules):
+            exchange.rules = list(gate.rules)
+            for rule in reversed(exchange.rules):
                 if rule.matches(call):
                     forward = functools.partial(rule.intercept, call, forward)
             reply = await forward() if gate.is_open else Reply(0, lost=True)
@@ -186,7 +186,7 @@ class Proxy:
         if not exchange.gate.is_open or not request.transport or request.transport.is_closing():
             return Reply(0, lost=True)
         # A watch over WebSocket is a plain one towards the server, so that faults reach its events.
-        if "Upgrade" in request.headers and not (call.verb == "watch" and is_websocket(request)):
+        if "Upgrade" in request.headers and call.verb != "watch":
             return Reply(101)
         if call.verb in WRITES:
             self._unrecorded.add(exchange)
@@ -242,6 +242,9 @@ class Proxy:
         if exchange.call.verb == "watch":
             watch = Watch(exchange.call, exchange.request, upstream, exchange.gate.rules)
             exchange.gate.add_watch(watch)
+            for rule in exchange.gate.rules:
+                if rule not in exchange.rules:
+                    watch.meet(rule)
             try:
                 return await watch.serve(response)
             except Exception:
@@ -294,6 +297,7 @@ class _Exchange:
         self.request = request
         self.call = call
         self.body = body
+        self.rules: list[Rule] = []  # those that were in force when it was sent on
         self.stream: aiohttp.ClientResponse | None = None
         self.recorded = asyncio.Event()
 

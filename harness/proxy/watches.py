@@ -9,8 +9,8 @@ from collections.abc import Awaitable, Callable
 import aiohttp
 from aiohttp import web
 
-from harness.api.calls import Call
-from harness.proxy.rules import DelayWatch, MissEvents, Rule
+from harness.api.calls import Call, is_set
+from harness.proxy.rules import DelayWatch, Fail, MissEvents, Rule
 from harness.proxy.statuses import status
 from harness.proxy.wire import watch_format
 
@@ -18,7 +18,7 @@ _BACKLOG = 2000  # events; past it we stop reading, and the server waits
 _END_OF_LIST = b"k8s.io/initial-events-end"  # an annotation on a bookmark, spelt alike in every encoding
 
 
-def is_websocket(request: web.BaseRequest) -> bool:
+def _is_websocket(request: web.BaseRequest) -> bool:
     return web.WebSocketResponse().can_prepare(request).ok
 
 
@@ -35,14 +35,15 @@ class Watch:
         self._format = watch_format(upstream.content_type)
         self._queue: asyncio.Queue[tuple[float, bytes] | None] = asyncio.Queue(_BACKLOG)
         self._hurry = asyncio.Event()
-        self._is_listing = call.is_streamed_list
+        # Without bookmarks nothing marks the end of the list, so its objects count as events, as in a plain watch.
+        self._is_listing = call.is_streamed_list and is_set(request.query, "allowWatchBookmarks")
         self._is_withholding = False
         self._last_words = b""
         self._failure: Exception | None = None
 
     async def serve(self, response: web.StreamResponse) -> web.StreamResponse:
         """Pass the events on until either side ends. A client that asked for a WebSocket gets one instead."""
-        if is_websocket(self._request):
+        if _is_websocket(self._request):
             return await self._serve_websocket()
         with contextlib.suppress(ConnectionError):
             await response.prepare(self._request)
@@ -52,6 +53,11 @@ class Watch:
     def cut(self) -> None:
         """End the watch. The client resumes it, and misses nothing."""
         self._upstream.close()
+
+    def meet(self, rule: Rule) -> None:
+        """Hear of a rule that came too late for the request. The client must come back to be refused."""
+        if isinstance(rule, Fail) and rule.matches(self.call):
+            self.cut()
 
     def expire(self) -> None:
         """End the watch with 410, so that the client must list again and never gets what was withheld."""

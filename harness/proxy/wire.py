@@ -135,6 +135,8 @@ def watch_format(content_type: str) -> WatchFormat:
 def _summarize_object(content: Object) -> Gist:
     if content.get("kind") == "Status":
         return Gist(message=content.get("message", ""))
+    if content.get("apiVersion", "").startswith("meta.k8s.io/") and content.get("rows"):  # a Table, as for kubectl
+        content = content["rows"][0].get("object") or content
     meta = content.get("metadata") or {}
     return _summary(
         meta.get("name", ""), meta.get("namespace", ""), meta.get("resourceVersion", ""), meta.get("uid", "")

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
@@ -62,6 +63,44 @@ def test_a_watch_that_resumes_after_the_block_does_not_get_the_missed_events(kub
     listed_again = puppet.call("GET", maps)[1]["metadata"]["resourceVersion"]
     kube.apply(config_map("later"))
     assert first_event(puppet, maps, listed_again) == ("ADDED", "later")
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [{"Accept": "application/json;as=Table;v=v1;g=meta.k8s.io"}, {"Upgrade": "h2c", "Connection": "Upgrade"}],
+    ids=["as kubectl asks", "with an upgrade that the server ignores"],
+)
+def test_an_unusual_watch_misses_the_events_too(kube, controller, puppet, maps, version, headers):
+    with puppet.open("GET", f"{maps}?watch=1&resourceVersion={version}", **headers) as response:
+        with controller.faults.miss_events("configmaps", name="missed") as fault:
+            kube.apply(config_map("missed"))
+            fault.wait(timeout=10)
+        assert json.loads(response.readline())["object"]["code"] == 410
+
+
+def test_a_streaming_list_whose_end_is_not_marked_misses_the_events_too(kube, controller, puppet, maps, version):
+    query = "watch=1&sendInitialEvents=true&resourceVersionMatch=NotOlderThan"
+    with puppet.open("GET", f"{maps}?{query}") as response:
+        if response.status == 422:
+            pytest.skip("this server has no streaming lists")
+        assert json.loads(response.readline())["type"] == "ADDED"
+        with controller.faults.miss_events("configmaps") as fault:
+            kube.apply(config_map("missed"))
+            fault.wait(timeout=10)
+        assert json.loads(response.readline())["object"]["code"] == 410
+
+
+def test_a_watch_that_is_on_its_way_when_a_fault_begins_is_cut(controller, puppet, maps, version):
+    path = f"{maps}?watch=1&resourceVersion={version}"
+    with ThreadPoolExecutor() as threads, contextlib.ExitStack() as holding:
+        hold = holding.enter_context(controller.faults.hold("watch configmaps"))
+        opening = threads.submit(puppet.open, "GET", path)
+        hold.wait()
+        with controller.faults.fail("watch configmaps", 503):
+            holding.close()
+            with opening.result() as response:
+                assert response.read() == b""
+            assert puppet.call("GET", path)[0] == 503
 
 
 def test_a_watch_over_websocket_meets_the_faults(kube, controller, open_socket, maps, version):
