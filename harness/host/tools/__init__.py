@@ -6,6 +6,7 @@ the cache counts only once its marker is there, and the marker is written last. 
 
 import contextlib
 import dataclasses
+import functools
 import json
 import os
 import re
@@ -22,7 +23,7 @@ from harness.host import ledger
 from harness.host.tools import table
 from harness.host.tools.progress import say
 from harness.host.tools.table import Offer, Package, Source
-from harness.versions import numbers
+from harness.versions import DEFAULT_KUBERNETES, numbers, satisfies
 
 SUPPLIED = "KUBE_HARNESS_TOOLS"
 FOR_CLUSTER = {"embedded": ("etcd", *table.CONTROL_PLANE), "kind": ("kind", "kubectl")}
@@ -80,6 +81,8 @@ def at_hand(name: str, kubernetes: str) -> Tool | None:
     """The tool that a run would use, if it needs no fetching."""
     supplied = _supplied(name)
     if supplied:
+        if name in table.CONTROL_PLANE:
+            _require_version(supplied.path, kubernetes)
         return supplied
     package = package_of(name, kubernetes)
     if package.project is table.KIND and package.source is not Source.CONDA:
@@ -126,10 +129,37 @@ def _supplied(name: str) -> Tool | None:
         raise HarnessError(f"{SUPPLIED} names {folder}, which is not a folder. Correct it, or unset it.")
     path = Path(folder, name).absolute()
     if not os.path.lexists(path):
+        if not any(os.path.lexists(Path(folder, each)) for project in table.PROJECTS for each in project.programs):
+            raise HarnessError(
+                f"{SUPPLIED} names {folder}, which holds none of the tools, such as etcd or kube-apiserver. "
+                "Name the folder that the programs themselves are in, or unset it."
+            )
         return None
     if not (path.is_file() and os.access(path, os.X_OK)):
         raise HarnessError(f"{SUPPLIED} has {path}, which is not an executable file. Use `chmod +x`, or remove it.")
     return Tool(path, SUPPLIED)
+
+
+def _require_version(program: Path, kubernetes: str) -> None:
+    """A cluster tells only its API server's version, so a part of another version would go unnoticed."""
+    if kubernetes == DEFAULT_KUBERNETES and all(map(_supplied, table.CONTROL_PLANE)):
+        return  # the default gives way to a whole control plane
+    version = _kubernetes_of(program)
+    if version and not satisfies(version, kubernetes):
+        raise HarnessError(
+            f"--harness-kubernetes asks for {kubernetes}, but {program} is Kubernetes {version}. "
+            f"Ask for that version, or take the program out of {SUPPLIED}."
+        )
+
+
+@functools.cache
+def _kubernetes_of(program: Path) -> str:
+    """Nothing for a build that names no release of Kubernetes. One that doesn't run is explained when it is started."""
+    with contextlib.suppress(HarnessError):
+        version = version_of(program)
+        if version.startswith("1."):
+            return version
+    return ""
 
 
 def _current_kind_on_path() -> Tool | None:

@@ -17,8 +17,11 @@ class Host:
         mirror = os.environ.get(self.variable)
         if not mirror:
             return self.usual
+        setting = f"{self.variable}={mirror.rpartition('@')[2]}"
         if not re.match(r"https?://[^/\s]", mirror):
-            raise HarnessError(f"{self.variable}={without_logins(mirror)} must begin with https:// or http://.")
+            raise HarnessError(f"{setting} must begin with https:// or http://.")
+        if re.search(r"://.*[/?#\s].*@", mirror):  # a part of the login would be taken for the host
+            raise HarnessError(f"{setting} has /, ?, # or a space before its @. Percent-encode it, as in %2F for /.")
         return mirror.rstrip("/")
 
     @property

@@ -133,10 +133,12 @@ def _download(package: Package, host: Host, path: str, file: IO[bytes]) -> None:
                     f"There is no {package}: {without_logins(host.url)}/{path} was not found.\n"
                     f"Choose a version that has been released, or check {host.variable} if it is set."
                 ) from None
-            is_final = code in (401, 403, 407) or isinstance(error, requests.exceptions.SSLError)
-            if is_final or pause is None:
-                raise _failure(package, host, path, _first_cause(error)) from None
+            cause = _first_cause(error)
+            if code in (401, 403, 407) or isinstance(cause, ssl.SSLCertVerificationError) or pause is None:
+                raise _failure(package, host, path, str(cause)) from None
             time.sleep(pause)
+        except ValueError as error:  # a mirror's or a proxy's host name that can't be one
+            raise _failure(package, host, path, str(error)) from None
 
 
 def _transfer(url: str, file: IO[bytes]) -> None:
@@ -162,11 +164,11 @@ def _authorities() -> str | bool:
     return ssl.get_default_verify_paths().cafile or True
 
 
-def _first_cause(error: BaseException) -> str:
+def _first_cause(error: BaseException) -> BaseException:
     """requests wraps the plain words, such as "Connection refused", in three layers of its own."""
     while error.__context__:
         error = error.__context__
-    return str(error)
+    return error
 
 
 def _failure(package: Package, host: Host, path: str, cause: str) -> HarnessError:

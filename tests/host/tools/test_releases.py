@@ -8,6 +8,7 @@ import trustme
 from harness import HarnessError
 from harness.cli import main
 from harness.host import tools
+from harness.host.tools.table import CONTROL_PLANE
 from tests.support.mirror import Mirror, program, sha256
 
 VERSIONS = {"etcd": "3.6.17", "kind": "0.33.0", "kustomize": "5.8.1"}
@@ -103,6 +104,24 @@ def test_a_private_authority_is_trusted_only_when_named(mirror, monkeypatch, tmp
         assert tools.find("kubectl", "1.37").exists()
 
 
+def test_a_connection_that_is_cut_within_tls_is_tried_again(mirror, monkeypatch, tmp_path):
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    hellos = []
+
+    def fail_the_first(*_):
+        hellos.append(None)
+        return ssl.ALERT_DESCRIPTION_INTERNAL_ERROR if len(hellos) == 1 else None
+
+    tls.sni_callback = fail_the_first
+    with Mirror(tls) as private:
+        private.publish("1.37.3", "linux/amd64")
+        monkeypatch.setenv("KUBE_HARNESS_KUBERNETES_MIRROR", f"{private.url}/k8s")
+        assert tools.find("kubectl", "1.37").exists() and len(hellos) > 1
+
+
 def test_a_web_proxy_is_used(mirror, monkeypatch):
     with Mirror() as proxy:
         proxy.publish("1.37.3", "linux/amd64")
@@ -115,6 +134,56 @@ def test_a_mirror_must_be_an_address(mirror, monkeypatch):
     monkeypatch.setenv("KUBE_HARNESS_GITHUB_MIRROR", "mirror/github")
     with pytest.raises(HarnessError, match="KUBE_HARNESS_GITHUB_MIRROR=mirror/github must begin with https://"):
         tools.find("etcd", "1.37")
+
+
+@pytest.mark.parametrize(
+    ("variable", "address"),
+    [
+        ("KUBE_HARNESS_GITHUB_MIRROR", "me:hunter2@127.0.0.1/github"),
+        ("KUBE_HARNESS_GITHUB_MIRROR", "http://me:hunter2/x@127.0.0.1/github"),
+        ("KUBE_HARNESS_GITHUB_MIRROR", "http://me:hunter2#x@127.0.0.1/github"),
+        ("KUBE_HARNESS_GITHUB_MIRROR", "http://me:hunter2@127.0.0..1/github"),
+        ("http_proxy", "http://me:hunter2@127.0.0..1"),
+    ],
+)
+def test_a_malformed_address_is_explained_without_its_login(mirror, monkeypatch, variable, address):
+    monkeypatch.setenv(variable, address)
+    with pytest.raises(HarnessError, match="KUBE_HARNESS_GITHUB_MIRROR") as refusal:
+        tools.find("etcd", "1.37")
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_tools_folder_must_hold_some_tool(mirror, monkeypatch, tmp_path):
+    mirror.publish("1.37.3", "linux/amd64")
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin" / "etcd").touch(0o755)
+    monkeypatch.setenv("KUBE_HARNESS_TOOLS", str(tmp_path))
+    with pytest.raises(HarnessError, match="holds none of the tools"):
+        tools.find("etcd", "1.37")
+
+
+@pytest.mark.parametrize(
+    ("wanted", "supplied", "is_refused"),
+    [
+        ("1.37", {"kube-controller-manager": "1.34.3"}, True),
+        ("1.37.1", {"kube-scheduler": "1.37.3"}, True),
+        ("1.34", {"kube-apiserver": "1.37.3"}, True),
+        ("1.37", dict.fromkeys(CONTROL_PLANE, "1.36.4"), True),
+        ("1.34", dict.fromkeys(CONTROL_PLANE, "1.36.4"), False),
+        ("1.37", {"kube-apiserver": "1.37.1"}, False),
+        ("1.37", {"kube-scheduler": "0.0.0-master"}, False),
+    ],
+)
+def test_a_tools_folder_cannot_mix_in_another_kubernetes(mirror, monkeypatch, tmp_path, wanted, supplied, is_refused):
+    for name, version in supplied.items():
+        (tmp_path / name).write_bytes(program(name, version, ""))
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("KUBE_HARNESS_TOOLS", str(tmp_path))
+    if is_refused:
+        with pytest.raises(HarnessError, match=f"asks for {wanted}, but .* is Kubernetes {version}"):
+            tools.find_all(supplied, wanted)
+    else:
+        assert tools.find_all(supplied, wanted)[name].path == tmp_path / name
 
 
 def test_a_tools_folder_may_hold_only_some(mirror, monkeypatch, tmp_path):
