@@ -82,10 +82,10 @@ def test_a_sweep_gives_each_verdict_and_its_replay_fails(tmp_path, pytestconfig)
     assert "fails only on a process that has served other cases" in said
     assert 'if that is as meant: @pytest.mark.harness_ignore("ConfigMap data.served", reason="...")' in said
 
-    code, said = run(f"{alarm['replay']} test_inner.py::test_idle test_inner.py::test_no_controller")
+    code, said = run(f"{alarm['replay']} test_inner.py::test_idle test_inner.py::test_no_controller --count=2")
 
     assert code == 1
-    assert "2 failed, 1 error, 6 clean" in said
+    assert "4 failed, 2 errors, 6 clean" in said
     assert DUPLICATE in said and "The fault never fired" in said and "uses the `controller` fixture" in said
 
 
