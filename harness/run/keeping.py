@@ -28,6 +28,7 @@ from harness.timeline.entries import Version
 __tracebackhide__ = True
 
 _SURROUNDINGS = ("KUBE_HARNESS_TOOLS", "KIND_EXPERIMENTAL_PROVIDER", "DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HOST")
+_LASTING_OWNERS = ("Namespace", "CustomResourceDefinition", "ClusterRole")  # these may stay, and their children too
 
 
 def key(settings: Settings, config: ClusterConfig) -> str:
@@ -136,7 +137,8 @@ class Keeper:
             if each.namespace in ending:
                 return "finalizers" in each.object["metadata"]
             is_renewed = each.name in self.nodes if each.resource == NODES else each.name == "kube-harness-stand-in"
-            return not (each.owners or is_renewed or each.resource == EVENTS)
+            goes_with_owner = each.owners and not any(owner.kind in _LASTING_OWNERS for owner in each.owners)
+            return not (goes_with_owner or is_renewed or each.resource == EVENTS)
 
         return list({each.uid: each for each in reversed(timeline.live()) if lasts(each)}.values())
 

@@ -61,6 +61,10 @@ def test_a_cluster_is_reused_only_as_good_as_new(project):
     assert "puppet" not in project.kubectl(kubeconfig, "get", "clusterroles,configmaps", "-o=name")
     project.kubectl(kubeconfig, "create", "configmap", "by-hand")
     widgets = uid_of_widgets()
+    project.kubectl(kubeconfig, "create", "configmap", "owned")
+    owner = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "uid": widgets}
+    patch = {"metadata": {"ownerReferences": [owner | {"name": "widgets.test.example"}]}}
+    project.kubectl(kubeconfig, "patch", "configmap/owned", f"--patch={json.dumps(patch)}")
 
     (project.folder / "gadgets.yaml").unlink()
     assert run("test_starts_clean") == ("reused", kubeconfig)
