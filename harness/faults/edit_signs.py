@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from harness.faults.edit import WORD, Edit
 from harness.faults.world.stage import QUIET, Stage
 from harness.faults.world.survey import ROUTINE_ERROR, Picture
-from harness.timeline.crashes import crash_in
+from harness.timeline.crashes import LOGGED_ERROR, crash_in
 from harness.timeline.entries import LogLine, Request, Version
 from harness.timeline.facts import Facts
 from harness.timeline.rest import Rest
@@ -23,7 +23,6 @@ _SAYS_NO = re.compile(
     re.IGNORECASE,
 )
 _GOOD_WHEN_FALSE = re.compile(r"fail|error|invalid|degraded|stalled|blocked|missing", re.IGNORECASE)
-_LOGGED_ERROR = re.compile(r'\bERROR\b|level"?[=:] ?"?error|^E\d{4} |Reconciler error')
 _STOPS_THE_WORK = re.compile(r"pause|suspend|hibernat|freeze|frozen|dry_?run|managed(by)?$|managementstate", re.I)
 _KEEPS_THINGS = re.compile(
     r"delet|orphan|retain|reclaim|preserve|keep(?!.?alive)|prune|clean.?up|finalizer|owner.?ref|terminat(e|ion.?pol)",
@@ -207,5 +206,5 @@ def _refused_writes(stage: Stage, position: int) -> set[str]:
 
 def _logged_errors(stage: Stage, position: int) -> set[str]:
     lines = [each.text for each in stage.timeline.of(LogLine, position)]
-    errors = [line for line in lines if _LOGGED_ERROR.search(line) and not ROUTINE_ERROR.search(line)]
+    errors = [line for line in lines if LOGGED_ERROR.search(line) and not ROUTINE_ERROR.search(line)]
     return {f"it logs {errors[-1][:_WIDTH]}"} if errors else set()

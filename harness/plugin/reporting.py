@@ -16,7 +16,7 @@ from harness.plugin import options, summary, tracebacks
 from harness.plugin.redacting import Redacting, redact_report
 from harness.report import allure_bridge, artifacts
 from harness.run.testrun import TestRun
-from harness.timeline.excerpt import excerpt
+from harness.timeline.excerpt import excerpt, without_context
 from harness.timeline.recording import Recording
 
 __tracebackhide__ = True
@@ -94,6 +94,6 @@ def _explain(item: pytest.Item, recording: Recording, error: BaseException) -> s
 
 
 def _context(recording: Recording, error: BaseException) -> Iterator[str]:
-    if not isinstance(error, ExpectationFailed):
+    if not isinstance(error, ExpectationFailed) and without_context(str(error)) == str(error):
         yield excerpt(recording.timeline, recording.namespace, math.inf)
     yield recording.hints(told=redact(str(error)))

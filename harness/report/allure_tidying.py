@@ -12,6 +12,7 @@ from typing import Any
 _LONGEST_HEADING = 200
 _CALLABLE = re.compile(r"<(?:function|bound method) (?:[\w.]+\.<locals>\.)*([\w.<>]+)(?: of <.*?>| at 0x[0-9a-f]+)>")
 _INSTANCE = re.compile(r"<(?:[\w<>]+\.)*(\w+) object at 0x[0-9a-f]+>")
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+(?=[>,;])")
 _OUR_ERROR = re.compile(r"\Aharness\.errors\.\w+: ")
 _EXCERPT = re.compile(r"^(?: +\+\d+\.\d\d  .*| +…  .*|full timeline: .*)(?:\n|\Z)", re.MULTILINE)
 _VARYING = {
@@ -74,4 +75,4 @@ def _name_parameters(item: Any) -> bool:
 
 
 def _without_addresses(text: str) -> str:
-    return _INSTANCE.sub(r"\1", _CALLABLE.sub(r"\1", text))
+    return _ADDRESS.sub("", _INSTANCE.sub(r"\1", _CALLABLE.sub(r"\1", text)))

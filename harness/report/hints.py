@@ -7,11 +7,12 @@ from harness.api.discovery import EVENTS, PODS
 from harness.checks.evidence import lacks_its_namespace, unhealed
 from harness.controllers.rbac.denials import as_rules, missing_grants
 from harness.controllers.rbac.misbinding import misbinding
+from harness.faults.world.survey import ROUTINE_ERROR
 from harness.host.redaction import redact
 from harness.nodes.commands import rule_for
 from harness.report.simulation import limits_met
-from harness.timeline.crashes import crash_in
-from harness.timeline.entries import CONTROLLER, HARNESS, Command, Lifecycle, LogLine, Request, Step
+from harness.timeline.crashes import LOGGED_ERROR, crash_in
+from harness.timeline.entries import CONTROLLER, HARNESS, Command, Disturbance, Lifecycle, LogLine, Request, Step
 from harness.timeline.recording import Recording
 from harness.timeline.rows import controller_log
 
@@ -30,7 +31,7 @@ def likely_causes(recording: Recording) -> list[str]:
             if len(own) == _OF_A_KIND:
                 break
         hints += [_shortened(redact(hint)) for hint in own]
-    return hints
+    return hints or [_shortened(redact(hint)) for hint in _logged_errors(recording)]
 
 
 def _shortened(hint: str) -> str:
@@ -140,6 +141,18 @@ def _exceptions(recording: Recording) -> Iterator[str]:
                 error, is_in_traceback = line, False
         if error:
             yield f"The {_named(error.actor)} logged an exception at {error.at:+.2f} s, and went on: {error.text}"
+
+
+def _logged_errors(recording: Recording) -> Iterator[str]:
+    """The last of each process. After a fault, an error in the log may be only what the fault was meant to bring."""
+    timeline = recording.timeline
+    if timeline.of(Disturbance) or any(request.fault for request in timeline.of(Request)):
+        return
+    for log in _logs_of_survivors(recording):
+        for line in reversed(log):
+            if LOGGED_ERROR.search(line.text) and not ROUTINE_ERROR.search(line.text):
+                yield f"The {_named(line.actor)} last logged an error at {line.at:+.2f} s: {line.text}"
+                break
 
 
 def _warnings(recording: Recording) -> Iterator[str]:

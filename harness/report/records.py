@@ -8,6 +8,7 @@ from harness.errors import ExpectationFailed
 from harness.host.redaction import conceal, redact, redact_all, redact_lines
 from harness.report.hints import likely_causes
 from harness.timeline.entries import Answered, Disturbance, Gap, Lifecycle, LogLine, Request, Step, Version
+from harness.timeline.excerpt import without_context
 from harness.timeline.focus import Focus
 from harness.timeline.recording import Recording
 from harness.timeline.rows import Row, rows_of
@@ -63,10 +64,10 @@ def redacted_log(lines: list[LogLine]) -> Iterator[str]:
 
 
 def _failure(recording: Recording, failure: BaseException) -> Object:
-    moment, message = recording.timeline.now(), str(failure)
+    moment = recording.timeline.now()
+    message = without_context(str(failure))  # the excerpt and the hints have their own places here
     if isinstance(failure, ExpectationFailed) and failure.at is not None:
         moment = failure.at
-        message = message.partition("\n\n")[0]  # the excerpt and the hints follow, and have their own places here
     elif not message.startswith("assert "):
         message = f"{type(failure).__name__}: {message}"
     notes = [note.strip() for note in getattr(failure, "__notes__", [])]

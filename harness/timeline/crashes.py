@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+LOGGED_ERROR = re.compile(r'\bERROR\b|level"?[=:] ?"?error|^E\d{4} |Reconciler error')
+
 # What the languages' own runtimes print. A bare Python traceback is not among them: one that was caught looks the same.
 _SIGNS = {
     "a data race": re.compile(r"^WARNING: (DATA RACE|ThreadSanitizer: data race)"),

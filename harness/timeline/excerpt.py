@@ -6,9 +6,20 @@ from collections import deque
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
+from harness.api.discovery import PODS
 from harness.host.redaction import learn_name, redact
 from harness.timeline.diffs import Change
-from harness.timeline.entries import Answered, Disturbance, LogLine, Step, Version
+from harness.timeline.entries import (
+    CLUSTER,
+    CONTROLLER,
+    HARNESS,
+    Answered,
+    Disturbance,
+    Lifecycle,
+    LogLine,
+    Step,
+    Version,
+)
 from harness.timeline.focus import Focus
 from harness.timeline.rows import Row, is_clock, rows_of
 from harness.timeline.timeline import Timeline
@@ -18,6 +29,7 @@ _RESERVED = 4  # of the lines before the moment, so many are kept for the subjec
 _MOST_ALIKE = 3
 _MOST_COMPARED = 500  # versions; comparing is slow, and those before are too far back to be shown
 _WIDTH, _WIDEST_NAME, _WIDTH_IN_A_FILE = 160, 44, 2000
+_CONTEXT = re.compile(r"\n\n(?= +\+\d+\.\d\d  | +…  |likely cause:\n)")
 
 
 @dataclass(slots=True, eq=False)
@@ -42,7 +54,7 @@ def excerpt(timeline: Timeline, namespace: str, around: float, focus: Focus | No
         elif len(after) < _MOST_COMPARED:
             after.append(row)
     earlier = _folded(_lines(_recent(before, focus), namespace, focus))
-    later = _folded(_lines(after, namespace, focus))[:_AFTER]
+    later = _aftermath(list(_lines(after, namespace, focus)))
     chosen = set(_chosen(earlier))
     shown = [line for line in earlier if line in chosen] + later
     column = _column(line.who for line in shown)
@@ -67,6 +79,18 @@ def learn_names(timeline: Timeline) -> None:
     """So that redaction leaves them readable."""
     for version in timeline.latest():
         learn_name(version.name)
+    for pod in timeline.latest(PODS):
+        spec = pod.object.get("spec", {})
+        for field in "containers", "initContainers", "ephemeralContainers":
+            for container in spec.get(field, []):
+                learn_name(container["name"])
+    for actor in {CONTROLLER, CLUSTER, HARNESS, *(turn.actor for turn in timeline.of(Lifecycle))}:
+        learn_name(actor.partition("#")[0])
+
+
+def without_context(message: str) -> str:
+    """A failure's text up to its excerpt and its likely causes, if it has those."""
+    return _CONTEXT.split(message, maxsplit=1)[0]
 
 
 def _told(timeline: Timeline, focus: Focus | None) -> Iterator[Row]:
@@ -161,6 +185,13 @@ def _folded(lines: Iterable[_Line]) -> list[_Line]:
             standing[0].since = min(line.since for line in [*folded, standing[0]])
             dropped.update(folded)
     return [line for line in distinct.values() if line not in dropped]
+
+
+def _aftermath(lines: list[_Line]) -> list[_Line]:
+    """The subject's next change is never folded away, since it shows whether a wrong state healed."""
+    chosen = [line for line in lines if line.relevance][:1]
+    chosen += _folded(line for line in lines if line not in chosen)
+    return sorted(chosen[:_AFTER], key=lines.index)
 
 
 def _keeps_its_place(line: _Line) -> bool:

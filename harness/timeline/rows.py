@@ -165,13 +165,18 @@ def _causes_first(rows: list[Row]) -> list[Row]:
 
 
 def _end_of_start_up(rows: list[Row]) -> float:
-    """The test's first step, or the end of the harness's own first step, which installs and starts the controller."""
+    """When the test first did something, or sooner if the harness had started the controller by then."""
+    end, has_started = 0.0, False
     for row in rows:
-        if isinstance(row.entry, Step) and row.entry.actor == TEST:
+        entry = row.entry
+        if has_started and row.at > end:
+            break
+        if isinstance(entry, Step | Write) and entry.actor == TEST:
             return math.nextafter(row.at, 0)
-        if isinstance(row.entry, Step) and row.entry.role == "act":
-            return math.inf if row.entry.until is None else row.entry.until
-    return 0
+        if isinstance(entry, Step) and entry.role == "act":  # the first may only end an earlier test's controller
+            end = math.inf if entry.until is None else entry.until
+        has_started |= isinstance(entry, Lifecycle) and entry.event == "start" and row.at <= end
+    return end
 
 
 def _is_routine(row: Row, timeline: Timeline, *, is_start_up: bool) -> bool:
@@ -181,6 +186,8 @@ def _is_routine(row: Row, timeline: Timeline, *, is_start_up: bool) -> bool:
             return is_start_up and entry.until is not None and not entry.failed
         case Lifecycle():
             return entry.event not in ("crash", "death") and (is_start_up or entry.event in ("ready", "upgrade"))
+        case Gap():
+            return is_start_up
         case Write():  # its step or its fault has a row, and so has its effect
             return True
         case Request():

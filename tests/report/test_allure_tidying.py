@@ -35,6 +35,11 @@ def test_parameters_go_by_their_names():
     ]
 
 
+def test_no_sort_of_parameter_keeps_its_address():
+    values = (each for each in ()), "a".upper, functools.cache(is_ready), memoryview(b"")
+    assert not [each.value for each in result_of(*values).parameters if "0x" in each.value]
+
+
 def test_a_test_keeps_its_history_from_run_to_run_and_shares_it_with_no_other():
     one, again = Plan(), Plan()
     assert result_of(one).historyId == result_of(again).historyId != result_of(one, name="test_a[two]").historyId

@@ -82,6 +82,18 @@ def test_an_exception_that_was_caught_and_logged_is_no_crash(kube, hints):
     assert re.fullmatch(r"The controller logged an exception at \S+ s, and went on: KeyError: 'a'", hints())
 
 
+def test_a_logged_error_is_the_hint_of_last_resort(kube, controller, puppet, hints):
+    log = kube._recording.timeline.log
+    log("ERROR Reconciler error: the object has been modified; please apply your changes to the latest version")
+    assert hints() == ""
+    log('{"level":"error","msg":"Reconciler error","error":"no such plan: gold"}')
+    log('{"level":"info","msg":"Reconciling"}')
+    assert re.fullmatch(r"The controller last logged an error at \S+ s: .*no such plan: gold..", hints())
+    with controller.faults.fail("create configmaps"):
+        puppet.call("POST", f"/api/v1/namespaces/{kube.namespace}/configmaps", config_map())
+    assert hints() == ""
+
+
 def test_the_hints_are_in_the_text_of_the_exception(kube, puppet):
     puppet.call("GET", f"/api/v1/namespaces/{kube.namespace}/services")
     with pytest.raises(ExpectationFailed) as failure:

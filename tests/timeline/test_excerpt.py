@@ -8,8 +8,9 @@ import pytest
 from harness import expect
 from harness.api.discovery import NODES, PODS, Resource
 from harness.errors import ExpectationFailed
-from harness.timeline.entries import HARNESS, Lifecycle, Request, Step, Version
-from harness.timeline.excerpt import excerpt
+from harness.host.redaction import learn, redact
+from harness.timeline.entries import HARNESS, TEST, Command, Gap, Lifecycle, Request, Step, Version, Write
+from harness.timeline.excerpt import excerpt, learn_names
 from harness.timeline.focus import Focus
 from harness.timeline.rows import rows_of
 from harness.timeline.timeline import Timeline
@@ -45,9 +46,9 @@ class Story:
         call = {"verb": verb, "resource": "widgets", "group": WIDGETS.group, "namespace": "own", "name": name}
         self.timeline.add(Request(at=self.now(), actor=actor, code=code, **call, **more))
 
-    def lines(self, pattern=None):
+    def lines(self, pattern=None, around=math.inf):
         focus = Focus(["a"], pattern) if pattern else None
-        return [" ".join(line.split()) for line in excerpt(self.timeline, "own", math.inf, focus).splitlines()]
+        return [" ".join(line.split()) for line in excerpt(self.timeline, "own", around, focus).splitlines()]
 
 
 @pytest.fixture
@@ -83,6 +84,50 @@ def test_start_up_is_left_out_but_not_its_refusals(story):
     story.step("apply Widget/a")
     story.version("admin", ROLES)  # the control plane may still be starting
     assert story.lines() == ["+0.50 controller list widgets → 403", "+0.60 test apply Widget/a"]
+
+
+@pytest.mark.parametrize("has_a_controller", [False, True])
+def test_removing_an_earlier_tests_controller_is_start_up_too(story, has_a_controller):
+    story.timeline.add(Step(story.now(), "end an earlier test's controller", until=0.15, actor=HARNESS))
+    story.version("old", deleted=True)
+    story.timeline.add(Gap(0.2, WIDGETS, frozenset()))
+    if has_a_controller:
+        story.timeline.add(Step(story.now(), "install and start the controller", until=0.55, actor=HARNESS))
+        story.timeline.add(Lifecycle(story.now(), "start"))
+        story.request("create", "default", 201)
+    story.step("go")
+    assert [line[6:] for line in story.lines()] == ["test go"]
+
+
+def test_start_up_ends_at_a_write_of_the_test_that_has_no_step(story):
+    story.timeline.add(Write(at=story.now(), actor=TEST, code=201, verb="create", resource="widgets"))
+    story.request("update", "a")
+    story.step("expect")
+    assert story.lines() == ["+0.20 controller update widgets a → 200", "+0.30 test expect"]
+
+
+def test_what_came_of_the_subject_just_after_the_failure_is_not_folded_away(story):
+    story.step("go")
+    for state in "new", "bad", "healed", *"abcdef":
+        story.version("a", state=state)
+    lines = story.lines({"state": "bad"}, around=0.3)
+    assert lines[2:4] == ["+0.30 Widget/a state new → bad", "+0.40 Widget/a state bad → healed"]
+    assert len(lines) == 7
+
+
+def test_the_name_of_a_container_or_an_actor_is_readable_though_a_secret_holds_it(story):
+    for value in "ledgerdb", "migrator", "bookkeeper":
+        learn(value)
+    story.step("go")
+    story.version("db", PODS, spec={"containers": [{"name": "ledgerdb"}], "initContainers": [{"name": "migrator"}]})
+    story.timeline.add(Lifecycle(story.now(), "death", "bookkeeper"))
+    story.timeline.add(Command(story.now(), "own", "db", "db", "ledgerdb", "ls migrator", 0, is_answered=True))
+    learn_names(story.timeline)
+    assert story.lines()[2:] == [
+        "+0.30 bookkeeper exits unasked",
+        "+0.40 cluster exec in Pod/db (ledgerdb): ls migrator → exit 0",
+    ]
+    assert redact("password=ledgerdb") == "password=[redacted]"
 
 
 def test_no_row_is_blank_or_only_a_heartbeat(story):
