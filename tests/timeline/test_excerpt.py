@@ -116,18 +116,18 @@ def test_what_came_of_the_subject_just_after_the_failure_is_not_folded_away(stor
 
 
 def test_the_name_of_a_container_or_an_actor_is_readable_though_a_secret_holds_it(story):
-    for value in "ledgerdb", "migrator", "bookkeeper":
+    for value in "quillsdb", "preparer", "tallyman":
         learn(value)
     story.step("go")
-    story.version("db", PODS, spec={"containers": [{"name": "ledgerdb"}], "initContainers": [{"name": "migrator"}]})
-    story.timeline.add(Lifecycle(story.now(), "death", "bookkeeper"))
-    story.timeline.add(Command(story.now(), "own", "db", "db", "ledgerdb", "ls migrator", 0, is_answered=True))
+    story.version("db", PODS, spec={"containers": [{"name": "quillsdb"}], "initContainers": [{"name": "preparer"}]})
+    story.timeline.add(Lifecycle(story.now(), "death", "tallyman"))
+    story.timeline.add(Command(story.now(), "own", "db", "db", "quillsdb", "ls preparer", 0, is_answered=True))
     learn_names(story.timeline)
     assert story.lines()[2:] == [
-        "+0.30 bookkeeper exits unasked",
-        "+0.40 cluster exec in Pod/db (ledgerdb): ls migrator → exit 0",
+        "+0.30 tallyman exits unasked",
+        "+0.40 cluster exec in Pod/db (quillsdb): ls preparer → exit 0",
     ]
-    assert redact("password=ledgerdb") == "password=[redacted]"
+    assert redact("password=quillsdb") == "password=[redacted]"
 
 
 def test_no_row_is_blank_or_only_a_heartbeat(story):

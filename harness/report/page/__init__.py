@@ -71,7 +71,9 @@ def _verdict(header: Object) -> str:
     """It is plain HTML, so that it shows even where scripts are forbidden."""
     notices = [_failure(header["failure"]["message"])] if header["failure"] else []
     if header["hints"]:
-        notices.append(_notice("hints", "Likely cause", "".join(map(_block, header["hints"]))))
+        told = header["failure"]["message"] if header["failure"] else ""
+        hints = sorted(header["hints"], key=lambda hint: hint.partition("\n")[0] in told)  # what is new comes first
+        notices.append(_notice("hints", "Likely cause", "".join(map(_block, hints))))
     if header["omissions"]:
         notices.append(_notice("omissions", "Not everything is here", "".join(map(_block, header["omissions"]))))
     return "".join(notices)
