@@ -42,6 +42,7 @@ class Call:
     allows_stale: bool = False  # it is a list that a lagging server may answer
     creates: bool = False  # also true of an apply whose object isn't there yet
     is_streamed_list: bool = False  # a watch that begins with all the objects, in place of a list (WatchList)
+    states: tuple[str, ...] = ()  # what a write of a status says, as in "phase=Running" and "Ready=True"
 
     @staticmethod
     def parse(method: str, path: str, query: Mapping[str, str]) -> "Call":

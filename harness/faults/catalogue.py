@@ -1,6 +1,7 @@
 """The faults of a sweep by name, and one fault as a line of text: in a plan, a result and `--harness-fault`.
 
-A fault on the API names its target by verb, resource and count, as in "crash_after create pods #2". One in the world
+A fault on the API names its target by verb, resource and count, as in "crash_after create pods #2". For a write of
+a status, a state may take the count's place, as in "conflict update jobs/status to Complete=True". One in the world
 names a role and a checkpoint, as in "evict_pod web-* #3", or no checkpoint for the test's end. A place among all
 writes, or an object's own name, would differ from run to run. An edit names a field, a value and a role, as in
 "edit spec.replicas=0 Website/shop".
@@ -45,7 +46,9 @@ EDIT = "edit"  # only `explore` plans these, since they come from a schema and n
 KINDS = (*API_KINDS, *WORLD_KINDS, EDIT)
 END = 0  # in place of a checkpoint's number
 
-_ON_THE_API = re.compile(r"(?P<action>\S+) (?P<target>[\w.-]+(?:/[\w-]+)?)(?: #(?P<nth>[0-9]{1,9}))?")
+_ON_THE_API = re.compile(
+    r"(?P<action>\S+) (?P<target>[\w.-]+(?:/[\w-]+)?)(?: #(?P<nth>[0-9]{1,9})|(?<=/status) to (?P<state>\S+=\S+))?"
+)
 _IN_THE_WORLD = re.compile(
     r"(?:(?P<action>unseen|delete|edit)(?: |$))?(?:(?P<target>[^\s#]+)(?: |$))?(?:#(?P<nth>[0-9]{1,9}))?"
 )
@@ -62,6 +65,7 @@ class FaultSpec:
     target: str = ""  # a resource, or a role
     nth: int = END  # counts requests or events, or in the world, checkpoints
     is_control: bool = False
+    state: str = ""  # in place of a count: the first write of a status that says this
 
     @classmethod
     def parse(cls, text: str) -> "FaultSpec":
@@ -77,11 +81,16 @@ class FaultSpec:
         return spec
 
     def __str__(self) -> str:
-        words = [self.kind, self.action, self.target, self.nth and f"#{self.nth}", self.is_control and "(control)"]
+        place = f"to {self.state}" if self.state else self.nth and f"#{self.nth}"
+        words = [self.kind, self.action, self.target, place, self.is_control and "(control)"]
         return " ".join(str(word) for word in words if word)
 
     def begins_with(self, words: object) -> bool:
-        return is_beginning(words) and f"{self} ".startswith(" ".join([*str(words).split(), ""]))
+        """A write that is named by its state may have any count."""
+        beginning = str(words).split()
+        if self.state and len(beginning) == 4 and beginning[3].startswith("#"):
+            del beginning[3]
+        return is_beginning(words) and f"{self} ".startswith(" ".join([*beginning, ""]))
 
     @property
     def is_on_a_watch(self) -> bool:
@@ -101,7 +110,7 @@ def is_beginning(words: object) -> bool:
     kind, *rest = words.split()
     if kind in API_KINDS and rest and rest[0] not in API_KINDS[kind]:
         return False
-    return kind in KINDS and len(rest) <= 3
+    return kind in KINDS and len(rest) <= (4 if rest[2:3] == ["to"] else 3)
 
 
 def _parse_api(text: str, kind: str, rest: str) -> FaultSpec:
@@ -115,6 +124,10 @@ def _parse_api(text: str, kind: str, rest: str) -> FaultSpec:
         raise HarnessError(f"{text!r}: there is no fault {kind!r}. Use {', '.join(KINDS)}.")
     if found["action"] not in API_KINDS[kind]:
         raise HarnessError(f"{text!r}: {kind} acts on {', '.join(API_KINDS[kind])}, not on {found['action']!r}.")
+    if found["state"] and found["action"] not in ("update", "patch"):
+        raise HarnessError(f"{text!r}: only an update or a patch of a status has a state. Give a count, such as #1.")
+    if found["state"]:
+        return FaultSpec(kind, found["action"], found["target"], state=found["state"])
     return FaultSpec(kind, found["action"], found["target"], int(found["nth"] or 1))
 
 

@@ -51,7 +51,8 @@ class ApiFault(CaseFault):
             "title": str(spec),
             "on": On.parse(f"{verb} {spec.target}", recorder.discovery.served),
             "timeline": self.stage.timeline,
-            "nth": spec.nth,
+            "nth": spec.nth or 1,
+            "state": "" if spec.is_control else spec.state,
         }
         match spec.kind:
             case "crash_after":

@@ -45,6 +45,7 @@ class Rule:
     namespace: str | None = None  # by default, all of the test's scope
     actors: Collection[str] | None = None  # by default, each of the controller's processes
     name: str | None = None
+    state: str = ""  # only writes of a status that say this
     nth: int = 1
     times: int | None = 1
     is_the_tests: bool = False  # and not a sweep's, or the harness's own
@@ -62,6 +63,8 @@ class Rule:
 
     def matches(self, call: Call) -> bool:
         if not self.on.matches(call) or self.name not in (None, call.name):
+            return False
+        if self.state and self.state not in call.states:
             return False
         if self.namespace is None:
             return self.timeline.scope.admits(call.namespace)

@@ -28,7 +28,7 @@ from harness.proxy.rules import DelayWatch, Forward, MissEvents, Reply, Rule
 from harness.proxy.statuses import status
 from harness.proxy.tunnel import tunnel
 from harness.proxy.watches import Watch
-from harness.proxy.wire import Gist, summarize, uids_in
+from harness.proxy.wire import Gist, states_in, summarize, uids_in
 from harness.timeline.entries import TEST, Request, Write
 from harness.timeline.recorder import Recorder
 
@@ -127,6 +127,8 @@ class Proxy:
         body = await request.content.read() if request.body_exists and "Upgrade" not in request.headers else b""
         if call.verb == "create" and not call.name:
             call.name = summarize(body).name
+        elif call.subresource == "status":
+            call.states = states_in(body)
         call.is_lock = noise.is_lock(call.group, call.plural, body)
         exchange = _Exchange(gate, request, call, body, self._recorder.timeline.now())
         try:

@@ -7,13 +7,16 @@ import abc
 import contextlib
 import json
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from harness.api.client import Object
+from harness.api.states import state_in
 from harness.proxy import cbor
 
 _MAGIC = b"k8s\x00"
+_STATE = re.compile(r"[\w./-]+=[\w.-]+")  # one that is a word, and not a sentence
 _UID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -34,6 +37,15 @@ def summarize(body: bytes) -> Gist:
             return _summarize_protobuf(body)
         return _summarize_object(cbor.read(body)[0] if body.startswith(cbor.MAGIC) else json.loads(body))
     return Gist(message=body[:500].decode(errors="replace").strip())
+
+
+def states_in(body: bytes) -> tuple[str, ...]:
+    """Of a status that is written whole or as a merge patch. Protobuf, and a JSON patch, give none."""
+    with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        state = state_in(cbor.read(body)[0] if body.startswith(cbor.MAGIC) else json.loads(body))
+        texts = [f"{name.removeprefix('condition ')}={value}" for name, value in state.items()]
+        return tuple(sys.intern(text) for text in texts if _STATE.fullmatch(text))
+    return ()
 
 
 def uids_in(body: bytes) -> tuple[str, ...]:

@@ -32,6 +32,7 @@ class Observation:
     seconds: float = 0  # from the test's first step until the cluster was at rest
     idle: dict[str, list[int]] = field(default_factory=dict)  # of those, the writes that are not worth a fault
     repeats: dict[str, list[int]] = field(default_factory=dict)  # and those that are much like an earlier one
+    states: dict[str, list[tuple[str, ...]]] = field(default_factory=dict)  # what each write of a status said
     openings: list[str] = field(default_factory=list)  # the faults in the world for which it had a place
     asked: Facts = field(default_factory=dict)  # the last that the controller asked of each child that it ever made
     endings: dict[str, dict[str, str]] = field(default_factory=dict)  # the last state of each of the test's objects

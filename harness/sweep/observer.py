@@ -43,6 +43,7 @@ class Observer:
             actions=dict(actions),
             idle=idle,
             repeats=repeats,
+            states={name: [each.states for each in writes[name]] for name in writes if name.endswith("/status")},
             seconds=self._timeline.now() - self._began,
             asked=self._survey.asked(also_gone=True),
             endings=self._endings(),

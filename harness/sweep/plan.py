@@ -8,6 +8,7 @@ from harness.faults.catalogue import API_KINDS, KINDS, FaultSpec
 from harness.sweep.baseline import Observation
 
 MOST_API_CASES = 80  # of one test
+_AT_A_TURNING_POINT = ("conflict", "fail")  # those that keep the write from being stored
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,30 @@ def _api_faults(runs: Sequence[Observation]) -> Iterator[tuple[tuple[int, ...], 
                     continue
                 if _is_worth_it(name, nth, runs):
                     yield (nth > sure, not is_edge, _is_routine(spec), nth > 1, order), spec
+        for state in _turning_points([run.states.get(name, []) for run in runs]):
+            for order, kind in enumerate(_AT_A_TURNING_POINT):
+                yield (False, False, True, False, order), FaultSpec(kind, action, resource, state=state)
+
+
+def _turning_points(runs: list[list[tuple[str, ...]]]) -> list[str]:
+    """One new state for each write of a status that no count is sure to hit. A run has the states of each write.
+
+    A busy controller folds two small changes into one write, which shifts the count of all that follow.
+    """
+    firsts: list[dict[str, int]] = []
+    for writes in runs:
+        firsts.append({})
+        for position, states in enumerate(writes):
+            for state in states:
+                firsts[-1].setdefault(state, position)
+    points: dict[tuple[int, ...], str] = {}
+    for state in sorted(firsts[0], key=lambda each: each.endswith(("=False", "=Unknown"))):
+        if all(state in first for first in firsts):
+            positions = tuple(first[state] for first in firsts)
+            follows_small_change = any(set(range(1, first[state])) - set(first.values()) for first in firsts)
+            if follows_small_change or len(set(positions)) > 1:
+                points.setdefault(positions, state)
+    return [points[positions] for positions in sorted(points)]
 
 
 def _world_faults(runs: Sequence[Observation]) -> Iterator[tuple[tuple[int, ...], FaultSpec]]:

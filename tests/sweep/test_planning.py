@@ -43,6 +43,30 @@ def test_each_write_gets_each_fault_that_can_act_on_it():
     ]
 
 
+@pytest.mark.parametrize(
+    ("runs", "states"),
+    [
+        (["Pending Running Done"], []),
+        (["Pending Running Running Done"], ["Done"]),
+        (["Pending Pending Running Done", "Pending Running Done"], ["Running", "Done"]),
+        (["Pending Running Done", "Pending Done"], ["Done"]),
+    ],
+)
+def test_a_write_of_a_status_whose_count_may_shift_is_aimed_at_by_its_state(runs, states):
+    name, observations = "update jobs/status", []
+    for run in runs:
+        writes = [(f"phase={phase}", f"Before{phase}=False") for phase in run.split()]
+        observations.append(Observation({}, actions={name: len(writes)}, states={name: writes}))
+
+    by_state = [case.fault for case in plan({"t": observations}, ["conflict", "crash_after"]) if "#" not in case.fault]
+
+    assert by_state == [f"conflict {name} to phase={state}" for state in states]
+    for text in by_state:
+        spec = FaultSpec.parse(text)
+        assert str(spec) == text and spec.begins_with(text) and spec.begins_with(f"conflict {name} #3")
+        assert not spec.begins_with(f"conflict {name} to phase=Other")
+
+
 def test_a_watched_kind_is_disturbed_at_its_first_and_last_event_of_each_type():
     assert faults({"modified pods": 9}) == [
         f"{kind} modified pods #{nth}" for nth in (1, 9) for kind in ("miss_events", "delay_watch")

@@ -9,7 +9,7 @@ from harness.faults.catalogue import FaultSpec
 from harness.faults.kinds import fault_for
 from harness.faults.world.stage import Stage
 from harness.host import loop
-from tests.support.objects import config_map
+from tests.support.objects import config_map, widget
 from tests.support.puppet import PUPPET
 
 
@@ -70,3 +70,14 @@ def test_the_rivals_finalizer_is_missed_if_wiped_and_never_holds_up_a_deletion(
     expect(settings).to_be_gone()
     assert bool(rule.complaints()) == is_wiped
     loop.run(rule.withdraw())
+
+
+def test_a_fault_that_names_a_state_meets_the_first_write_that_says_it(kube, puppet, arm):
+    path = f"/apis/test.example/v1/namespaces/{kube.namespace}/widgets/{kube.apply(widget()).name}/status"
+    arm("fail patch widgets/status to Ready=True")
+
+    codes = []
+    for ready in ("False", "True", "True"):
+        codes.append(puppet.call("PATCH", path, {"status": {"conditions": [{"type": "Ready", "status": ready}]}})[0])
+
+    assert codes == [200, 500, 200]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from harness.api.client import Object
 from harness.api.discovery import CRDS, EVENTS, NAMESPACES, PODS
+from harness.api.states import state_in
 from harness.timeline.entries import TEST, Version
 from harness.timeline.facts import Facts, Mask, facts_of
 from harness.timeline.recording import Recording
@@ -157,16 +158,7 @@ class Survey:
 
 def state_of(version: Version, *, with_reasons: bool = False) -> dict[str, str]:
     """An object's phase, and the status of each of its conditions."""
-    status = version.object.get("status")
-    if not isinstance(status, dict):
-        return {}
-    state = {field: status[field] for field in ("phase", "state") if isinstance(status.get(field), str)}
-    conditions = status.get("conditions")
-    for condition in conditions if isinstance(conditions, list) else []:
-        if isinstance(condition, dict) and "type" in condition:
-            reason = f" ({condition['reason']})" if with_reasons and condition.get("reason") else ""
-            state[f"condition {condition['type']}"] = f"{condition.get('status')}{reason}"
-    return state
+    return state_in(version.object, with_reasons=with_reasons)
 
 
 def is_ready(pod: Version) -> bool:
