@@ -19,6 +19,7 @@ CLEAN_RUNS = 3
 
 _ATTEMPTS = re.compile(r"attempt|retry|tries|reconcil|requeue|backoff|(sync|error|loop)s?[-_]?count", re.IGNORECASE)
 _MOST_RETRIES = 10
+_HASH = re.compile(r"(?<![a-z0-9])(?:[0-9a-f]{8,}|[bcdfghjklmnpqrstvwxz2456789]{8,})(?![a-z0-9])")
 _WORD = re.compile(r"[A-Za-z0-9]+")
 
 
@@ -108,6 +109,7 @@ class Baseline:
 
     def between(self, wanted: Facts, found: Facts) -> list[str]:
         """How two sets of children differ, less what differs between any two runs."""
+        found = _with_hashes_of(wanted, found)
         differences = self._of_children._compare(self._of_children._generalised(wanted), found)
         return [f"{each.subject}: expected {each.clean}, got {each.found}" for each in differences]
 
@@ -158,6 +160,28 @@ class Baseline:
 
     def _starred(self, key: str) -> str:
         return _WORD.sub(lambda word: word[0] if word[0] in self._lasting_words else "*", key)
+
+
+def _with_hashes_of(wanted: Facts, found: Facts) -> Facts:
+    """A child whose name differs only in a hash is the same child, and its content tells whether it is right.
+
+    A controller may salt the hash, as Kubernetes' own does when the name is still taken.
+    """
+    missing = [key for key in wanted if " " not in key and key not in found]
+    hashes: dict[str, str] = {}
+    for title in found:
+        if " " not in title and title not in wanted:
+            alike = [each for each in missing if _HASH.sub("#", each) == _HASH.sub("#", title)]
+            if len(alike) == 1:
+                hashes.update(zip(_HASH.findall(title), _HASH.findall(alike[0]), strict=True))
+
+    def renamed(text: str) -> str:
+        return _HASH.sub(lambda word: hashes.get(word[0], word[0]), text)
+
+    facts: Facts = defaultdict(list)
+    for key, values in found.items():
+        facts[renamed(key)] += map(renamed, values)
+    return dict(facts)
 
 
 def _counts_attempts(difference: Difference) -> bool:

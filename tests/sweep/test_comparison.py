@@ -224,3 +224,19 @@ def test_a_count_of_attempts_that_is_a_little_higher_is_a_remark(field, clean, f
         is_remark,
         not is_remark,
     )
+
+
+def test_a_child_with_another_hash_in_its_name_is_judged_by_its_content():
+    def children(*names, image="a"):
+        versions = [version(SECRETS, f"web-{name}", hash=name, image=image) for name in names]
+        return observed(*versions).state
+
+    wanted = children("7557dd7cd8")
+    between = Baseline([Observation({}, asked=wanted)] * 3).between
+
+    assert between(wanted, children("c96f876c7")) == []
+    assert between(wanted, children("c96f876c7", image="b")) == ['Secret/web-7557dd7cd8 image: expected "a", got "b"']
+    assert between(wanted, children("c96f876c7", "844b6c6ddf")) == [
+        "Secret/web-7557dd7cd8: expected 1 object, got 2 objects"
+    ]
+    assert between(children("shard1"), children("shard2"))
