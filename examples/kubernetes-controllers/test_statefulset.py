@@ -4,6 +4,9 @@ from harness import expect
 
 # A true finding of the sweep, and a relative of kubernetes/kubernetes#80698.
 SAME_NUMBER = "revisions are numbered from the cache, so while it lags two templates both become revision 1"
+# Two more, which are kubernetes/kubernetes#59848 and #67250.
+BY_NAME = "it deletes a pod by its name alone, so on a stale view it deletes the pod's successor"
+STUCK = "a rollback waits for the broken pod to turn Ready"
 
 
 def ready(replicas):
@@ -33,6 +36,8 @@ def test_scaling_down_removes_the_highest_numbers(kube, controller, workload):
 
 @pytest.mark.harness_waive(fault="delay_watch added controllerrevisions", reason=SAME_NUMBER)
 @pytest.mark.harness_waive(fault="miss_events added controllerrevisions", reason=SAME_NUMBER)
+@pytest.mark.harness_waive(fault="rewind", reason=BY_NAME)
+@pytest.mark.harness_waive(fault="undo", reason=STUCK)
 def test_a_new_template_replaces_every_pod_under_its_old_name(kube, controller, workload):
     db = kube.apply(workload("StatefulSet", "db", serviceName="db", replicas=2))
     expect(db).to_match(ready(2))
