@@ -33,7 +33,7 @@ class CaseFault:
     spares_the_ending: ClassVar[bool] = True
     spares_the_way: ClassVar[bool] = True  # with no more creates and deletes than they had
     spares_the_process: ClassVar[bool] = False  # if so, an exit is the alarm, and no restart follows
-    idle_checks: frozenset[str] = frozenset()  # general checks that it may break by design
+    idle_checks: frozenset[str] = frozenset()  # general checks that it may break by design; it may add more as it acts
 
     def __init__(self, spec: FaultSpec, stage: Stage) -> None:
         self.spec = spec

@@ -16,7 +16,7 @@ from harness.faults.base import Alarm, NotReached
 from harness.faults.catalogue import FaultSpec
 from harness.faults.edit import CHANGED, DECLINED, NO_EFFECT, NOT_EDITED, REFUSED, Edit
 from harness.faults.edit_signs import Resting
-from harness.faults.world.inputs import reverse_patch
+from harness.faults.world.inputs import IDLE_AFTER_A_REFUSAL, reverse_patch
 from harness.faults.world.stage import Stage
 from harness.faults.world.strike import Strike
 from harness.timeline.entries import Version
@@ -30,8 +30,7 @@ class _Inconclusive(Exception):
 
 class EditField(Strike):
     spares_the_process: ClassVar[bool] = True
-    # A value that fits the schema may still be one that the controller can't carry out, and goes on trying.
-    idle_checks = frozenset({"accepted", "quiet", "generation", "kept"})
+    idle_checks = IDLE_AFTER_A_REFUSAL  # a value that fits the schema may still be one that it can't carry out
 
     def __init__(self, spec: FaultSpec, stage: Stage) -> None:
         super().__init__(spec, stage)

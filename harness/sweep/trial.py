@@ -99,6 +99,7 @@ class Trial:
         """`next_release` is the release under test, if the test has a previous one that it could start on."""
         assert test_run.controller
         self._outcome = outcome
+        self._test_run = test_run
         self._recording = test_run.recording
         self._supervisor = test_run.supervisor
         self._timeline = timeline = test_run.recording.timeline
@@ -172,6 +173,7 @@ class Trial:
             raise NotReached(f'{outcome.remark}. So it proves nothing about "{fault.spec}".')
         else:
             self._judge(fault, outcome.observation)
+            self._test_run.checks -= fault.idle_checks
 
     @property
     def has_broken_down(self) -> bool:

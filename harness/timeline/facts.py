@@ -26,6 +26,8 @@ SECRET = "secret:"  # marks a digest, which is compared and never shown
 # Counters of writes, and what the sweep itself put there.
 _IGNORED = {"resourceVersion", "managedFields", "generation", "observedGeneration", CONFLICT_ANNOTATION}
 _ALLOCATED = {"nodePort", "healthCheckNodePort", "containerID", "imageID", "providerID"}
+# A node's describes the machine. The others' follow the clock, so they tell only how long the run has taken.
+_STATUS_IS_NO_OUTCOME = (NODES.name, "horizontalpodautoscalers.autoscaling", "cronjobs.batch")
 _CONTROL_PLANE = "-control-plane"
 _SUFFIX = re.compile(r"[bcdfghjklmnpqrstvwxz2456789]{5}(?![a-z0-9])")
 _SHAPES = {
@@ -83,8 +85,8 @@ def facts_of(parts: Iterable[tuple[Version, Object]], mask: Mask) -> Facts:
     for version, content in parts:
         title = mask.title(version)
         facts[title].append("exists")
-        if version.resource == NODES:
-            content.pop("status", None)  # it describes the machine
+        if version.resource.name in _STATUS_IS_NO_OUTCOME:
+            content.pop("status", None)
         for path, value in _leaves(content, ""):
             field = mask(path[1:])
             if any(each.covers(version.resource.kind, field) for each in mask.ignored):

@@ -240,3 +240,14 @@ def test_a_child_with_another_hash_in_its_name_is_judged_by_its_content():
         "Secret/web-7557dd7cd8: expected 1 object, got 2 objects"
     ]
     assert between(children("shard1"), children("shard2"))
+
+
+def test_an_autoscalers_status_is_no_outcome_and_its_spec_is():
+    kind = Resource("autoscaling", "v2", "horizontalpodautoscalers", "HorizontalPodAutoscaler", namespaced=True)
+
+    def scaler(most, current):
+        return observed(version(kind, "web", spec={"maxReplicas": most}, status={"currentReplicas": current}))
+
+    baseline = Baseline([scaler(5, 1)] * 3)
+
+    assert not baseline.differences(scaler(5, 3)) and baseline.differences(scaler(4, 1))

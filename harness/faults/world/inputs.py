@@ -20,6 +20,8 @@ from harness.timeline.entries import Version, Write
 
 __tracebackhide__ = True
 
+# A controller that won't carry out a spec may go on trying, and need not say that it has caught up with it.
+IDLE_AFTER_A_REFUSAL = frozenset({"accepted", "quiet", "generation", "kept"})
 _CONTAINERS = [(each.group, each.plural) for each in (NAMESPACES, CRDS)]
 
 
@@ -221,6 +223,7 @@ class Undo(Strike):
         refusals = (said(stage.survey.own()) - told) | stage.survey.warnings(position)
         if found and refusals:
             self.remark = f"The controller refused to go back, and said so: {min(refusals)}"
+            self.idle_checks = IDLE_AFTER_A_REFUSAL
         elif found:
             raise Alarm("A bad edit was taken back, and things do not return to how they were", found)
 
