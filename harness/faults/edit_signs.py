@@ -112,11 +112,14 @@ def ways_from(stage: Stage, before: Picture, now: Picture) -> list[str]:
             if state[name] == "True" and _GOOD_WHEN_FALSE.search(name):
                 lines.append(f"{role} {name}: expected nothing, got True")
     # On a busy machine, `before` may have caught the object on its way to where the clean runs end.
+    # What they disagree on is not the edit's doing either.
     assert stage.clean_runs
     unusual = {}
     for role, state in before.states.items():
-        if role in now.states and now.states[role] != stage.clean_runs.endings[0].get(role):
-            unusual[role] = state
+        usual = [ending.get(role, {}) for ending in stage.clean_runs.endings]
+        if role in now.states and now.states[role] not in usual:
+            agreed = [name for name in state if all(each.get(name) == usual[0].get(name) for each in usual)]
+            unusual[role] = {name: state[name] for name in agreed}
     return lines + _other_settled_states(replace(before, states=unusual), now)
 
 

@@ -86,6 +86,7 @@ class Baseline:
         wider._fresh = self._fresh | {key for key, pair in odd.items() if _is_fresh(pair)}
         wider._unstable = {key: pair for key, pair in odd.items() if key not in wider._fresh} | self._unstable
         wider._churns = [*self._churns, self._generalised(run.churn)]
+        wider.endings = [*self.endings, run.endings]
         wider.peaks = _highest([self.peaks, run.peaks])
         wider.interim = dict(self.interim)
         for moment in self.interim.keys() & run.interim.keys():
