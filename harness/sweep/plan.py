@@ -93,7 +93,8 @@ def _turning_points(runs: list[list[tuple[str, ...]]]) -> list[str]:
             follows_small_change = any(set(range(1, first[state])) - set(first.values()) for first in firsts)
             if follows_small_change or len(set(positions)) > 1:
                 points.setdefault(positions, state)
-    return [points[positions] for positions in sorted(points)]
+    # The last comes first, since no later event can cover for it.
+    return [points[positions] for positions in sorted(points, reverse=True)]
 
 
 def _world_faults(runs: Sequence[Observation]) -> Iterator[tuple[tuple[int, ...], FaultSpec]]:

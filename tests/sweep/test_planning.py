@@ -48,7 +48,7 @@ def test_each_write_gets_each_fault_that_can_act_on_it():
     [
         (["Pending Running Done"], []),
         (["Pending Running Running Done"], ["Done"]),
-        (["Pending Pending Running Done", "Pending Running Done"], ["Running", "Done"]),
+        (["Pending Pending Running Done", "Pending Running Done"], ["Done", "Running"]),
         (["Pending Running Done", "Pending Done"], ["Done"]),
     ],
 )
