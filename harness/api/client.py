@@ -6,7 +6,7 @@ The official client's typed models, shared discovery cache and resent writes are
 import copy
 import json
 import re
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
@@ -82,9 +82,8 @@ class Sent:
 class WriteObserver(Protocol):
     """Hears of a client's writes, on the loop."""
 
-    def before(self, sent: Sent) -> None: ...
-
-    def after(self, sent: Sent, code: int, reply: bytes) -> None: ...
+    async def around(self, sent: Sent, send: Callable[[], Awaitable[tuple[int, bytes]]]) -> tuple[int, bytes]:
+        """`send` makes the request, and gives the reply's code and body."""
 
 
 class Api:
@@ -141,9 +140,15 @@ class Api:
         return await self.send(Sent(method, path, query, media, b"" if body is None else json.dumps(body).encode()))
 
     async def send(self, sent: Sent) -> tuple[int, bytes]:
-        observer = self._observer if sent.method != "GET" else None
-        if observer:
-            observer.before(sent)
+        if self._observer and sent.method != "GET":
+            code, content = await self._observer.around(sent, lambda: self._send(sent))
+        else:
+            code, content = await self._send(sent)
+        if code >= 400:
+            raise ApiError.of(code, content)
+        return code, content
+
+    async def _send(self, sent: Sent) -> tuple[int, bytes]:
         try:
             async with self._session.request(
                 sent.method,
@@ -153,14 +158,9 @@ class Api:
                 headers=self._headers({"Content-Type" if sent.body else "Accept": sent.media}),
                 server_hostname=self.endpoint.server_name,
             ) as reply:
-                code, content = reply.status, await reply.read()
+                return reply.status, await reply.read()
         except (aiohttp.ClientError, TimeoutError) as error:
             raise self._unanswered(f"{sent.method} {sent.path}", error) from None
-        if observer:
-            observer.after(sent, code, content)
-        if code >= 400:
-            raise ApiError.of(code, content)
-        return code, content
 
     async def lines(self, path: str, **query: str) -> AsyncIterator[bytes]:
         """Stream a watch or a log. aiohttp's own line reader refuses lines as long as a large CRD."""

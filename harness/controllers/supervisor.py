@@ -41,7 +41,7 @@ class Supervisor:
         self.rendered: RenderedRelease | None = None
         self.installation = Installation(cluster)
         self.webhooks = Webhooks(cluster, [], [], {})
-        self.reviver = Reviver(lambda replica: self.start([replica]))
+        self.reviver = Reviver(lambda replica: self.start([replica]), self._is_called)
         self._lineup: Lineup | None = None
         self._starting = threading.Lock()  # a revival starts a process from another thread
 
@@ -177,9 +177,11 @@ class Supervisor:
         return next((each for each in self.replicas if each.actor == actor), self.replicas[0])
 
     def _startup_of(self, replica: Replica) -> Startup:
-        assert self._lineup
         died = functools.partial(self._died, replica)
-        return Startup(self.cluster, replica, self.replicas, died, serves=self._lineup.is_called(replica.program))
+        return Startup(self.cluster, replica, self.replicas, died, serves=self._is_called(replica))
+
+    def _is_called(self, replica: Replica) -> bool:
+        return bool(self._lineup and self._lineup.is_called(replica.program))
 
     def _await_work(self, startups: list[Startup]) -> None:
         timeline, timeout = self.cluster.recorder.timeline, self.cluster.settings.timeout

@@ -155,6 +155,8 @@ class Proxy:
         try:
             await self._foresee_creation(exchange)
             forward: Forward = functools.partial(self._forward, exchange)
+            if gate.actor == TEST and call.verb in WRITES:
+                forward = functools.partial(self._recorder.timeline.outage.bridge, forward, lambda reply: reply.code)
             exchange.rules = list(gate.rules)
             for rule in reversed(exchange.rules):
                 if rule.matches(call):

@@ -10,6 +10,7 @@ from typing import TypeVar
 from harness.api.discovery import Resource
 from harness.errors import Breakdown, ControllerDied, HarnessError
 from harness.timeline.entries import CONTROLLER, TEST, Answered, Entry, LogLine, Request, Role, Step, Version, Write
+from harness.timeline.outage import Outage
 from harness.timeline.provenance import Provenance
 from harness.timeline.scope import Scope
 from harness.timeline.waiting import wait_until
@@ -31,6 +32,7 @@ class Timeline:
         self.entries: list[Entry] = []
         self.scope = Scope()
         self.provenance = Provenance()
+        self.outage = Outage()
         self.overflowed = False
         self.log_overflowed = False
         self.death: str | None = None  # why the controller is gone, when nobody asked it to go

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from collections.abc import Awaitable, Callable
 
 from harness.api.calls import Call
 from harness.api.client import Api, Sent
@@ -18,12 +19,15 @@ class _WriteLog:
         self._actor = actor
         self._recorder = recorder
 
-    def before(self, sent: Sent) -> None:
+    async def around(self, sent: Sent, send: Callable[[], Awaitable[tuple[int, bytes]]]) -> tuple[int, bytes]:
+        timeline = self._recorder.timeline
         if self._actor != HARNESS:  # its probes and repairs make no namespace the test's
-            call = Call.parse(sent.method, sent.path, sent.query)
-            self._recorder.timeline.scope.extend(call, is_the_controllers=False)
+            timeline.scope.extend(Call.parse(sent.method, sent.path, sent.query), is_the_controllers=False)
+        answer = await (timeline.outage.bridge(send, lambda answer: answer[0]) if self._actor == TEST else send())
+        self._note(sent, *answer)
+        return answer
 
-    def after(self, sent: Sent, code: int, reply: bytes) -> None:
+    def _note(self, sent: Sent, code: int, reply: bytes) -> None:
         call = Call.parse(sent.method, sent.path, sent.query)
         if not call.stores or code >= 300:
             return

@@ -11,8 +11,9 @@ from harness.timeline.timeline import Timeline
 
 
 class Reviver:
-    def __init__(self, start: Callable[[Replica], None]) -> None:
-        self._start = start
+    def __init__(self, start: Callable[[Replica], None], is_called: Callable[[Replica], bool]) -> None:
+        """`is_called` says whether the API server calls a process."""
+        self._start, self._is_called = start, is_called
         self.forgives_exit: Callable[[], bool] = lambda: False
         self._under_way = 0
         self._change = threading.Condition()
@@ -21,6 +22,9 @@ class Reviver:
         """Kill what is left of it, which the future tells of, and start it again in the background."""
         killed: Future[None] = Future()
         killed.set_running_or_notify_cancel()
+        is_an_outage = self._is_called(replica)
+        if is_an_outage:
+            timeline.outage.begin()
 
         def work() -> None:
             try:
@@ -35,6 +39,8 @@ class Reviver:
                 timeline.death = timeline.death or f"{replica.subject} could not be restarted: {error}"
                 timeline.wake()
             finally:
+                if is_an_outage:
+                    timeline.outage.end()
                 with self._change:
                     self._under_way -= 1
                     self._change.notify_all()

@@ -76,7 +76,7 @@ def test_every_process_of_a_run_gets_to_write_its_coverage(project):
 
 def test_every_wait_lasts_as_long_as_a_revival():
     is_starting, may_finish = threading.Event(), threading.Event()
-    reviver = Reviver(lambda replica: (is_starting.set(), may_finish.wait()))
+    reviver = Reviver(lambda replica: (is_starting.set(), may_finish.wait()), lambda replica: False)
     replica = SimpleNamespace(end_by_force=lambda: None, is_wanted=True, title="the controller")
     reviver.revive(replica, Timeline(), "was killed")
     is_starting.wait()

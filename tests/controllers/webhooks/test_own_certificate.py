@@ -1,10 +1,12 @@
 """A webhook and an API that one process serves, with a certificate that the harness or another process issues."""
 
 import dataclasses
+import json
 
 import pytest
 
 from harness import HarnessError, Release
+from harness.host import loop
 from tests.support.crew import CREW, require_mount_namespace
 from tests.support.crew.served import ASKING, MANIFESTS, assert_served
 
@@ -51,3 +53,16 @@ def test_an_api_that_nobody_serves_is_left_out(kube, controller):
     require_mount_namespace()
     omitted = [*UNSERVED.omit, "APIService"]
     controller.upgrade(Release(MANIFESTS, deployment="server", command=checking, omit=omitted, as_pod=True))
+
+
+def test_a_write_of_the_test_outlasts_a_sweeps_crash_of_the_webhook(_harness_run, kube, controller):
+    def crash():
+        loop.run(_harness_run.supervisor.crash_and_revive("server"))
+
+    crash()
+    with pytest.raises(HarnessError, match="the crew says no"):
+        kube.apply(ASKING)
+
+    crash()
+    create = 'echo "$0" | kubectl create --validate=false -f - 2>&1 || true'
+    assert "the crew says no" in kube.run(["sh", "-c", create, json.dumps(ASKING)])
