@@ -81,11 +81,12 @@ class Process:
             self.wait(grace)
         self.kill()
 
-    def kill(self) -> None:
+    def kill(self, *, wait: bool = True) -> None:
         self._asked_to_end = True
         if self.exit_code is None:
             kill_group(self.pid)
-        self._reaper.join()
+        if wait:
+            self._reaper.join()
 
     def obituary(self) -> str:
         """How the program ended, and its last lines."""

@@ -38,10 +38,12 @@ class CleanUp:
         """It kills the controller if it has to take away what the controller may remember."""
         self._cluster.catch_up()
         self._cluster.nodes.reset(keeping=is_good_answer)
-        self._delete_own_objects()
+        own = self._own_objects()
+        self._remove(own)
         self._cluster.nodes.reset()
         for attempt in range(_ROUNDS):
-            self._cluster.catch_up()  # or what a finalizer has just deleted would seem to be left over
+            if own or attempt:  # or what a finalizer has just deleted would seem to be left over
+                self._cluster.catch_up()
             drift = self._drift()
             if not drift:
                 break
@@ -55,15 +57,15 @@ class CleanUp:
         self._cluster.backend.add_ons.restore()
         self._sweep_events()
 
-    def _delete_own_objects(self) -> None:
-        """Newest first and before the rest, since their finalizers may need the rest, such as a Secret."""
+    def _own_objects(self) -> list[Version]:
+        """They go newest first and before the rest, since their finalizers may need the rest, such as a Secret."""
         own = []
         for creation in self._timeline.provenance.creations(TEST) + self._timeline.provenance.creations(FAULT):
             version = self._timeline.find(creation.uid)
             is_container = version and version.resource in (NAMESPACES, CRDS)
             if version and not version.deleted and not is_container and not self._pristine.get(version.address):
                 own.append(version)
-        self._remove(own[::-1])
+        return own[::-1]
 
     def _drift(self) -> Drift:
         """What the harness alone did to the release, in an upgrade or a restart, stays as it is."""

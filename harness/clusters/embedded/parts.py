@@ -69,7 +69,9 @@ class Parts:
     def close(self) -> None:
         for survivor in self._survivors.values():
             survivor.let_go()
-        for name in reversed(list(self.running)):
+        for process in reversed(list(self.running.values())):  # each takes a moment to give back its memory
+            process.kill(wait=False)
+        for name in list(self.running):
             self.kill(name)
 
     def _died(self, name: str, how: str) -> None:
