@@ -130,7 +130,7 @@ class JobLoop:
         if isinstance(value, Controller) and not self._is_warm:
             self._is_warm = True
             supervisor = request.getfixturevalue("_harness_run").supervisor
-            self._exchange.to_sweep.post(WarmedUp(supervisor.keeps_others_waiting))
+            self._exchange.to_sweep.post(WarmedUp(any(each.runner.needs_the_machine() for each in supervisor.replicas)))
         return value
 
     @pytest.hookimpl(wrapper=True)

@@ -100,6 +100,9 @@ class ClusterRunner:
     def is_listening(self) -> bool:
         return any(_is_ready(pod) for pod in self._pods())
 
+    def needs_the_machine(self) -> bool:
+        return False
+
     def stop(self) -> None:
         self._end(by_force=False)
 

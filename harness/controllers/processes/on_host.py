@@ -25,7 +25,7 @@ from harness.controllers.webhooks.services import host_names, service_ports
 from harness.errors import Unsupported
 from harness.host import killing
 from harness.host.fixed_ports import FixedPorts
-from harness.host.ports import LOOPBACK
+from harness.host.ports import LOOPBACK, own_choice_of
 from harness.host.processes import Process, direct_environment
 from harness.proxy.gate import Gate
 
@@ -133,6 +133,10 @@ class HostRunner:
                 if link.connect_ex((LOOPBACK, service_port.target_among(self.ports))):
                     return False
         return True
+
+    def needs_the_machine(self) -> bool:
+        chosen = own_choice_of(self._process.pid) if self._process and not self._is_cleared_away else set()
+        return bool(self.fixed_ports or chosen - set(self.ports.values()))
 
     def stop(self) -> None:
         if self._process and not self._is_cleared_away:

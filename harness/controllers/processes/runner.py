@@ -32,6 +32,9 @@ class Runner(Protocol):
     def is_listening(self) -> bool:
         """Whether it takes connections on the ports that the API server calls."""
 
+    def needs_the_machine(self) -> bool:
+        """Whether a second one would find a port of the host taken. It looks at the running process."""
+
     def stop(self) -> None:
         """Ask it to end, and return when it has."""
 
