@@ -14,6 +14,7 @@ import pytest
 
 from harness.clusters.kinds import CLUSTERS
 from harness.controllers.controller import Controller
+from harness.controllers.supervisor import Supervisor
 from harness.faults.base import NotReached
 from harness.faults.catalogue import FaultSpec
 from harness.plugin import markers, options, trials
@@ -22,7 +23,7 @@ from harness.sweep import workers
 from harness.sweep.baseline import CLEAN_RUNS, Baseline, Difference
 from harness.sweep.commands import replay_command
 from harness.sweep.confirmation import Confirmation, Judgement
-from harness.sweep.exchange import Collected, Done, Eased, EaseTheLoad, Exchange, Job, WarmedUp
+from harness.sweep.exchange import Collected, Done, Eased, EaseTheLoad, Exchange, Job, SawPorts, WarmedUp
 from harness.sweep.moments import moments_in
 from harness.sweep.plan import Case
 from harness.sweep.results import ALARM, ERROR, UNSTABLE, Result
@@ -76,6 +77,7 @@ class JobLoop:
         self._confirmations: dict[str, Confirmation] = {}
         self._clean_runs: list[Outcome] = []
         self._is_warm = False
+        self._unseen: Supervisor | None = None  # whose ports the sweep has yet to hear of
 
     @pytest.fixture(scope="session")
     def worker_id(self) -> str:
@@ -129,8 +131,8 @@ class JobLoop:
         value = yield
         if isinstance(value, Controller) and not self._is_warm:
             self._is_warm = True
-            supervisor = request.getfixturevalue("_harness_run").supervisor
-            self._exchange.to_sweep.post(WarmedUp(any(each.runner.needs_the_machine() for each in supervisor.replicas)))
+            self._exchange.to_sweep.post(WarmedUp())
+            self._unseen = request.getfixturevalue("_harness_run").supervisor
         return value
 
     @pytest.hookimpl(wrapper=True)
@@ -140,6 +142,11 @@ class JobLoop:
             yield
         except NotReached as error:
             pytest.skip(f"not-reached: {error}")
+        finally:
+            if self._unseen:
+                are_fixed = any(each.runner.needs_the_machine() for each in self._unseen.replicas)
+                self._exchange.to_sweep.post(SawPorts(are_fixed))
+                self._unseen = None
         if len(self._clean_runs) == CLEAN_RUNS:
             for result in _instability(item, trials.baseline_of(self._clean_runs)):
                 allure.dynamic.tag(UNSTABLE)

@@ -16,7 +16,7 @@ from harness.host.ledger import Ledger
 from harness.host.redaction import redact
 from harness.sweep import load, results, workers
 from harness.sweep.agenda import Agenda
-from harness.sweep.exchange import POLL, Collected, Done, Eased, EaseTheLoad, Message, WarmedUp
+from harness.sweep.exchange import POLL, Collected, Done, Eased, EaseTheLoad, Message, SawPorts, WarmedUp
 from harness.sweep.progress import Display
 from harness.sweep.results import ALARM, ERROR, Result
 from harness.sweep.workers import Worker
@@ -49,6 +49,7 @@ class Sweep:
         self._deaths = 0
         self._warm_up_seconds: float | None = None  # of the quickest worker so far
         self._memory_of_one = 0
+        self._knows_ports = False  # until then, a second worker might find one taken
         self._has_begun_a_case = False
         self._is_called_off = False
         self._save_at: float | None = None
@@ -111,7 +112,9 @@ class Sweep:
                 self._warm_up_seconds = min(took, self._warm_up_seconds or took)
                 self._memory_of_one = max(self._memory_of_one, load.memory_of(worker.process.pid))
                 worker.began = time.monotonic()
-                if message.has_fixed_ports:
+            case SawPorts():
+                self._knows_ports = True
+                if message.are_fixed:
                     self._governor.limit(1)
             case EaseTheLoad(only_if_crowded=True) if not worker.was_crowded:
                 worker.tell(Eased(was_crowded=False))
@@ -189,7 +192,8 @@ class Sweep:
             self._governor.disregard()
             return
         waiting = self._waiting()
-        if waiting and len(running) == self._governor.width and all(worker.is_warm for worker in running):
+        is_steady = self._knows_ports and all(worker.is_warm for worker in running)
+        if waiting and len(running) == self._governor.width and is_steady:
             self._governor.adjust(len(self._workers), self._memory_of_one)
         else:
             self._governor.disregard()

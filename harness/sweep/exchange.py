@@ -51,9 +51,14 @@ class Collected:
 
 @dataclass(frozen=True)
 class WarmedUp:
-    """The worker's cluster and controller have started."""
+    """Its cluster is up, and the controller runs."""
 
-    has_fixed_ports: bool  # if so, other workers could only wait for them
+
+@dataclass(frozen=True)
+class SawPorts:
+    """Sent after its first test, since a controller may open a port a while after its start."""
+
+    are_fixed: bool
 
 
 @dataclass(frozen=True)
@@ -73,7 +78,7 @@ class Done:
     remark: str = ""
 
 
-Message = Job | Eased | Dismissed | Collected | WarmedUp | EaseTheLoad | Done
+Message = Job | Eased | Dismissed | Collected | WarmedUp | SawPorts | EaseTheLoad | Done
 
 
 class Mailbox:
