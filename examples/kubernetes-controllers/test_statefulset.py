@@ -4,7 +4,7 @@ from harness import expect
 
 # A true finding of the sweep, and a relative of kubernetes/kubernetes#80698.
 SAME_NUMBER = "revisions are numbered from the cache, so while it lags two templates both become revision 1"
-# Two more, which are kubernetes/kubernetes#59848 and #67250.
+# Two more: a relative of kubernetes/kubernetes#59848, and #67250.
 BY_NAME = "it deletes a pod by its name alone, so on a stale view it deletes the pod's successor"
 STUCK = "a rollback waits for the broken pod to turn Ready"
 
