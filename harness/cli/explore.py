@@ -121,12 +121,12 @@ def _split(words: list[str]) -> tuple[list[Path], list[str]]:
     paths, options = [], list[str]()
     for word in words:
         awaits_value = bool(options) and options[-1].startswith("-") and not _SWITCH.fullmatch(options[-1])
-        if awaits_value and options[-1].startswith("--") and _holds_yaml(Path(word)):
-            paths.append(Path(word))  # the option is a switch that we don't know of
-        elif word.startswith("-") or (awaits_value and not options[-1].startswith("--harness-")):
+        if word.startswith("-"):
             options.append(word)
-        elif awaits_value:
+        elif awaits_value and options[-1].startswith("--harness-"):
             options[-1] += f"={word}"
+        elif awaits_value and not (options[-1].startswith("--") and _holds_yaml(Path(word))):
+            options.append(word)  # but YAML is a sample, after a switch that we don't know of
         else:
             paths.append(Path(word))
     for word in options:
