@@ -10,7 +10,7 @@ import pytest
 
 from harness import HarnessError, expect
 from tests.support.objects import config_map, deployment, widget
-from tests.support.puppet import PUPPET, Client, about
+from tests.support.puppet import PUPPET, Client, about, sent
 
 TOUCH = {"data": {"touched": "yes"}}
 
@@ -53,14 +53,14 @@ def test_a_dry_run_or_a_review_is_no_write_and_fires_nothing(puppet, controller,
         assert puppet.call("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review)[0] == 201
         assert fault.fired == 0
         assert apply_as(puppet, maps, "a") == 500
-    assert [each.code for each in controller.requests("write *") if each.name != "puppet"] == [500]
+    assert [each.code for each in sent(controller, "write *")] == [500]
 
 
 def test_an_apply_that_creates_is_a_create(kube, puppet, controller, maps):
     kube.apply(config_map("old"))
     with controller.faults.fail("create configmaps"):
         assert [apply_as(puppet, maps, name) for name in ("old", "new", "new", "new")] == [200, 500, 201, 200]
-    assert [each.code for each in controller.requests("create configmaps") if each.name != "puppet"] == [500, 201]
+    assert [each.code for each in sent(controller, "create configmaps")] == [500, 201]
 
 
 def test_a_rule_that_breaks_is_the_harnesss_failure(_harness_run, puppet, controller, maps, monkeypatch):
@@ -131,7 +131,7 @@ def test_nth_and_times_pick_the_replies_to_lose(puppet, controller, maps, fault,
             with contextlib.suppress(OSError, http.client.HTTPException):
                 answered.append(puppet.call("POST", maps, config_map(name))[1]["metadata"]["name"])
     assert answered == {"lose_reply": ["a", "d"], "crash_after": ["a"]}[fault]
-    assert controller.requests("create configmaps")[1].code == 201
+    assert sent(controller, "create configmaps")[1].code == 201
 
 
 def test_nothing_gets_through_after_a_crash_until_the_start(kube, puppet, controller, maps):
@@ -139,7 +139,7 @@ def test_nothing_gets_through_after_a_crash_until_the_start(kube, puppet, contro
         puppet.call("POST", maps, config_map("last"))
     with pytest.raises((OSError, http.client.HTTPException)):
         puppet.call("POST", maps, config_map("late"))
-    assert [each.name for each in controller.requests("create configmaps")] == ["last"]
+    assert [each.name for each in sent(controller, "create configmaps")] == ["last"]
 
     controller.start()
     assert puppet.call("POST", maps, config_map("late"))[0] == 201

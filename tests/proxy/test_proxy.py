@@ -13,7 +13,7 @@ import pytest
 from harness import expect
 from harness.host.certificates import Authority
 from tests.support.objects import config_map, pod
-from tests.support.puppet import PUPPET, about
+from tests.support.puppet import PUPPET, about, sent
 
 PROTOBUF = "application/vnd.kubernetes.protobuf"
 
@@ -74,7 +74,7 @@ def test_protobuf_stays_protobuf_and_is_still_understood(kube, puppet, controlle
 
     with puppet.open("POST", maps, body, Content_Type=PROTOBUF, Accept=PROTOBUF) as response:
         assert response.headers["Content-Type"] == PROTOBUF
-    (refused,) = controller.requests("create configmaps")
+    (refused,) = sent(controller, "create configmaps")
     assert refused.name == "packed"
     assert "resourceVersion should not be set" in refused.message
 
