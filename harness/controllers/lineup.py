@@ -24,7 +24,7 @@ class Lineup:
         self._cluster = cluster
         self._rendered = rendered
         self._service_ports = service_ports(rendered)
-        self._routes: Routes | None = None
+        self.routes: Routes | None = None
         self._on_host: list[Program] = []
         self.replicas: list[Replica] = []
         for program in rendered.programs:
@@ -48,13 +48,13 @@ class Lineup:
             self_certified = [] if stand_ins else [each for each in self._on_host if mounts_its_own(each)]
         for replica in self.replicas:
             documents = replica.runner.rig(documents)
-        self._routes = Routes(self._cluster, hosted, self._listening_behind, self_certified)
-        urls = {self._routes.url_of(each): each.program for each in hosted}
-        return Webhooks(self._cluster, self._routes.rig(documents), self._service_ports, urls)
+        self.routes = Routes(self._cluster, hosted, self._listening_behind, self_certified)
+        urls = {self.routes.url_of(each): each.program for each in hosted}
+        return Webhooks(self._cluster, self.routes.rig(documents), self._service_ports, urls)
 
     def close(self) -> None:
-        if self._routes:
-            self._routes.close()
+        if self.routes:
+            self.routes.close()
 
     def is_called(self, program: Program) -> bool:
         """Whether the API server calls it, as a webhook or for an API."""

@@ -62,7 +62,7 @@ class Supervisor:
         """The last stop is graceful, since only then do some programs write their coverage or their profile."""
         try:
             if not self.cluster.recorder.timeline.breakdown:
-                self.stop()
+                self.retire()
         finally:
             self.kill()
             self.proxy.close()
@@ -119,6 +119,13 @@ class Supervisor:
             replica.stop()
         self._hand_over()
 
+    def retire(self) -> None:
+        """Stop it when no test needs it any more."""
+        # The API server keeps spare connections to webhooks. A Go server waits up to 5 s for their first request.
+        if self._lineup and self._lineup.routes:
+            self._lineup.routes.hang_up()
+        self.stop()
+
     def kill(self, replicas: Sequence[Replica] | None = None) -> None:
         condemned = self.replicas if replicas is None else replicas
         for replica in condemned:
@@ -131,7 +138,7 @@ class Supervisor:
     def dismiss(self) -> None:
         """End it between two tests: at once, unless it has coverage to write."""
         if self.rendered and coverage.is_wanted(self.cluster.settings.cover, self.rendered.release.env):
-            self.stop()
+            self.retire()
         self.kill()
 
     async def crash(self, actor: str) -> None:

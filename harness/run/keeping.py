@@ -80,7 +80,7 @@ class Keeper:
     def pack_up(self, supervisor: Supervisor, replaced: str) -> Object:
         """Tidy the cluster, and return the note for its next owner."""
         cluster = self._cluster
-        supervisor.stop()
+        supervisor.retire()
         supervisor.install(None)
         renderings = supervisor.installation.renderings.values()
         documents = [each.object for rendered in renderings for each in rendered.documents]
@@ -140,7 +140,7 @@ class Keeper:
             goes_with_owner = each.owners and not any(owner.kind in _LASTING_OWNERS for owner in each.owners)
             return not (goes_with_owner or is_renewed or each.resource == EVENTS)
 
-        return list({each.uid: each for each in reversed(timeline.live()) if lasts(each)}.values())
+        return [each for each in timeline.live() if lasts(each)]
 
 
 def _substance(version: Version) -> str:

@@ -46,6 +46,10 @@ class Routes:
         self._relays = {each.key: Relay(listen, functools.partial(targets, each)) for each in ports}
         self._address = cluster.backend.route_services(self._relay_port)
 
+    def hang_up(self) -> None:
+        for relay in self._relays.values():
+            relay.hang_up()
+
     def close(self) -> None:
         for relay in self._relays.values():
             relay.close()
