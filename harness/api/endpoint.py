@@ -27,6 +27,13 @@ class Endpoint:
         return cls(url, tls, tls, lambda: f"Bearer {token}")
 
     @classmethod
+    def with_certificate(cls, url: str, authority: bytes, login: Path) -> "Endpoint":
+        """`login` holds the client's certificate and its key."""
+        admin_tls = trusting(authority)
+        admin_tls.load_cert_chain(login)
+        return cls(url, admin_tls, trusting(authority), lambda: None)
+
+    @classmethod
     def from_kubeconfig(cls, path: Path) -> "Endpoint":
         """Read the current context, with any of the ways to log in that the official client knows."""
         from kubernetes import client, config  # takes a second, so only clusters that need it pay

@@ -4,6 +4,7 @@ import contextlib
 import os
 import secrets
 import shutil
+from base64 import b64decode
 from collections.abc import Callable
 from pathlib import Path
 
@@ -66,7 +67,7 @@ class KindBackend:
             # kind chooses the address and the credentials, so there is no `api` before this.
             with self._images.loading_meanwhile():
                 create(ledger, self._name, image, self._kind, kubectl, self._env)
-        self.api = Api(Endpoint.from_kubeconfig(self.kubeconfig))
+        self.api = Api(self._endpoint())
         self._to_close.callback(self.api.close)
 
     def start(self, on_breakdown: Callable[[str], None]) -> None:
@@ -133,6 +134,18 @@ class KindBackend:
 
     def close(self) -> None:
         self._to_close.close()
+
+    def _endpoint(self) -> Endpoint:
+        """kind's kubeconfig always has one form, and the official client would take a second to import."""
+        try:
+            content = yaml.safe_load(self.kubeconfig.read_bytes())
+            cluster = {each["name"]: each["cluster"] for each in content["clusters"]}[f"kind-{self._name}"]
+            user = {each["name"]: each["user"] for each in content["users"]}[f"kind-{self._name}"]
+            url, authority = cluster["server"], b64decode(cluster["certificate-authority-data"])
+            login = b64decode(user["client-certificate-data"]) + b64decode(user["client-key-data"])
+        except (yaml.YAMLError, KeyError, TypeError, ValueError):  # somebody has edited a kept cluster's
+            raise HarnessError(f"{self.kubeconfig} is not as kind wrote it.") from None
+        return Endpoint.with_certificate(url, authority, self._ledger.write_private("admin.pem", login))
 
     def _require_running(self) -> None:
         nodes = [self.machines.control_plane, *self.machines.workers]
