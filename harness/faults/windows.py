@@ -8,7 +8,7 @@ from harness.api.calls import Call
 from harness.proxy.rules import DelayWatch, MissEvents, Rule
 from harness.proxy.server import Proxy
 from harness.proxy.wire import Gist
-from harness.timeline.entries import Disturbance, Request
+from harness.timeline.entries import Disturbance, Lifecycle, Request
 
 FREEZE = 1.5  # longer than the one-second batches and first retries that controllers tend to have
 LULL, LONGEST_LOSS = 0.5, 2
@@ -78,11 +78,13 @@ class Blackout(Window, MissEvents):
     proxy: Proxy
     _timer: asyncio.TimerHandle | None = None
     _ended_at: int | None = None  # a position in the timeline
+    _last_losses: dict[str, int] = field(default_factory=dict)  # such a position for each process that lost an event
 
     def takes(self, call: Call, event: str, about: Gist) -> bool:
         age = self._age(event, about)
         if age is None:
             return False
+        self._last_losses[call.actor] = len(self.timeline.entries)
         if self._timer:
             self._timer.cancel()
         self._timer = asyncio.get_running_loop().call_later(min(LULL, LONGEST_LOSS - age), self.proxy.remove, self)
@@ -95,5 +97,13 @@ class Blackout(Window, MissEvents):
 
     def is_over(self) -> bool:
         """A client pauses before it lists and watches again. Until then its silence says nothing."""
-        since = [] if self._ended_at is None else self.timeline.of(Request, self._ended_at)
-        return any(self.on.matches(request) and request.code == 200 for request in since)
+        if self._ended_at is None:
+            return False
+        since = self.timeline.of(Request, self._ended_at)
+        if any(self.on.matches(request) and request.code == 200 for request in since):
+            return True
+        return all(self._was_replaced(actor, position) for actor, position in self._last_losses.items())
+
+    def _was_replaced(self, actor: str, position: int) -> bool:
+        """A new process has lost nothing, and may never ask for this kind."""
+        return any((each.actor, each.event) == (actor, "ready") for each in self.timeline.of(Lifecycle, position))
