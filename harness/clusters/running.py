@@ -133,7 +133,7 @@ class RunningCluster:
 
     def leftovers(self, spared: set[str]) -> list[Version]:
         """What a clean-up may delete."""
-        return list({each.uid: each for each in self.recorder.timeline.live() if each.uid not in spared}.values())
+        return [each for each in self.recorder.timeline.live() if each.uid not in spared]
 
     def learn_kinds(self) -> None:
         """Tell the control plane of new CRDs, which it would otherwise take 30 s to notice."""

@@ -36,6 +36,7 @@ class Recorder:
         self.tasks = loop.Tasks(self._crashed)
         self.met_late: set[str] = set()  # UIDs of objects that were there before their watch began in this test
         self._watched: dict[Selection, asyncio.Task[None]] = {}
+        self._preferred: set[Resource] = set()  # one API version of each kind
         self._reached: dict[Selection, int] = {}
         self._trouble: dict[Resource, str] = {}
         self._level = 0  # every revision up to this one is recorded
@@ -51,6 +52,7 @@ class Recorder:
 
         def swap() -> Timeline:
             previous, self.timeline = self.timeline, Timeline(self._carry_over(), report_step)
+            self.timeline.prefer(self.watchable())
             self.timeline.breakdown = previous.breakdown
             self.timeline.scope = self._new_scope(previous)
             return self.timeline
@@ -169,7 +171,16 @@ class Recorder:
             self._beyond_level.remove(self._level)
 
     def _carry_over(self) -> list[Version]:
-        return self.timeline.live()
+        """A second API version of a kind is watched only for the test that read it, or others would see double."""
+        kinds = {each.name for each in self._preferred} | {_SAME_AS_CORE_EVENTS}
+        for selection in list(self._watched):
+            if selection.resource.name in kinds and selection.resource not in self._preferred:
+                self._drop(selection)
+        return [version for each in self._watched for version in self.timeline.live(each.resource)]
+
+    def _drop(self, selection: Selection) -> None:
+        self._watched.pop(selection).cancel()
+        self._reached.pop(selection, None)
 
     def _last_written(self, selection: Selection) -> int:
         return self.timeline.last_written(selection.resource)
@@ -190,9 +201,14 @@ class Recorder:
             raise Breakdown(f"The record of {resource.name} is {PATIENCE} s behind the server: {cause}")
 
     async def _discover(self) -> None:
-        await self.discovery.refresh()
+        await self._refresh_kinds()
         for resource in self.watchable():
             self._watch(Selection(resource))
+
+    async def _refresh_kinds(self) -> None:
+        await self.discovery.refresh()
+        self._preferred = set(self.watchable())
+        self.timeline.prefer(self.watchable())
 
     async def _discover_kind(self, crd: str) -> None:
         """A CRD is established a little before it is in discovery, and no event tells of the latter."""
@@ -259,7 +275,7 @@ class Recorder:
             raise ApiError(content.get("code", 0), content.get("message", ""))
         if event["type"] != "BOOKMARK":
             self._record(selection.resource, content, deleted=event["type"] == "DELETED")
-            if selection.resource.group not in self._aggregated_groups:
+            if selection.resource in self._preferred and selection.resource.group not in self._aggregated_groups:
                 self._count(_revision(content))
         self._reached[selection] = _revision(content)
         self.timeline.wake()

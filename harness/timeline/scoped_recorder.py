@@ -104,10 +104,6 @@ class ScopedRecorder(Recorder):
             self._watch(Selection(CRDS, "", crd.name))
         return crds
 
-    def _drop(self, selection: Selection) -> None:
-        self._watched.pop(selection).cancel()
-        self._reached.pop(selection, None)
-
     def _last_written(self, selection: Selection) -> int:
         """A write elsewhere has a revision that this watch would never reach."""
         return max((each.revision for each in self._writes(selection.resource) if selection.holds(each)), default=0)
@@ -117,7 +113,7 @@ class ScopedRecorder(Recorder):
         return [each for each in writes if each.plural == resource.plural]
 
     async def _discover(self) -> None:
-        await self.discovery.refresh()
+        await self._refresh_kinds()
 
     async def _discover_kind(self, crd: str) -> None:
         """Other people's new kinds are no concern of ours."""

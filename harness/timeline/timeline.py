@@ -110,11 +110,21 @@ class Timeline:
     def of(self, kind: type[E], start: int = 0) -> list[E]:
         return [entry for entry in self.entries[start:] if isinstance(entry, kind)]
 
+    def prefer(self, resources: Iterable[Resource]) -> None:
+        """An object that is watched in several API versions is given in these, unless another is asked for."""
+        with self._news:
+            self._latest = {each: self._latest.get(each, {}) for each in resources} | self._latest
+
     def latest(self, resource: Resource | None = None) -> list[Version]:
         """The last version of each object, those deleted during the test included."""
         with self._news:
-            kinds = [self._latest.get(resource, {})] if resource else self._latest.values()
-            return [version for kind in kinds for version in kind.values()]
+            if resource:
+                return list(self._latest.get(resource, {}).values())
+            found: dict[str, Version] = {}
+            for kind in self._latest.values():
+                for uid, version in kind.items():
+                    found.setdefault(uid, version)
+            return list(found.values())
 
     def live(self, resource: Resource | None = None) -> list[Version]:
         return [version for version in self.latest(resource) if not version.deleted]

@@ -256,3 +256,26 @@ def test_ending_an_earlier_tests_controller_is_no_likely_cause(one_test):
         pass
     with one_test(controller=False) as run:
         assert likely_causes(run.recording) == []
+
+
+def test_a_second_api_version_is_watched_only_for_the_test_that_reads_it(one_test):
+    def autoscaler(version):
+        spec = {"maxReplicas": 2, "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}}
+        meta = {"name": "web"}
+        return {
+            "apiVersion": f"autoscaling/{version}",
+            "kind": "HorizontalPodAutoscaler",
+            "metadata": meta,
+            "spec": spec,
+        }
+
+    def api_versions(versions):
+        return [each.resource.version for each in versions if each.resource.group == "autoscaling"]
+
+    with one_test(controller=False) as run:
+        expect(run.kube.apply(autoscaler("v1"))).to_match({"apiVersion": "autoscaling/v1"})
+        run.cluster.catch_up()
+        assert api_versions(run.recording.timeline.live()) == ["v2"]
+    with one_test(controller=False) as run:
+        run.kube.apply(autoscaler("v2"))
+    assert set(api_versions(run.recording.timeline.of(Version))) == {"v2"}

@@ -88,13 +88,13 @@ class Survey:
     def children(self, *, also_gone: bool = False) -> list[Version]:
         """What the controller made in this test, less what it keeps as history."""
         provenance = self._timeline.provenance
-        children = {}
+        children = []
         for version in self._timeline.latest():
             if provenance.is_the_controllers(version.uid) and version.uid not in self._before:
                 is_wanted = also_gone or not (version.is_going or is_history(version))
                 if is_wanted and not version.is_chatter and version.resource != CRDS:
-                    children[version.uid] = version
-        return list(children.values())
+                    children.append(version)
+        return children
 
     def claims(self) -> list[Version]:
         """They hold data, whoever made them."""
