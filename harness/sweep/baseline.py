@@ -39,6 +39,7 @@ class Observation:
     endings: dict[str, dict[str, str]] = field(default_factory=dict)  # the last state of each of the test's objects
     peaks: dict[str, int] = field(default_factory=dict)  # the most children of each kind that it had at once
     has_previous_release: bool = False
+    early_churn: Facts = field(default_factory=dict)  # the part of `churn` that came before the fault
     # A program may clean up after itself. These are from just before each of its deletes, by its writes until then.
     interim: dict[int, "Observation"] = field(default_factory=dict)
 
@@ -108,6 +109,11 @@ class Baseline:
         """Creates and deletes beyond those of the clean runs. They never heal."""
         return [f"{each.subject}: {each.found}, against {each.clean} in the clean runs" for each in self._surplus(run)]
 
+    def head_starts(self, run: Observation) -> list[str]:
+        """Creates and deletes that the fault can't have caused. They are no alarm."""
+        ahead = self._head_starts(run)
+        return [f"{key}: {count} more created or deleted before the fault than usual" for key, count in ahead.items()]
+
     def between(self, wanted: Facts, found: Facts) -> list[str]:
         """How two sets of children differ, less what differs between any two runs."""
         found = _with_hashes_of(wanted, found)
@@ -142,13 +148,25 @@ class Baseline:
         return [each for key, each in wrong.items() if " " not in key or _object_of(key) not in wrong]
 
     def _surplus(self, run: Observation) -> list[Difference]:
-        found = []
+        found, head_starts = [], self._head_starts(run)
         for key, acts in self._generalised(run.churn).items():
             for act, count in Counter(acts).items():
-                usual = {churn.get(key, []).count(act) for churn in self._churns}
-                if count > max(usual) + 3 * (max(usual) - min(usual)):  # so few runs don't show the whole range
+                usual = self._usual(key, act)
+                most = max(usual) + 3 * (max(usual) - min(usual))  # so few runs don't show the whole range
+                if count > most + head_starts[key]:
                     found.append(Difference(key, str(max(usual)), f"{count} {act}"))
         return sorted(found)
+
+    def _head_starts(self, run: Observation) -> Counter[str]:
+        """How far a run was past the clean ones before its fault began, as when a test's kill came a moment later."""
+        ahead: Counter[str] = Counter()
+        for key, acts in self._generalised(run.early_churn).items():
+            for act, count in Counter(acts).items():
+                ahead[key] = max(ahead[key], count - max(self._usual(key, act)))
+        return +ahead
+
+    def _usual(self, key: str, act: str) -> set[int]:
+        return {churn.get(key, []).count(act) for churn in self._churns}
 
     def _generalised(self, facts: Facts) -> Facts:
         """With a star for the part of a name that was new in every clean run."""

@@ -224,6 +224,7 @@ class Trial:
             outcome.cause = fault.cause or f"{fault.spec.kind} {fault.spec.target}"
             raise self._recording.failure(alarm.headline, _shortened(alarm.details)) from None
         counts = outcome.baseline.retry_counts(observation) if fault.spares_the_ending else []
+        counts += outcome.baseline.head_starts(observation)
         outcome.remark = outcome.remark or fault.remark or "; ".join(counts)
         if fault.spec.kind in API_KINDS:  # the others take their own time
             outcome.lateness = self._lateness(observation)

@@ -9,6 +9,7 @@ from harness.faults.catalogue import FaultSpec
 from harness.faults.kinds import fault_for
 from harness.faults.world.stage import Stage
 from harness.host import loop
+from harness.sweep.observer import Observer
 from tests.support.objects import config_map, widget
 from tests.support.puppet import PUPPET
 
@@ -19,11 +20,14 @@ def release():
 
 
 @pytest.fixture
-def arm(_harness_run, controller, kube):
+def stage(_harness_run, controller, kube):
+    return Stage(_harness_run.recording, _harness_run.supervisor, controller, kube, 1)
+
+
+@pytest.fixture
+def arm(_harness_run, stage):
     def arm(text):
-        rule = fault_for(
-            FaultSpec.parse(text), Stage(_harness_run.recording, _harness_run.supervisor, controller, kube, 1)
-        ).rule
+        rule = fault_for(FaultSpec.parse(text), stage).rule
         loop.call(_harness_run.supervisor.proxy.add, rule)
         return rule
 
@@ -44,6 +48,16 @@ def test_events_are_lost_from_the_nth_of_a_type_until_the_watch_expires(kube, pu
     assert (rule.fired, rule.is_over()) == (1, False)
     with puppet.open("GET", f"{maps}?watch=1"):
         assert rule.is_over()
+
+
+def test_lost_events_are_not_waited_for_in_a_new_process_that_never_asks_for_them(kube, controller, arm, watch):
+    rule = arm("miss_events added configmaps #1")
+    kube.apply(config_map())
+    assert (list(watch), rule.is_over()) == (["ERROR"], False)
+
+    controller.restart()
+
+    assert rule.is_over()
 
 
 def test_a_frozen_watch_thaws_with_nothing_lost(kube, arm, watch, monkeypatch):
@@ -81,3 +95,15 @@ def test_a_fault_that_names_a_state_meets_the_first_write_that_says_it(kube, pup
         codes.append(puppet.call("PATCH", path, {"status": {"conditions": [{"type": "Ready", "status": ready}]}})[0])
 
     assert codes == [200, 500, 200]
+
+
+def test_what_was_made_before_the_fault_fired_is_told_apart(stage, puppet, maps):
+    fault = fault_for(FaultSpec.parse("fail create configmaps #2"), stage)
+    fault.arm()
+    assert [puppet.call("POST", maps, config_map(name))[0] for name in ("early", "late", "late")] == [201, 500, 201]
+    stage.supervisor.cluster.catch_up()
+
+    seen = Observer(stage).observe(fault.began_at)
+
+    assert (seen.churn["ConfigMap/early"], seen.churn["ConfigMap/late"]) == (["created"], ["created"])
+    assert (seen.early_churn["ConfigMap/early"], seen.early_churn["ConfigMap/late"]) == (["created"], [])
