@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from harness.errors import HarnessError
 
+_PROXIES = ("https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY")
+
 
 @dataclass(frozen=True)
 class Host:
@@ -14,14 +16,13 @@ class Host:
 
     @property
     def url(self) -> str:
+        for variable in (self.variable, *_PROXIES):
+            _require_encoded_login(variable)
         mirror = os.environ.get(self.variable)
         if not mirror:
             return self.usual
-        setting = f"{self.variable}={mirror.rpartition('@')[2]}"
         if not re.match(r"https?://[^/\s]", mirror):
-            raise HarnessError(f"{setting} must begin with https:// or http://.")
-        if re.search(r"://.*[/?#\s].*@", mirror):  # a part of the login would be taken for the host
-            raise HarnessError(f"{setting} has /, ?, # or a space before its @. Percent-encode it, as in %2F for /.")
+            raise HarnessError(f"{_setting(self.variable)} must begin with https:// or http://.")
         return mirror.rstrip("/")
 
     @property
@@ -40,3 +41,16 @@ GITHUB = Host("https://github.com", "KUBE_HARNESS_GITHUB_MIRROR")
 def without_logins(text: str) -> str:
     """A mirror's or a proxy's address may hold a password, which a message must not."""
     return re.sub(r"(?<=://)[^/\s]+@", "", text)
+
+
+def _require_encoded_login(variable: str) -> None:
+    """Or a part of it would be taken for the host, and be quoted in an error."""
+    login = os.environ.get(variable, "").rpartition("@")[0].split("://", 1)[-1]
+    if re.search(r"[/?#\s]", login):
+        raise HarnessError(
+            f"{_setting(variable)} has /, ?, # or a space before its @. Percent-encode it, as in %2F for /."
+        )
+
+
+def _setting(variable: str) -> str:
+    return f"{variable}={os.environ[variable].rpartition('@')[2]}"

@@ -153,6 +153,13 @@ def test_a_malformed_address_is_explained_without_its_login(mirror, monkeypatch,
     assert "hunter2" not in str(refusal.value)
 
 
+def test_a_proxys_password_must_be_encoded(mirror, monkeypatch):
+    monkeypatch.setenv("http_proxy", "http://me:hunter2/x@127.0.0.1")
+    with pytest.raises(HarnessError, match=r"http_proxy=127\.0\.0\.1 has /.*Percent-encode") as refusal:
+        tools.find("etcd", "1.37")
+    assert "hunter2" not in str(refusal.value)
+
+
 def test_a_tools_folder_must_hold_some_tool(mirror, monkeypatch, tmp_path):
     mirror.publish("1.37.3", "linux/amd64")
     (tmp_path / "bin").mkdir()
