@@ -14,6 +14,7 @@ from pathlib import Path
 
 import psutil
 
+from harness.clusters.kind.config import stock_image
 from harness.errors import HarnessError
 from harness.host import inotify, ledger, tools
 from harness.host.engine import find_engine
@@ -69,6 +70,8 @@ def _findings(cluster: str, version: str) -> Iterator[Diagnosis]:
     for name in dict.fromkeys([*needed, *tools.FOR_MANIFESTS]):
         yield _tool(name, version, is_needed=name in needed)
     yield _engine(is_needed=cluster == "kind")
+    if cluster == "kind":
+        yield from _node_image(version)
     yield _loopback()
     yield from _limits(cluster)
     if count := len(list(ledger.kept())):
@@ -116,6 +119,13 @@ def _engine(*, is_needed: bool) -> Diagnosis:
         return Diagnosis("container engine", f"{find_engine()} answers")
     except HarnessError as error:
         return Diagnosis("container engine", "none answers", str(error), is_needed)
+
+
+def _node_image(version: str) -> Iterator[Diagnosis]:
+    try:
+        stock_image(version)
+    except HarnessError as error:  # not fatal, since the tests may name one
+        yield Diagnosis("node image", "has no stock one", str(error))
 
 
 def _loopback() -> Diagnosis:

@@ -40,6 +40,11 @@ def test_an_empty_cache_stays_empty_and_kind_needs_an_engine(doctor, monkeypatch
     assert not (tmp_path / "cache").exists()
 
 
+def test_kind_has_no_stock_image_of_an_old_version(doctor):
+    assert "note node image has no stock one" in doctor("--cluster=kind", "--kubernetes=1.29")[1]
+    assert "node image" not in doctor("--cluster=kind", "--kubernetes=1.34")[1]
+
+
 def test_supplied_tools_must_be_there_and_run(doctor, monkeypatch, tmp_path):
     monkeypatch.setenv("KUBE_HARNESS_TOOLS", str(tmp_path))
     (tmp_path / "etcd").write_bytes(b"for another platform")
