@@ -21,6 +21,15 @@ def identify(pid: int) -> dict[str, Any]:
     return {"pid": pid, "started": psutil.Process(pid).create_time(), "booted": psutil.boot_time(), "boot": _boot()}
 
 
+def family_of(pid: int) -> list[psutil.Process]:
+    """A process and all that it started, or none if it has ended."""
+    try:
+        parent = psutil.Process(pid)
+        return [parent, *parent.children(recursive=True)]
+    except psutil.Error:
+        return []
+
+
 def is_running(identity: dict[str, Any]) -> bool:
     try:
         process = psutil.Process(identity["pid"])

@@ -5,6 +5,8 @@ import socket
 
 import psutil
 
+from harness.host.killing import family_of
+
 LOOPBACK = "127.0.0.1"
 _FIRST_EPHEMERAL = 32768  # from here up, the kernel chose it
 
@@ -23,11 +25,9 @@ def reserve_port() -> int:
 def own_choice_of(pid: int) -> set[int]:
     """The ports on which a process or its children listen, and which they must have asked for by number."""
     ports = set()
-    with contextlib.suppress(psutil.Error):
-        parent = psutil.Process(pid)
-        for process in [parent, *parent.children(recursive=True)]:
-            with contextlib.suppress(psutil.Error):
-                for link in process.net_connections("tcp"):
-                    if link.status == psutil.CONN_LISTEN and link.laddr.port < _FIRST_EPHEMERAL:
-                        ports.add(link.laddr.port)
+    for process in family_of(pid):
+        with contextlib.suppress(psutil.Error):
+            for link in process.net_connections("tcp"):
+                if link.status == psutil.CONN_LISTEN and link.laddr.port < _FIRST_EPHEMERAL:
+                    ports.add(link.laddr.port)
     return ports

@@ -16,6 +16,7 @@ from harness.api.states import state_in
 from harness.proxy import cbor
 
 _MAGIC = b"k8s\x00"
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 _STATE = re.compile(r"[\w./-]+=[\w.-]+")  # one that is a word, and not a sentence
 _UID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -32,17 +33,17 @@ class Gist:
 
 
 def summarize(body: bytes) -> Gist:
-    with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    with contextlib.suppress(*_MALFORMED):
         if body.startswith(_MAGIC):
             return _summarize_protobuf(body)
-        return _summarize_object(cbor.read(body)[0] if body.startswith(cbor.MAGIC) else json.loads(body))
+        return _summarize_object(_decoded(body))
     return Gist(message=body[:500].decode(errors="replace").strip())
 
 
 def states_in(body: bytes) -> tuple[str, ...]:
     """Of a status that is written whole or as a merge patch. Protobuf, and a JSON patch, give none."""
-    with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        state = state_in(cbor.read(body)[0] if body.startswith(cbor.MAGIC) else json.loads(body))
+    with contextlib.suppress(*_MALFORMED):
+        state = state_in(_decoded(body))
         texts = [f"{name.removeprefix('condition ')}={value}" for name, value in state.items()]
         return tuple(sys.intern(text) for text in texts if _STATE.fullmatch(text))
     return ()
@@ -142,6 +143,11 @@ def watch_format(content_type: str) -> WatchFormat:
     if "protobuf" in content_type:
         return _ProtobufFrames()
     return _CborSequence() if "cbor" in content_type else _JsonLines()
+
+
+def _decoded(body: bytes) -> Object:
+    content: Object = cbor.read(body)[0] if body.startswith(cbor.MAGIC) else json.loads(body)
+    return content
 
 
 def _summarize_object(content: Object) -> Gist:

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import psutil
 
+from harness.host.killing import family_of
+
 ROOMY, CROWDED, FULL = 0.85, 0.7, 0.98  # shares of the processors' time
 
 _SAMPLE_EVERY = 0.25
@@ -116,11 +118,9 @@ class Governor:
 def memory_of(pid: int) -> int:
     """Of a process and all that it started. Shared pages count each time, which leaves room to grow."""
     total = 0
-    with contextlib.suppress(psutil.Error):
-        parent = psutil.Process(pid)
-        for process in [parent, *parent.children(recursive=True)]:
-            with contextlib.suppress(psutil.Error):
-                total += process.memory_info().rss
+    for process in family_of(pid):
+        with contextlib.suppress(psutil.Error):
+            total += process.memory_info().rss
     return total
 
 
