@@ -1,14 +1,18 @@
 """The faults that only a sweep makes: watch faults that end by themselves, and a conflict with a finalizer."""
 
+import contextlib
+
 import pytest
 
 from harness import expect
 from harness.api.noise import RIVAL_FINALIZER
 from harness.faults import windows
-from harness.faults.catalogue import FaultSpec
+from harness.faults.base import Alarm
+from harness.faults.catalogue import END, FaultSpec
 from harness.faults.kinds import fault_for
 from harness.faults.world.stage import Stage
 from harness.host import loop
+from harness.sweep.baseline import Baseline, Observation
 from harness.sweep.observer import Observer
 from tests.support.objects import config_map, widget
 from tests.support.puppet import PUPPET
@@ -107,3 +111,30 @@ def test_what_was_made_before_the_fault_fired_is_told_apart(stage, puppet, maps)
 
     assert (seen.churn["ConfigMap/early"], seen.churn["ConfigMap/late"]) == (["created"], ["created"])
     assert (seen.early_churn["ConfigMap/early"], seen.early_churn["ConfigMap/late"]) == (["created"], [])
+
+
+@pytest.mark.parametrize("says_so", [True, False])
+def test_an_edit_that_is_not_taken_back_is_an_alarm_unless_the_controller_says_so(
+    stage, kube, puppet, maps, monkeypatch, says_so
+):
+    stage.clean_runs, stage.recovery = Baseline([Observation({})]), 0
+    fault, one = fault_for(FaultSpec.parse("undo #1"), stage), kube.apply(widget(size=1))
+    puppet.call("POST", maps, config_map(size="1"))
+    fault.at_checkpoint(stage.note_checkpoint().number)
+    one.patch({"spec": {"size": 2}})
+    puppet.call("PATCH", f"{maps}/settings", {"data": {"size": "2"}})
+    take_back = fault._take_back
+
+    def take_back_and_refuse(original):
+        was_taken_back = take_back(original)
+        status = {"conditions": [{"type": "Synced", "status": "False", "reason": "CannotShrink"}]} if says_so else {}
+        path = f"/apis/test.example/v1/namespaces/{kube.namespace}/widgets/one/status"
+        puppet.call("PATCH", path, {"status": status})
+        return was_taken_back
+
+    monkeypatch.setattr(fault, "_take_back", take_back_and_refuse)
+    fault.at_checkpoint(END)
+
+    with contextlib.nullcontext() if says_so else pytest.raises(Alarm, match="do not return"):
+        fault.judge(test_has_passed=True)
+    assert ("CannotShrink" in fault.remark, "generation" in fault.idle_checks) == (says_so, says_so)
