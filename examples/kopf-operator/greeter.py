@@ -12,6 +12,7 @@ SALUTATION = os.environ["SALUTATION"]
 def configure(settings, **_):
     config.load_config()
     settings.scanning.disabled = True  # so that the role needs no right to watch CRDs and namespaces
+    settings.execution.default_backoff = 1  # or a handler that failed would be tried again only after a minute
 
 
 @kopf.on.login()

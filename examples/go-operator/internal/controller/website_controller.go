@@ -3,6 +3,7 @@ package controller
 
 import (
 	"context"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +12,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	webv1 "example.com/website/api/v1"
 )
@@ -28,7 +30,20 @@ type WebsiteReconciler struct {
 // +kubebuilder:rbac:groups=networking.k8s.io,resources=ingressclasses,verbs=get;list;watch;create;delete
 
 func (r *WebsiteReconciler) SetupWithManager(manager ctrl.Manager) error {
-	return ctrl.NewControllerManagedBy(manager).For(&webv1.Website{}).Owns(&appsv1.Deployment{}).Complete(r)
+	return ctrl.NewControllerManagedBy(manager).
+		For(&webv1.Website{}).
+		Owns(&appsv1.Deployment{}).
+		Watches(&networkingv1.IngressClass{}, handler.EnqueueRequestsFromMapFunc(websiteOf)).
+		Complete(r)
+}
+
+// websiteOf reads the Website from an IngressClass's name, so that one that is deleted is made again.
+func websiteOf(_ context.Context, class client.Object) []ctrl.Request {
+	namespace, name, isOurs := strings.Cut(class.GetName(), ".")
+	if !isOurs {
+		return nil
+	}
+	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}}}
 }
 
 func (r *WebsiteReconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
