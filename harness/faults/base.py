@@ -51,11 +51,6 @@ class CaseFault:
     def has_fired(self) -> bool:
         raise NotImplementedError
 
-    @property
-    def began_at(self) -> float:
-        """Nothing before this time on the timeline can be its doing."""
-        return 0
-
     def arm(self) -> None:
         """Called once the controller is up."""
 

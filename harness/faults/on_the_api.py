@@ -10,7 +10,7 @@ from harness.faults.world.stage import Stage
 from harness.host import loop
 from harness.proxy.on import On
 from harness.proxy.rules import CrashAfter, Fail, LoseReply, Rule
-from harness.timeline.entries import FAULT, Disturbance
+from harness.timeline.entries import FAULT
 from harness.timeline.writes import client_of
 
 __tracebackhide__ = True
@@ -24,11 +24,6 @@ class ApiFault(CaseFault):
     @property
     def has_fired(self) -> bool:
         return self.rule.fired > 0
-
-    @property
-    def began_at(self) -> float:
-        disturbances = self.stage.timeline.of(Disturbance)
-        return disturbances[0].at if disturbances and self.has_fired else 0
 
     def arm(self) -> None:
         loop.call(self.stage.supervisor.proxy.add, self.rule)

@@ -39,7 +39,7 @@ class Observation:
     endings: dict[str, dict[str, str]] = field(default_factory=dict)  # the last state of each of the test's objects
     peaks: dict[str, int] = field(default_factory=dict)  # the most children of each kind that it had at once
     has_previous_release: bool = False
-    early_churn: Facts = field(default_factory=dict)  # the part of `churn` that came before the fault
+    is_unhurried: bool = False  # a clean run in which the controller came to rest after each of the test's waits
     # A program may clean up after itself. These are from just before each of its deletes, by its writes until then.
     interim: dict[int, "Observation"] = field(default_factory=dict)
 
@@ -68,12 +68,15 @@ class Baseline:
         self._unstable = {key: each for key, each in varying.items() if key not in self._fresh}
         self._state = states[0]
         self._churns = [self._generalised(run.churn) for run in runs]
+        self._unhurried: Facts = {}  # the churn of such a run
         self.endings = [run.endings for run in runs]
         self.peaks = _highest(run.peaks for run in runs)
         moments = set.intersection(*(set(run.interim) for run in runs))
         self.interim = {moment: Baseline([run.interim[moment] for run in runs]) for moment in moments}
 
     def agrees_with(self, run: Observation) -> bool:
+        if run.is_unhurried:
+            return not self._surplus(run)
         for moment in self.interim.keys() & run.interim.keys():
             if not self.interim[moment].agrees_with(run.interim[moment]):
                 return False
@@ -82,6 +85,9 @@ class Baseline:
     def excusing(self, run: Observation) -> "Baseline":
         """A baseline that also lets pass whatever is different in this further clean run."""
         wider, state = copy.copy(self), self._generalised(run.state)
+        if run.is_unhurried:  # it may have taken another way, so only its counts are believed
+            wider._unhurried = self._generalised(run.churn)
+            return wider
         pairs = {key: [self._state.get(key, []), state.get(key, [])] for key in _keys([self._state, state])}
         odd = {key: pair for key, pair in pairs.items() if pair[0] != pair[1] and key not in self._fresh}
         wider._fresh = self._fresh | {key for key, pair in odd.items() if _is_fresh(pair)}
@@ -108,11 +114,6 @@ class Baseline:
     def surplus(self, run: Observation) -> list[str]:
         """Creates and deletes beyond those of the clean runs. They never heal."""
         return [f"{each.subject}: {each.found}, against {each.clean} in the clean runs" for each in self._surplus(run)]
-
-    def head_starts(self, run: Observation) -> list[str]:
-        """Creates and deletes that the fault can't have caused. They are no alarm."""
-        ahead = self._head_starts(run)
-        return [f"{key}: {count} more created or deleted before the fault than usual" for key, count in ahead.items()]
 
     def between(self, wanted: Facts, found: Facts) -> list[str]:
         """How two sets of children differ, less what differs between any two runs."""
@@ -148,25 +149,14 @@ class Baseline:
         return [each for key, each in wrong.items() if " " not in key or _object_of(key) not in wrong]
 
     def _surplus(self, run: Observation) -> list[Difference]:
-        found, head_starts = [], self._head_starts(run)
+        found = []
         for key, acts in self._generalised(run.churn).items():
             for act, count in Counter(acts).items():
-                usual = self._usual(key, act)
+                usual = {churn.get(key, []).count(act) for churn in self._churns}
                 most = max(usual) + 3 * (max(usual) - min(usual))  # so few runs don't show the whole range
-                if count > most + head_starts[key]:
+                if count > max(most, self._unhurried.get(key, []).count(act)):
                     found.append(Difference(key, str(max(usual)), f"{count} {act}"))
         return sorted(found)
-
-    def _head_starts(self, run: Observation) -> Counter[str]:
-        """How far a run was past the clean ones before its fault began, as when a test's kill came a moment later."""
-        ahead: Counter[str] = Counter()
-        for key, acts in self._generalised(run.early_churn).items():
-            for act, count in Counter(acts).items():
-                ahead[key] = max(ahead[key], count - max(self._usual(key, act)))
-        return +ahead
-
-    def _usual(self, key: str, act: str) -> set[int]:
-        return {churn.get(key, []).count(act) for churn in self._churns}
 
     def _generalised(self, facts: Facts) -> Facts:
         """With a star for the part of a name that was new in every clean run."""

@@ -34,7 +34,7 @@ class Confirmation:
         self.baseline = baseline
         self.controls: list[Observation] = []  # clean runs that showed this worker something new
         self.may_reuse = True  # whether a case's first run may spare itself the start of a new controller process
-        self._has_control = False
+        self._has_control = self._has_unhurried_run = False
 
     def excuse(self, control: Observation) -> bool:
         """Lets pass what is different in a further clean run. Returns whether anything was."""
@@ -70,7 +70,7 @@ class Confirmation:
         if verdict in (PASS, SLOW, NOT_REACHED, ERROR):
             return Judgement(verdict, reason, first)
         reruns.ease_the_load()
-        if first.observation and self._learns_more(reruns):
+        if first.observation and (self._learns_more(reruns) or self._was_cut_short(first, reruns)):
             return self._confirm(reruns.run(Outcome(first.fault, self.baseline)), waiver, reruns)
         if verdict == ALARM:
             control = first.fault and first.fault.control and reruns.run(Outcome(first.fault.control, self.baseline))
@@ -102,8 +102,17 @@ class Confirmation:
         if self._has_control:
             return False
         self._has_control = True
-        control = reruns.run(Outcome()).observation
-        if not control or not self.excuse(control):
+        return self._learn_from(reruns.run(Outcome()))
+
+    def _was_cut_short(self, first: Outcome, reruns: Reruns) -> bool:
+        """A test may kill the controller, or delete an object, before all is made. With a fault it may come later."""
+        if self._has_unhurried_run or not (first.observation and self.baseline.surplus(first.observation)):
             return False
-        self.controls.append(control)
+        self._has_unhurried_run = True
+        return self._learn_from(reruns.run(Outcome(is_unhurried=True)))
+
+    def _learn_from(self, control: Outcome) -> bool:
+        if not control.observation or not self.excuse(control.observation):
+            return False
+        self.controls.append(control.observation)
         return True

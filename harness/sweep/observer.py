@@ -1,6 +1,5 @@
 """Reads one run off its timeline: which objects are the test's, what became of them, and where a fault could act."""
 
-import math
 from collections import Counter, defaultdict
 
 from harness.api.discovery import NODES, PODS
@@ -11,7 +10,7 @@ from harness.proxy.on import On
 from harness.sweep.baseline import Observation
 from harness.timeline.diffs import version_changes, with_previous
 from harness.timeline.entries import TEST, Request, Version
-from harness.timeline.facts import Facts, Mask, end_state
+from harness.timeline.facts import Facts, end_state
 
 
 class Observer:
@@ -22,9 +21,17 @@ class Observer:
         self._began = stage.timeline.now()
         self.census = Census(title="census", on=On(("watch",), "*", None, ""), timeline=self._timeline)
 
-    def observe(self, fault_began_at: float = 0) -> Observation:
-        mask = self._survey.mask()
+    def observe(self) -> Observation:
+        mask, provenance = self._survey.mask(), self._timeline.provenance
         objects = [version for version in self._timeline.latest() if self._counts(version)]
+        # What built-in controllers make and delete on the way varies with their timing, and is not this one's doing.
+        churn: Facts = defaultdict(list)
+        for version in objects:
+            acts = churn[mask.title(version)]
+            if provenance.is_the_controllers(version.uid) and not self._survey.was_there(version.uid):
+                acts.append("created")
+            if version.deleted and isinstance(provenance.deletion(version), Request):
+                acts.append("deleted")
         writes = self._writes()
         actions = Counter({name: len(of_one_name) for name, of_one_name in writes.items()})
         for (event, resource, group), met in self.census.met.copy().items():
@@ -32,8 +39,7 @@ class Observer:
         idle, repeats = ({}, {}) if self._stage.clean_runs else self._dull_writes(writes)  # only the plan needs them
         return Observation(
             state=end_state((version for version in objects if not version.deleted), mask),
-            churn=self._churn(objects, mask, until=math.inf),
-            early_churn=self._churn(objects, mask, until=fault_began_at),
+            churn=dict(churn),
             actions=dict(actions),
             idle=idle,
             repeats=repeats,
@@ -43,19 +49,6 @@ class Observer:
             endings=self._endings(),
             peaks=self._peaks(),
         )
-
-    def _churn(self, objects: list[Version], mask: Mask, until: float) -> Facts:
-        """What built-in controllers make and delete on the way varies with their timing, and is left out."""
-        provenance = self._timeline.provenance
-        churn: Facts = defaultdict(list)
-        for version in objects:
-            acts = churn[mask.title(version)]
-            creation, deletion = provenance.creation(version.uid), provenance.deletion(version)
-            if isinstance(creation, Request) and creation.at < until and not self._survey.was_there(version.uid):
-                acts.append("created")
-            if isinstance(deletion, Request) and deletion.at < until and version.deleted:
-                acts.append("deleted")
-        return dict(churn)
 
     def _counts(self, version: Version) -> bool:
         provenance = self._timeline.provenance

@@ -27,7 +27,7 @@ def settle(
         """Whether more time would change nothing."""
         nonlocal observation, problems
         supervisor.cluster.catch_up()
-        observation = observer.observe(fault.began_at if fault else 0)
+        observation = observer.observe()
         lasting = fault.complaints() if fault else []
         problems = lasting
         if baseline:

@@ -29,6 +29,7 @@ __tracebackhide__ = True
 RESTARTS = 3  # past these it is a crash loop, and the test hears of it
 LATE = 5  # seconds that a fault may add to twice the time of a clean run
 _BY_DESIGN = 2  # seconds that a wait gets beyond a clean run's, where the fault may rightly keep it from passing
+_FOR_REST = 5  # seconds that an unhurried run waits at a checkpoint, at most
 _MOST_LINES, _MOST_DIFFERENCES = 8, 50
 # These leave nothing behind in a process that withstood them. A broken watch would: its back-off grows each time.
 _HARMLESS_TO_THE_PROCESS = ("crash_after", "lose_reply", "fail", "conflict", "delay_watch", "edit")
@@ -43,6 +44,7 @@ class Outcome:
     is_rerun: bool = False  # it must not overwrite the first run's timeline
     control: "Outcome | None" = None  # a run with what the fault brings along, but without the fault
     may_reuse: bool = False  # the process of an earlier run, if it is still there
+    is_unhurried: bool = False  # the controller gets to rest at each checkpoint
     has_reused: bool = False
     observation: Observation | None = None
     last_seen: Observation | None = None  # of a run that failed, however far it got
@@ -160,7 +162,7 @@ class Trial:
             else:
                 baseline = outcome.baseline if not fault or fault.spares_the_ending else None
                 observation = self._compare_at_rest(baseline, "It did not end as the clean runs did")
-            outcome.observation = replace(observation, interim=self._interim)
+            outcome.observation = replace(observation, interim=self._interim, is_unhurried=outcome.is_unhurried)
             self._end_fault()
         if not fault:
             stage.note_checkpoint(is_end=True)
@@ -197,6 +199,8 @@ class Trial:
             self._fault.disarm()
 
     def _at_checkpoint(self) -> None:
+        if self._outcome.is_unhurried:
+            self._stage.rest(_FOR_REST)
         checkpoint = self._stage.note_checkpoint()
         if self._fault:
             self._fault.at_checkpoint(checkpoint.number)
@@ -224,7 +228,6 @@ class Trial:
             outcome.cause = fault.cause or f"{fault.spec.kind} {fault.spec.target}"
             raise self._recording.failure(alarm.headline, _shortened(alarm.details)) from None
         counts = outcome.baseline.retry_counts(observation) if fault.spares_the_ending else []
-        counts += outcome.baseline.head_starts(observation)
         outcome.remark = outcome.remark or fault.remark or "; ".join(counts)
         if fault.spec.kind in API_KINDS:  # the others take their own time
             outcome.lateness = self._lateness(observation)

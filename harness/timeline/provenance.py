@@ -29,9 +29,6 @@ class Provenance:
         creation = self._creations.get(uid)
         return creation.actor if creation else CLUSTER
 
-    def creation(self, uid: str) -> Answered | None:
-        return self._creations.get(uid)
-
     def creations(self, actor: str) -> list[Answered]:
         """The writes by which an actor made objects, oldest first."""
         return [each for each in list(self._creations.values()) if each.actor == actor]

@@ -142,17 +142,15 @@ def test_only_extra_creates_and_deletes_count():
     assert varying.surplus(churn(*["created"] * 5)) == ["Pod/a: 5 created, against 1 in the clean runs"]
 
 
-def test_a_fault_is_not_blamed_for_what_came_before_it():
-    def churn(before, after):
-        return Observation({}, {"Pod/a": before + after}, early_churn={"Pod/a": before})
+def test_an_unhurried_run_allows_its_own_counts_and_nothing_else():
+    unhurried = observed(pod(phase="Failed"), churn={"Pod/b": ["created"]}, is_unhurried=True)
+    baseline = Baseline([observed(pod(phase="Running"))] * 3).excusing(unhurried)
 
-    never, once = Baseline([churn([], [])] * 3), Baseline([churn([], ["created"])] * 3)
-
-    assert never.surplus(churn(["created"], ["deleted"])) == []
-    assert never.head_starts(churn(["created"], [])) == ["Pod/a: 1 more created or deleted before the fault than usual"]
-    assert never.surplus(churn(["created"], ["created"])) == ["Pod/a: 2 created, against 0 in the clean runs"]
-    assert once.surplus(churn(["created"], ["created"])) == ["Pod/a: 2 created, against 1 in the clean runs"]
-    assert once.head_starts(churn(["created"], [])) == []
+    assert baseline.surplus(Observation({}, {"Pod/b": ["created"]})) == []
+    assert baseline.surplus(Observation({}, {"Pod/b": ["created"] * 2})) == [
+        "Pod/b: 2 created, against 0 in the clean runs"
+    ]
+    assert baseline.differences(unhurried) == ['Pod/a status.phase: expected "Running", got "Failed"']
 
 
 def test_the_sweeps_own_marks_are_no_difference():

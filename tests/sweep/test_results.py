@@ -16,6 +16,7 @@ from harness.sweep.trial import Outcome
 
 FAULT = FaultSpec.parse("fail create pods")
 RIGHT, OTHER = Observation({"Pod/a": ["exists"]}), Observation({"Pod/a": ["exists"], "Pod/a port": ["1"]})
+MORE = {"Pod/b": ["created"]}
 RUNS = {
     "passes": {"has_fired": True, "observation": RIGHT},
     "fails": {"has_fired": True, "failure": "wrong"},
@@ -28,6 +29,9 @@ RUNS = {
     "fails reused": {"has_fired": True, "failure": "wrong", "has_reused": True},
     "skips": {"has_fired": True},
     "clean": {"observation": RIGHT},
+    "makes more": {"has_fired": True, "failure": "wrong", "observation": Observation(RIGHT.state, MORE)},
+    "unhurried": {"observation": Observation(RIGHT.state, is_unhurried=True)},
+    "unhurried makes more": {"observation": Observation(RIGHT.state, MORE, is_unhurried=True)},
     "clean but other": {"observation": OTHER},
 }
 
@@ -41,7 +45,8 @@ class Story:
     def run(self, asked):
         name = self.later.pop(0)
         assert self._is_eased or not name.startswith(("fails", "differs", "clean"))
-        assert (asked.fault is None) == name.startswith("clean")
+        assert (asked.fault is None) == name.startswith(("clean", "unhurried"))
+        assert asked.is_unhurried == name.startswith("unhurried")
         return Outcome(asked.fault, **RUNS[name])
 
     def ease_the_load(self, *, only_if_crowded=False):
@@ -76,6 +81,8 @@ class Story:
         (["differs", "clean", "differs"], False, "alarm"),
         (["differs", "clean but other", "passes"], False, "pass"),
         (["differs", "clean but other", "differs", "differs"], False, "alarm"),
+        (["makes more", "clean", "unhurried", "makes more"], False, "alarm"),
+        (["makes more", "clean", "unhurried makes more", "passes"], False, "pass"),
     ],
 )
 def test_an_alarm_needs_a_second_run_at_ease_and_a_pass_needs_a_fault_that_fired(runs, is_crowded, verdict):

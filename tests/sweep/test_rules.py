@@ -13,7 +13,6 @@ from harness.faults.kinds import fault_for
 from harness.faults.world.stage import Stage
 from harness.host import loop
 from harness.sweep.baseline import Baseline, Observation
-from harness.sweep.observer import Observer
 from tests.support.objects import config_map, widget
 from tests.support.puppet import PUPPET
 
@@ -99,18 +98,6 @@ def test_a_fault_that_names_a_state_meets_the_first_write_that_says_it(kube, pup
         codes.append(puppet.call("PATCH", path, {"status": {"conditions": [{"type": "Ready", "status": ready}]}})[0])
 
     assert codes == [200, 500, 200]
-
-
-def test_what_was_made_before_the_fault_fired_is_told_apart(stage, puppet, maps):
-    fault = fault_for(FaultSpec.parse("fail create configmaps #2"), stage)
-    fault.arm()
-    assert [puppet.call("POST", maps, config_map(name))[0] for name in ("early", "late", "late")] == [201, 500, 201]
-    stage.supervisor.cluster.catch_up()
-
-    seen = Observer(stage).observe(fault.began_at)
-
-    assert (seen.churn["ConfigMap/early"], seen.churn["ConfigMap/late"]) == (["created"], ["created"])
-    assert (seen.early_churn["ConfigMap/early"], seen.early_churn["ConfigMap/late"]) == (["created"], [])
 
 
 @pytest.mark.parametrize("says_so", [True, False])
