@@ -78,7 +78,7 @@ class Blackout(Window, MissEvents):
     proxy: Proxy
     _timer: asyncio.TimerHandle | None = None
     _ended_at: int | None = None  # a position in the timeline
-    _last_losses: dict[str, int] = field(default_factory=dict)  # such a position for each process that lost an event
+    _last_losses: dict[str, int] = field(default_factory=dict)  # by actor: where it last lost an event, or its watch
 
     def takes(self, call: Call, event: str, about: Gist) -> bool:
         age = self._age(event, about)
@@ -94,6 +94,9 @@ class Blackout(Window, MissEvents):
         if self.fired:
             self._note("the watch expires")
             self._ended_at = len(self.timeline.entries)
+            for watch in self.proxy.watches():
+                if self.on.matches(watch.call):
+                    self._last_losses[watch.call.actor] = self._ended_at
 
     def is_over(self) -> bool:
         """A client pauses before it lists and watches again. Until then its silence says nothing."""
@@ -106,4 +109,4 @@ class Blackout(Window, MissEvents):
 
     def _was_replaced(self, actor: str, position: int) -> bool:
         """A new process has lost nothing, and may never ask for this kind."""
-        return any((each.actor, each.event) == (actor, "ready") for each in self.timeline.of(Lifecycle, position))
+        return any((each.actor, each.event) == (actor, "start") for each in self.timeline.of(Lifecycle, position))

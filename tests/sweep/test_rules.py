@@ -13,8 +13,9 @@ from harness.faults.kinds import fault_for
 from harness.faults.world.stage import Stage
 from harness.host import loop
 from harness.sweep.baseline import Baseline, Observation
+from harness.timeline.waiting import wait_until
 from tests.support.objects import config_map, widget
-from tests.support.puppet import PUPPET
+from tests.support.puppet import PUPPET, Client, about
 
 
 @pytest.fixture
@@ -53,14 +54,32 @@ def test_events_are_lost_from_the_nth_of_a_type_until_the_watch_expires(kube, pu
         assert rule.is_over()
 
 
-def test_lost_events_are_not_waited_for_in_a_new_process_that_never_asks_for_them(kube, controller, arm, watch):
+def test_lost_events_are_not_waited_for_in_a_new_process_that_never_asks_for_them(kube, controller, stage, arm, watch):
     rule = arm("miss_events added configmaps #1")
     kube.apply(config_map())
-    assert (list(watch), rule.is_over()) == (["ERROR"], False)
+    assert list(watch) == ["ERROR"]
+    stage.supervisor.replicas[0].note("ready")  # as one does that lost the event while it was starting
+    assert not rule.is_over()
 
     controller.restart()
 
     assert rule.is_over()
+
+
+def test_a_new_process_whose_watch_expires_is_waited_for(kube, controller, stage, arm, maps, watch, monkeypatch):
+    monkeypatch.setattr(windows, "LULL", 600)
+    monkeypatch.setattr(windows, "LONGEST_LOSS", 600)
+    rule = arm("miss_events added configmaps #1")
+    kube.apply(config_map())
+    assert wait_until(lambda: rule.fired, 30)
+    controller.restart()
+    puppet = Client(about(kube)["kubeconfig"])
+    version = puppet.call("GET", maps)[1]["metadata"]["resourceVersion"]
+
+    with puppet.open("GET", f"{maps}?watch=1&resourceVersion={version}"):
+        loop.call(stage.supervisor.proxy.remove, rule)
+
+    assert not rule.is_over()
 
 
 def test_a_frozen_watch_thaws_with_nothing_lost(kube, arm, watch, monkeypatch):
