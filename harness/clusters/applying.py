@@ -128,17 +128,8 @@ def _await_kinds(cluster: RunningCluster, crds: list[tuple[Document, Applied]], 
 
 
 def _is_served(cluster: RunningCluster, document: Document, crd: Applied) -> bool:
-    wanted = {version["name"] for version in document.object["spec"]["versions"] if version.get("served")}
-
-    def in_discovery() -> bool:
-        return wanted == {each.version for each in cluster.recorder.discovery.served if each.name == crd.name}
-
     version = cluster.recorder.timeline.find(crd.uid, CRDS)
     conditions = {each["type"]: each for each in (version and version.object["status"].get("conditions")) or []}
     if conditions.get("NamesAccepted", {}).get("status") == "False":
         raise HarnessError(f"{document.source}: {crd.name}: {conditions['NamesAccepted'].get('message')}")
-    if conditions.get("Established", {}).get("status") != "True":
-        return False
-    if not in_discovery():
-        cluster.recorder.discover()
-    return in_discovery()
+    return conditions.get("Established", {}).get("status") == "True" and cluster.serves_versions_of(document.object)

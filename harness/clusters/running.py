@@ -131,6 +131,18 @@ class RunningCluster:
         if names and not wait_until(are_gone, PATIENCE):
             raise Breakdown(f"The server still serves {', '.join(sorted(names))}, whose CRDs were deleted.")
 
+    def serves_versions_of(self, crd: Object) -> bool:
+        """Discovery learns late that a CRD has come or changed, and no event tells when it has."""
+        name = crd["metadata"]["name"]
+        wanted = {version["name"] for version in crd["spec"]["versions"] if version.get("served")}
+
+        def in_discovery() -> bool:
+            return wanted == {each.version for each in self.recorder.discovery.served if each.name == name}
+
+        if not in_discovery():
+            self.recorder.discover()
+        return in_discovery()
+
     def leftovers(self, spared: set[str]) -> list[Version]:
         """What a clean-up may delete."""
         return [each for each in self.recorder.timeline.live() if each.uid not in spared]

@@ -16,6 +16,8 @@ from harness.run import admission
 from harness.run.nodes import changed_nodes, restore_nodes
 from harness.run.pristine import Drift, Pristine, has_foreign_status, has_other_managers
 from harness.timeline.entries import FAULT, HARNESS, TEST, Version
+from harness.timeline.recorder import PATIENCE
+from harness.timeline.waiting import wait_until
 
 FINALIZER_PATIENCE = 5
 _ROUNDS = 8
@@ -210,6 +212,8 @@ class CleanUp:
             return  # it has changed again, and the next round sees how
         self._pristine.adopt(Version.of(0, was.resource, stored))
         if was.resource == CRDS:
+            if not wait_until(lambda: self._cluster.serves_versions_of(stored), PATIENCE):
+                raise CannotPutBack(f"the server does not serve {was.name} in its earlier versions")
             self._cluster.recorder.relist(was.name)
 
     def _make_again(self, was: Version) -> None:

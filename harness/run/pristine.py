@@ -118,7 +118,9 @@ class Pristine:
                 continue
             if was.resource in (NODES, EVENTS) or not self._cluster.may_change(was):
                 continue
-            now = timeline.find(was.uid, was.resource) or timeline.find(was.uid)  # an upgrade may bring an API version
+            now = timeline.find(was.uid, was.resource)
+            if not now or now.deleted:  # an upgrade may bring an API version, or take one away
+                now = timeline.find(was.uid)
             if was.uid not in live and (now or self._cluster.is_disposable):
                 if not self._looks_after_itself(was):
                     drift.missing.append(was)

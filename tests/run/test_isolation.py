@@ -4,6 +4,7 @@ These run several tests' worth of set-up and clean-up in one, on the shared clus
 """
 
 import contextlib
+import dataclasses
 import itertools
 import json
 import random
@@ -44,11 +45,11 @@ def one_test(request, cluster_config, tmp_path):
     environment = Session.of(request.config).pool.environment(cluster_config)
 
     @contextlib.contextmanager
-    def one_test(*, checks=(), controller=True):
+    def one_test(*, checks=(), controller=True, release=PUPPET):
         run = TestRun(environment, "isolated", tmp_path, tmp_path, contextlib.nullcontext)
         run.checks = frozenset(checks)
         if controller:
-            run.with_controller(PUPPET)
+            run.with_controller(release)
         else:
             run.without_controller()
         try:
@@ -279,3 +280,33 @@ def test_a_second_api_version_is_watched_only_for_the_test_that_reads_it(one_tes
     with one_test(controller=False) as run:
         run.kube.apply(autoscaler("v2"))
     assert set(api_versions(run.recording.timeline.of(Version))) == {"v2"}
+
+
+def gizmos(*names):
+    """Their CRD, which serves these versions."""
+    (first,) = GADGETS["spec"]["versions"]
+    versions = [first | {"name": name, "storage": name == "v1"} for name in names]
+    return GADGETS | {"spec": GADGETS["spec"] | {"versions": versions}}
+
+
+def with_a_gizmo(*versions):
+    gizmo = {"apiVersion": "test.example/v1", "kind": "Gizmo", "metadata": {"name": "own"}}
+    return dataclasses.replace(PUPPET, manifests=[*PUPPET.manifests, gizmos(*versions), gizmo])
+
+
+def test_a_releases_object_is_put_back_after_an_upgrade_that_drops_its_api_version(one_test):
+    with one_test(release=with_a_gizmo("v1", "v2")) as run:
+        run.controller.upgrade(with_a_gizmo("v1"))
+        run.kube.get("Gizmo", "own").patch({"metadata": {"labels": {"left": "over"}}})
+    with one_test(release=with_a_gizmo("v1")) as run:
+        assert "labels" not in run.kube.get("Gizmo", "own").read()["metadata"]
+        run.public_cluster.kubectl("delete", "crd", "gizmos.test.example")
+
+
+def test_an_api_version_that_a_test_adds_is_gone_for_the_next(one_test):
+    with one_test(controller=False) as run:
+        crd = run.kube.get("CustomResourceDefinition", "gauges.test.example").read()
+        crd["spec"]["versions"].append(crd["spec"]["versions"][0] | {"name": "v2", "storage": False})
+        run.kube.apply(crd)
+    with one_test(controller=False) as run:
+        assert len(run.kube.list("Gauge")) == 0
