@@ -20,7 +20,6 @@ def test_a_job_completes_when_its_pod_succeeds(kube, controller, workload):
 
 
 @pytest.mark.harness_waive(fault="miss_events modified jobs", reason=RUN_AGAIN)
-@pytest.mark.harness_waive(fault="recreate unseen", reason=NAMESAKE)
 def test_an_indexed_job_runs_each_index(kube, controller, workload):
     job = kube.apply(workload("Job", "shards", completions=3, parallelism=3, completionMode="Indexed"))
     expect(job).to_match({"status": {"ready": 3}})
