@@ -14,7 +14,7 @@ from harness.api.client import ApiError
 from harness.clusters.embedded.backend import EmbeddedBackend
 from harness.clusters.protocol import Settings
 from harness.host.ledger import Ledger
-from harness.timeline.waiting import wait_until
+from harness.host.waiting import wait_until
 
 _TRIVIAL = """
 import pathlib, time

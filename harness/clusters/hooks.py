@@ -8,10 +8,10 @@ from harness.clusters.applying import Applied, apply_all
 from harness.clusters.removal import remove
 from harness.clusters.running import RunningCluster
 from harness.errors import HarnessError
+from harness.host.waiting import wait_until
 from harness.rendering.charts import Hook
 from harness.rendering.renderer import DEFAULT_NAMESPACE
 from harness.timeline.recorder import PATIENCE
-from harness.timeline.waiting import wait_until
 
 __tracebackhide__ = True
 

@@ -15,9 +15,9 @@ from harness.clusters.protocol import Backend, Settings
 from harness.errors import Breakdown
 from harness.host import loop, tools
 from harness.host.ledger import Ledger
+from harness.host.waiting import wait_until
 from harness.timeline.entries import HARNESS, Version
 from harness.timeline.recorder import PATIENCE, Recorder
-from harness.timeline.waiting import wait_until
 from harness.timeline.writes import client_of
 
 CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap", namespaced=True)

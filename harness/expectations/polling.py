@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from harness.errors import HarnessError, Unsupported
+from harness.host.waiting import wait_until
 from harness.objects.subject import Doubt, ask, name_of, require_callable_with
 from harness.timeline.patterns import mismatches, show
 from harness.timeline.recording import Recording
-from harness.timeline.waiting import wait_until
 
 __tracebackhide__ = True
 

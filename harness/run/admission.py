@@ -13,9 +13,9 @@ from harness.api.client import ApiError, Object
 from harness.api.discovery import Resource
 from harness.clusters.running import RunningCluster
 from harness.errors import Breakdown
+from harness.host.waiting import wait_until
 from harness.timeline.entries import Version
 from harness.timeline.recorder import PATIENCE
-from harness.timeline.waiting import wait_until
 
 GROUP = "admissionregistration.k8s.io"
 _RULE = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["limitranges"], "operations": ["CREATE"]}

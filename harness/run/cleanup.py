@@ -11,13 +11,13 @@ from harness.api.discovery import CRDS, EVENTS, NAMESPACES, PODS
 from harness.clusters.removal import remove
 from harness.controllers.supervisor import Supervisor
 from harness.errors import Breakdown
+from harness.host.waiting import wait_until
 from harness.nodes.protocol import is_good_answer
 from harness.run import admission
 from harness.run.nodes import changed_nodes, restore_nodes
 from harness.run.pristine import Drift, Pristine, has_foreign_status, has_other_managers
 from harness.timeline.entries import FAULT, HARNESS, TEST, Version
 from harness.timeline.recorder import PATIENCE
-from harness.timeline.waiting import wait_until
 
 FINALIZER_PATIENCE = 5
 _ROUNDS = 8

@@ -9,11 +9,11 @@ from typing import TypeVar
 
 from harness.api.discovery import Resource
 from harness.errors import Breakdown, ControllerDied, HarnessError
+from harness.host.waiting import wait_until
 from harness.timeline.entries import CONTROLLER, TEST, Answered, Entry, LogLine, Request, Role, Step, Version, Write
 from harness.timeline.outage import Outage
 from harness.timeline.provenance import Provenance
 from harness.timeline.scope import Scope
-from harness.timeline.waiting import wait_until
 
 __tracebackhide__ = True
 

@@ -8,8 +8,8 @@ import subprocess
 
 import pytest
 
+from harness.host.waiting import wait_until
 from harness.plugin.foreign import in_a_shell
-from harness.timeline.waiting import wait_until
 from tests.support.objects import widget
 from tests.support.runs import PATIENCE
 

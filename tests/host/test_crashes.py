@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from harness.host import tools
-from harness.timeline.waiting import wait_until
+from harness.host.waiting import wait_until
 from tests.support.runs import PATIENCE
 
 TESTS = """

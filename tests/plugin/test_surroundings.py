@@ -9,7 +9,7 @@ import pytest
 from harness.api.endpoint import kubeconfig_text
 from harness.host import tools
 from harness.host.certificates import Authority
-from harness.timeline.waiting import wait_until
+from harness.host.waiting import wait_until
 from tests.support.runs import PATIENCE
 
 TESTS = """

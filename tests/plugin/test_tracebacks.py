@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import pytest
 
 from harness import HarnessError
+from harness.host.waiting import wait_until
 from harness.plugin.tracebacks import shorten
-from harness.timeline.waiting import wait_until
 
 
 def test_an_error_in_the_midst_of_a_wait_shows_no_librarys_frames(request, monkeypatch):

@@ -9,8 +9,8 @@ import pytest
 import websocket
 
 from harness import expect
+from harness.host.waiting import wait_until
 from harness.proxy.rules import MissEvents
-from harness.timeline.waiting import wait_until
 from tests.support.objects import config_map
 from tests.support.puppet import PUPPET
 

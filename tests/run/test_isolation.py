@@ -13,12 +13,12 @@ import subprocess
 import pytest
 
 from harness import expect
+from harness.host.waiting import wait_until
 from harness.plugin.session import Session
 from harness.report.hints import likely_causes
 from harness.run.pristine import has_other_managers
 from harness.run.testrun import TestRun
 from harness.timeline.entries import Version
-from harness.timeline.waiting import wait_until
 from tests.support.objects import config_map, deployment, widget
 from tests.support.puppet import PUPPET, Client, about
 

@@ -9,8 +9,8 @@ import pytest
 
 from harness import HarnessError, expect
 from harness.errors import ExpectationFailed
+from harness.host.waiting import wait_until
 from harness.timeline.entries import TEST, LogLine, Write
-from harness.timeline.waiting import wait_until
 from tests.support.puppet import PUPPET, about
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from harness.host import tools
-from harness.timeline.waiting import wait_until
+from harness.host.waiting import wait_until
 
 ROOT = Path(__file__).parents[2]
 PATIENCE = 120
@@ -23,7 +23,7 @@ _CONFTEST = """
 import json, os
 from pathlib import Path
 import pytest
-from harness.timeline.waiting import wait_until
+from harness.host.waiting import wait_until
 from tests.support.puppet import PUPPET
 
 @pytest.fixture(scope="session")

@@ -12,8 +12,8 @@ from harness.faults.catalogue import END, FaultSpec
 from harness.faults.kinds import fault_for
 from harness.faults.world.stage import Stage
 from harness.host import loop
+from harness.host.waiting import wait_until
 from harness.sweep.baseline import Baseline, Observation
-from harness.timeline.waiting import wait_until
 from tests.support.objects import config_map, widget
 from tests.support.puppet import PUPPET, Client, about
 

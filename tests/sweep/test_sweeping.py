@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness.timeline.waiting import wait_until
+from harness.host.waiting import wait_until
 from tests.support.runs import Run
 
 DUPLICATE = "ConfigMap/copy-*: 2 created, against 1 in the clean runs"

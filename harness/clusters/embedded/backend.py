@@ -18,12 +18,12 @@ from harness.errors import HarnessError, Unsupported
 from harness.host import loop
 from harness.host.ledger import Ledger
 from harness.host.ports import LOOPBACK
+from harness.host.waiting import wait_until
 from harness.nodes.addons import AddOns
 from harness.nodes.protocol import Nodes
 from harness.nodes.real.machines import WayHome
 from harness.nodes.simulated.nodes import SimulatedNodes
 from harness.timeline.recorder import PATIENCE, Recorder
-from harness.timeline.waiting import wait_until
 from harness.versions import require_kubernetes
 
 _ANSWER_PATIENCE = 10

@@ -17,7 +17,7 @@ from pathlib import Path
 import psutil
 
 from harness.host import tools
-from harness.timeline.waiting import wait_until
+from harness.host.waiting import wait_until
 
 _FORMAT_VERSION = 1
 _BLOCK = 1024 * 1024

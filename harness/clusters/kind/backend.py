@@ -24,13 +24,13 @@ from harness.host.certificates import Authority
 from harness.host.engine import PROVIDER, Engine, find_engine
 from harness.host.ledger import Ledger
 from harness.host.tools.progress import say
+from harness.host.waiting import wait_until
 from harness.nodes.addons import AddOns, default_class
 from harness.nodes.protocol import Nodes
 from harness.nodes.real.disks import NodeDisks
 from harness.nodes.real.machines import Machines
 from harness.nodes.real.nodes import RealNodes
 from harness.timeline.recorder import PATIENCE, Recorder
-from harness.timeline.waiting import wait_until
 from harness.versions import require_kubernetes
 
 _API_SERVER, _MANAGER = "kube-apiserver", "kube-controller-manager"

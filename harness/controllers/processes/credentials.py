@@ -5,7 +5,7 @@ from harness.clusters.running import RunningCluster
 from harness.controllers.install.rendered import Program
 from harness.errors import HarnessError
 from harness.host.redaction import learn
-from harness.timeline.waiting import wait_until
+from harness.host.waiting import wait_until
 
 _TOKEN_LIFE = 7 * 24 * 3600  # no kubelet renews it
 

@@ -9,10 +9,10 @@ from harness.controllers.rbac.access import Access
 from harness.controllers.rbac.role_rules import Grant, subtract
 from harness.controllers.supervisor import Supervisor
 from harness.errors import HarnessError
+from harness.host.waiting import wait_until
 from harness.proxy.on import On
 from harness.timeline.entries import FAULT
 from harness.timeline.recording import Recording
-from harness.timeline.waiting import wait_until
 from harness.timeline.writes import client_of
 
 __tracebackhide__ = True

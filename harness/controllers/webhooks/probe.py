@@ -13,7 +13,7 @@ from harness.api.client import ApiError, Object
 from harness.api.manifests import Document
 from harness.clusters.running import RunningCluster
 from harness.clusters.webhook_configs import ADMISSION, VALIDATING
-from harness.timeline.waiting import wait_until
+from harness.host.waiting import wait_until
 
 __tracebackhide__ = True
 

@@ -3,20 +3,26 @@
 import asyncio
 import contextlib
 import functools
-from collections.abc import Iterator
+import sys
+import threading
+from collections.abc import Coroutine, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 import rattler
 
 from harness.errors import HarnessError
 from harness.host.tools.mirrors import CONDA_FORGE, without_logins
 from harness.host.tools.table import Offer, Package
+from harness.host.waiting import wait_until
 from harness.versions import satisfies
+
+T = TypeVar("T")
 
 
 def locate(package: Package, cache: Path) -> Offer:
     with _explained(package):
-        version, records = asyncio.run(_solve(package, cache))
+        version, records = _run(_solve(package, cache))
     return Offer(version, functools.partial(_install, package, records, cache))
 
 
@@ -35,7 +41,21 @@ async def _solve(package: Package, cache: Path) -> tuple[str, list[rattler.RepoD
 
 def _install(package: Package, records: list[rattler.RepoDataRecord], cache: Path, folder: Path) -> None:
     with _explained(package):
-        asyncio.run(rattler.install(records, folder, cache_dir=cache / "packages", show_progress=True))
+        _run(rattler.install(records, folder, cache_dir=cache / "packages", show_progress=True))
+
+
+def _run(work: Coroutine[None, None, T]) -> T:
+    """rattler hands over a result from a thread of its own, and Python crashes if it ends before that call has."""
+    others = _native_threads()
+    try:
+        return asyncio.run(work)
+    finally:
+        wait_until(lambda: _native_threads() <= others, 5)
+
+
+def _native_threads() -> set[int]:
+    """Those that are in Python code now, although `threading` did not start them."""
+    return sys._current_frames().keys() - {each.ident for each in threading.enumerate()}
 
 
 @contextlib.contextmanager

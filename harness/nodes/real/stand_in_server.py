@@ -14,13 +14,13 @@ from harness.api.discovery import PODS
 from harness.errors import HarnessError
 from harness.host import loop
 from harness.host.certificates import Authority
+from harness.host.waiting import wait_until
 from harness.nodes.commands import Answer, Commands
 from harness.nodes.real import stand_in_admission as admission
 from harness.nodes.real.machines import WayHome
 from harness.nodes.real.stand_in_image import IMAGE
 from harness.nodes.real.stand_in_pod import RealContainer, StandInPod
 from harness.timeline.recorder import PATIENCE
-from harness.timeline.waiting import wait_until
 
 Finder = Callable[[str], Awaitable[tuple[StandInPod, RealContainer] | None]]
 

@@ -9,7 +9,7 @@ import pytest
 from harness import HarnessError, expect
 from harness.clusters.embedded import egress
 from harness.host.certificates import Authority
-from harness.timeline.waiting import wait_until
+from harness.host.waiting import wait_until
 from tests.support.objects import config_map, pod
 
 

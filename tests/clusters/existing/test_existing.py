@@ -9,7 +9,7 @@ import pytest
 
 from harness import Gone, expect
 from harness.api.discovery import CRDS
-from harness.timeline.waiting import wait_until
+from harness.host.waiting import wait_until
 from tests.support.objects import config_map, widget
 from tests.support.runs import PATIENCE
 

@@ -9,7 +9,7 @@ import pytest
 
 from e2e.releases import NEW
 from harness.host.engine import find_engine
-from harness.timeline.waiting import wait_until
+from harness.host.waiting import wait_until
 
 pytestmark = pytest.mark.kind
 

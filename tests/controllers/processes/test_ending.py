@@ -9,8 +9,8 @@ import pytest
 
 from harness import Release
 from harness.controllers.processes.revival import Reviver
+from harness.host.waiting import wait_until
 from harness.timeline.timeline import Timeline
-from harness.timeline.waiting import wait_until
 from tests.support.crew import CREW, member
 
 # The helper leaves the group, and its parent goes, before the controller proper begins.

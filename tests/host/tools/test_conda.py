@@ -28,6 +28,22 @@ FETCH = """
     print("found", tools.find("etcd", "1.34"))
     run.close()
 """
+SLOW_HANDOVER = """
+    import asyncio, time
+
+    hand_over, under_way = asyncio.BaseEventLoop.call_soon_threadsafe, []
+
+    def as_on_a_busy_machine(*arguments, **options):
+        under_way.append(1)
+        handle = hand_over(*arguments, **options)
+        time.sleep(0.3)
+        under_way.pop()
+        return handle
+
+    asyncio.BaseEventLoop.call_soon_threadsafe = as_on_a_busy_machine
+    import fetch
+    print(len(under_way), "calls are under way")
+"""
 
 
 def package():
@@ -112,6 +128,16 @@ def test_a_private_authority_is_trusted_only_when_named(project):
         project.env["KUBE_HARNESS_CONDA_MIRROR"] = f"{mirror.url}/channel"
         assert "Could not download etcd 3" in project.start(module="fetch").finish(expect=1)
         assert "found" in project.start(module="fetch", SSL_CERT_FILE=str(project.folder / "ca.pem")).finish()
+
+
+def test_a_process_may_end_right_after_a_download(project):
+    project.write("slow.py", SLOW_HANDOVER)
+    project.write("fetch.py", FETCH)
+    project.env |= {"XDG_CACHE_HOME": str(project.folder / "cache"), "NO_PROXY": "127.0.0.1", "KUBE_HARNESS_TOOLS": ""}
+    with Mirror() as mirror:
+        mirror.files = FILES
+        project.env["KUBE_HARNESS_CONDA_MIRROR"] = f"{mirror.url}/channel"
+        assert "0 calls are under way" in project.start(module="slow").finish()
 
 
 def test_a_user_with_no_home_folder_gets_a_temporary_cache(monkeypatch):
