@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from reference.apis.pods import health, is_ready, phase_of
+from reference.apis.pods import health, phase_of
 from reference.apis.rollouts import REVISION, Rollouts
 from reference.apis.trainingjobs import TrainingJobs
 from reference.runtime.informer import Change
@@ -23,7 +23,7 @@ class UnreadyWorkerStaysOut(TrainingJobs):
         pods = await self.children(PODS, job)
         is_up = status_of(job).get("active") == job["spec"]["workers"]
         for pod in pods:
-            if is_up and phase_of(pod) == "Running" and not is_ready(pod) and "out-of-service" not in labels_of(pod):
+            if is_up and _is_sick(pod) and "out-of-service" not in labels_of(pod):
                 await self.client.patch(PODS, pod, {"metadata": {"labels": {"out-of-service": "true"}}})
 
 
@@ -109,6 +109,12 @@ class RollbackWaitsForUpdate(Rollouts):
             await self.write_status(rollout, status)
         else:
             await super().reconcile(rollout)
+
+
+def _is_sick(pod: Object) -> bool:
+    """Not by its phase: a worker that has just exited is Running and unready too, for a moment."""
+    containers = pod.get("status", {}).get("containerStatuses", [])
+    return any("running" in each["state"] and not each["ready"] for each in containers)
 
 
 def _is_settled(rollout: Object) -> bool:
