@@ -20,6 +20,7 @@ from harness.controllers.processes.startup import Startup
 from harness.controllers.webhooks.configurations import Webhooks
 from harness.errors import HarnessError
 from harness.host import loop
+from harness.host.fixed_ports import FixedPorts
 from harness.proxy.on import On
 from harness.proxy.server import Proxy
 
@@ -44,6 +45,8 @@ class Supervisor:
         self.reviver = Reviver(lambda replica: self.start([replica]), self._is_called)
         self._lineup: Lineup | None = None
         self._starting = threading.Lock()  # a revival starts a process from another thread
+        # They are kept until the test ends, or a restart would wait for the whole of another run's test.
+        self._fixed_ports = FixedPorts("Free it, or give the controller {port:webhook}.")
 
     @property
     def replicas(self) -> list[Replica]:
@@ -56,7 +59,7 @@ class Supervisor:
 
     @property
     def keeps_others_waiting(self) -> bool:
-        return any(each.runner.fixed_ports for each in self.replicas)
+        return self._fixed_ports.is_any_held
 
     def close(self) -> None:
         """The last stop is graceful, since only then do some programs write their coverage or their profile."""
@@ -65,6 +68,7 @@ class Supervisor:
                 self.retire()
         finally:
             self.kill()
+            self._fixed_ports.give_back()
             self.proxy.close()
             if self._lineup:
                 self._lineup.close()
@@ -99,6 +103,7 @@ class Supervisor:
                     down.append(replica)
             if not down:
                 return
+            self._fixed_ports.take(port for replica in down for port in replica.runner.fixed_ports)
             for replica in down:
                 replica.runner.prepare(self.installed)
             self.webhooks.put_in_place(self.installed)
@@ -140,6 +145,7 @@ class Supervisor:
         if self.rendered and coverage.is_wanted(self.cluster.settings.cover, self.rendered.release.env):
             self.retire()
         self.kill()
+        self._fixed_ports.give_back()
 
     async def crash(self, actor: str) -> None:
         replica = self._replica_called(actor)

@@ -6,10 +6,10 @@ from harness.host.ports import reserve_port
 
 def test_a_second_run_waits_for_its_turn():
     port = reserve_port()
-    first, second = FixedPorts([port], ""), FixedPorts([port], "")
-    first.take()
+    first, second = FixedPorts(""), FixedPorts("")
+    first.take([port])
     with ThreadPoolExecutor() as pool:
-        turn = pool.submit(second.take)
+        turn = pool.submit(second.take, [port])
         came_early = wait([turn], timeout=0.2).done
         first.give_back()
         turn.result(timeout=30)

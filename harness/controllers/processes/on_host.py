@@ -24,7 +24,6 @@ from harness.controllers.webhooks.certificate import ServingCertificate, mounts_
 from harness.controllers.webhooks.services import host_names, service_ports
 from harness.errors import Unsupported
 from harness.host import killing
-from harness.host.fixed_ports import FixedPorts
 from harness.host.ports import LOOPBACK, own_choice_of
 from harness.host.processes import Process, direct_environment
 from harness.proxy.gate import Gate
@@ -76,7 +75,6 @@ class HostRunner:
         if served and not (self._pod and mounts_its_own(program)):
             self._certificate = ServingCertificate(cluster, program, served, self._folder / "tmp")
         self.fixed_ports = {each.target_among(self.ports) for each in self._called} - set(self.ports.values())
-        self._turns = FixedPorts(self.fixed_ports, "Free it, or give the controller {port:webhook}.")
 
     def rig(self, documents: list[Document]) -> list[Document]:
         return [_at_zero(each) if each is self._program.deployment else each for each in documents]
@@ -108,7 +106,6 @@ class HostRunner:
             self._clear_away()
             on_death(process.obituary() + self._cure(process.tail()))
 
-        self._turns.take()
         self._is_cleared_away = False
         try:
             self._process = Process(
@@ -161,7 +158,6 @@ class HostRunner:
         killing.kill_branded(str(self._folder), killing.PROCESS_BRAND)
         if self._pod:
             self._pod.unmount()
-        self._turns.give_back()
         self._is_cleared_away = True
 
     def _filled(self, text: str) -> str:
