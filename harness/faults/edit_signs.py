@@ -208,6 +208,9 @@ def _refused_writes(stage: Stage, position: int) -> set[str]:
 
 
 def _logged_errors(stage: Stage, position: int) -> set[str]:
-    lines = [each.text for each in stage.timeline.of(LogLine, position)]
+    """The last, unless the controller went on to make a child after it."""
+    requests = stage.timeline.of(Request, position)
+    made_at = max((each.at for each in requests if each.creates and each.is_write and each.has_succeeded), default=0)
+    lines = [each.text for each in stage.timeline.of(LogLine, position) if each.at >= made_at]
     errors = [line for line in lines if LOGGED_ERROR.search(line) and not ROUTINE_ERROR.search(line)]
     return {f"it logs {errors[-1][:_WIDTH]}"} if errors else set()

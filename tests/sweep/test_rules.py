@@ -6,7 +6,7 @@ import pytest
 
 from harness import expect
 from harness.api.noise import RIVAL_FINALIZER
-from harness.faults import windows
+from harness.faults import edit_signs, windows
 from harness.faults.base import Alarm
 from harness.faults.catalogue import END, FaultSpec
 from harness.faults.kinds import fault_for
@@ -144,3 +144,49 @@ def test_an_edit_that_is_not_taken_back_is_an_alarm_unless_the_controller_says_s
     with contextlib.nullcontext() if says_so else pytest.raises(Alarm, match="do not return"):
         fault.judge(test_has_passed=True)
     assert ("CannotShrink" in fault.remark, "generation" in fault.idle_checks) == (says_so, says_so)
+
+
+def test_an_edit_is_not_taken_back_while_the_test_keeps_the_controller_down(stage, kube, controller):
+    stage.clean_runs, stage.recovery = Baseline([Observation({})]), 0
+    fault, one = fault_for(FaultSpec.parse("undo #1"), stage), kube.apply(widget(size=1))
+    fault.at_checkpoint(stage.note_checkpoint().number)
+    one.patch({"spec": {"size": 2}})
+    controller.kill()
+
+    fault.at_checkpoint(END)
+
+    assert not fault.has_fired and "the test's own fault" in fault.remark
+
+
+@pytest.mark.parametrize("lost_a_race", [True, False])
+def test_a_warning_about_a_child_that_was_there_already_is_no_refusal(stage, kube, puppet, maps, lost_a_race):
+    rules = [{"apiGroups": [""], "resources": ["events"], "verbs": ["create"]}]
+    role = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": "events"}}
+    binding = {"kind": "RoleBinding", "roleRef": {"kind": "Role", "name": "events"}}
+    binding["subjects"] = [{"kind": "Group", "name": "system:serviceaccounts"}]
+    kube.apply_all([role | {"rules": rules}, role | binding])
+    events = f"/api/v1/namespaces/{kube.namespace}/events"
+    one = kube.apply(widget())
+    codes = [puppet.call("POST", maps, config_map())[0] for _ in range(1 + lost_a_race)]
+    event = {"metadata": {"name": "a"}, "involvedObject": {"namespace": kube.namespace}, "type": "Warning"}
+    event |= {"reason": "FailedCreate", "message": "Failed to create the settings"}
+    assert wait_until(lambda: puppet.call("POST", events, event)[0] == 201, 10)  # the role takes a moment
+    stage.supervisor.cluster.catch_up()
+
+    complaints = edit_signs.resting(stage, stage.timeline.find(one.uid), stage.start).complaints
+
+    assert codes == ([201, 409] if lost_a_race else [201])
+    assert complaints == (set() if lost_a_race else {"Warning FailedCreate: Failed to create the settings"})
+
+
+def test_a_logged_error_is_a_trouble_only_until_the_controller_gets_further(stage, kube, puppet, maps):
+    one = kube.apply(widget())
+
+    def troubles():
+        stage.supervisor.cluster.catch_up()
+        return edit_signs.resting(stage, stage.timeline.find(one.uid), stage.start).troubles
+
+    stage.timeline.log("2026-01-01T00:00:00Z\tERROR\tReconciler error", "controller")
+    assert troubles()
+    puppet.call("POST", maps, config_map())
+    assert not troubles()

@@ -210,6 +210,8 @@ class Undo(Strike):
         told = said(stage.survey.own()) | said(list(self._originals.values()))
         position = len(stage.timeline.entries)
         nodes.remove_rule(self._rule)
+        if not stage.is_calm:
+            raise NotReached("the controller was down or under the test's own fault after the edit")
         self._free_pods_of_old_templates()
         for write in {each.uid: each for each in stage.inputs()[self._inputs_before]}.values():
             if write.uid in self._originals and not self._take_back(self._originals[write.uid]):

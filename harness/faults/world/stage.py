@@ -74,14 +74,19 @@ class Stage:
         self.survey = Survey(self.recording, self.ignored)
         self.start = len(self.timeline.entries)
 
-    def note_checkpoint(self, *, is_end: bool = False) -> Checkpoint:
-        supervisor, survey = self.supervisor, self.survey
-        subjects = survey.subjects()
+    @property
+    def is_calm(self) -> bool:
+        supervisor = self.supervisor
         has_own_faults = any(rule.is_the_tests for rule in supervisor.proxy.rules) or bool(supervisor.revoked)
+        return supervisor.is_running and not has_own_faults
+
+    def note_checkpoint(self, *, is_end: bool = False) -> Checkpoint:
+        survey = self.survey
+        subjects = survey.subjects()
         checkpoint = Checkpoint(
             number=END if is_end else len(self.checkpoints) + 1,
             position=len(self.timeline.entries),
-            is_calm=supervisor.is_running and not has_own_faults,
+            is_calm=self.is_calm,
             has_times=any(has_times(each.object.get("status")) for each in subjects),
             ready_pods=list(dict.fromkeys(survey.role(pod) for pod in survey.pods() if is_ready(pod))),
             subjects=list(dict.fromkeys(map(survey.role, subjects))),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from harness.api.client import Object
 from harness.api.discovery import CRDS, EVENTS, NAMESPACES, PODS
 from harness.api.states import state_in
-from harness.timeline.entries import TEST, Version
+from harness.timeline.entries import TEST, Request, Version
 from harness.timeline.facts import Facts, Mask, facts_of
 from harness.timeline.recording import Recording
 
@@ -145,9 +145,17 @@ class Survey:
             if version.resource == EVENTS and self._timeline.provenance.is_the_controllers(version.uid):
                 event = version.object
                 text = f"Warning {event.get('reason')}: {event.get('message')}"
-                if event.get("type") in ("Warning", "Error") and not ROUTINE_ERROR.search(text):
+                is_routine = ROUTINE_ERROR.search(text) or self._follows_a_second_create(text, version.at, position)
+                if event.get("type") in ("Warning", "Error") and not is_routine:
                     said.add(text[:_LONGEST_WARNING])
         return said
+
+    def _follows_a_second_create(self, warning: str, at: float, position: int) -> bool:
+        """Some only say that a create failed, when the server said that the child is there already."""
+        if "creat" not in warning.lower():
+            return False
+        creates = [each for each in self._timeline.of(Request, position) if each.creates and each.is_write]
+        return {each.code for each in creates if not each.has_succeeded and abs(at - each.at) < 1} == {409}
 
     def picture(self) -> Picture:
         ready = Counter(self.role(pod) for pod in self.pods() if is_ready(pod))
