@@ -1,9 +1,13 @@
 """The tests that `init` writes, run against a controller that does as little as it can."""
 
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import yaml
 
 from harness.api.noise import LOCK_ANNOTATION
 from harness.cli.starter import suite
@@ -33,3 +37,20 @@ def test_to_take_a_leader_lock_is_not_to_act_on_a_sample(kube, controller, puppe
     run_while_it_writes(config_map("child"))
     with pytest.raises(AssertionError, match="The result of writes did not match"):
         run_while_it_writes({"metadata": {"name": "lock", "annotations": {LOCK_ANNOTATION: "{}"}}})
+
+
+def test_a_controller_that_may_not_make_one_of_a_samples_children_fails(tmp_path, pytestconfig):
+    shops = shutil.copytree(Path(__file__).parents[1] / "explore/shops", tmp_path / "shops")
+    role = shops / "deploy/operator.yaml"
+    only_maps = 'update]}\n  - {apiGroups: [""], resources: [configmaps], verbs: [create]}'
+    role.write_text(role.read_text().replace("create, update]}", only_maps))
+    content = yaml.safe_load((shops / "samples/shop.yaml").read_text())
+    content["metadata"].pop("namespace", None)
+    sample = Sample(Path("samples/shop.yaml"), [content], is_as_written=False)
+    (shops / "test_first.py").write_text(suite.first_test(Project(Path(), samples=[sample])))
+    version = pytestconfig.getoption("harness_kubernetes") or "1.34"
+
+    command = [sys.executable, "-m", "pytest", "-k", "sample", f"--harness-kubernetes={version}"]
+    done = subprocess.run(command, cwd=shops, capture_output=True, text=True)
+
+    assert done.returncode == 1 and "Check `permitted` failed" in done.stdout

@@ -53,6 +53,7 @@ def test_the_controller_watches_the_cluster_and_is_denied_nothing(controller):
 """
 
 _SAMPLE_TEST = """
+@pytest.mark.harness_checks("permitted")
 def test_the_controller_acts_on_a_sample(kube, controller):
     def writes():
         found = controller.requests("write *") + controller.requests("create events")  # no leader lock is among them
@@ -154,7 +155,7 @@ def first_test(project: Project) -> str:
         else:
             apply = f"# From {sample.file.as_posix()}\n" + writer.call("kube.apply_all", [sample.objects], {}, 1)
         tests.append(_SAMPLE_TEST.format(apply=textwrap.indent(apply, _INDENT)))
-    return "\n".join(["from harness import expect\n", *tests])
+    return "\n".join(["import pytest\n\n" * bool(project.samples) + "from harness import expect\n", *tests])
 
 
 class _Paragraphs(list[str]):
