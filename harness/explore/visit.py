@@ -154,6 +154,8 @@ class Visit:
                 group = f".{child.resource.group}" if "." in child.resource.group else ""
                 last_child = child.resource.kind + group, child.name, "" if child.namespace == own else child.namespace
         creates = [each.at for each in writes if each.creates and each.has_succeeded]
+        if not last_child:  # no wait then bridges the time to its first step
+            creates.insert(0, first_seen[version.uid])
         pause = max((later - earlier for earlier, later in itertools.pairwise(creates)), default=0)
         self.subject = replace(
             self.subject,

@@ -16,6 +16,7 @@ from harness.projects.tree import Tree, remoteness
 _MEANT_TO_FAIL = re.compile(r"bad|invalid|illegal|broken|wrong|fail|error|assert|patch")
 _PLAIN = re.compile(r"minimal|simple|basic|hello|quick|minimum|default")
 _REFERS = re.compile(r'\w(Ref|Reference|ecretName)"')
+_PLACEHOLDER = re.compile(r'\$\{|\{\{|<\w[-\w ]*>|"\$[A-Z][A-Z0-9_]*"')
 _TYPES: dict[str, type | tuple[type, ...]] = {
     "object": dict,
     "array": list,
@@ -89,9 +90,7 @@ def _is_filled_in(content: Object, schema: Object) -> bool:
         return False
     rest = {key: value for key, value in content.items() if key not in ("apiVersion", "kind", "metadata")}
     required = [each for each in objects.words(schema, "required") if each not in ("apiVersion", "kind", "metadata")]
-    return _conforms(rest, schema | {"required": required}) and not re.search(
-        r"\$\{|\{\{|<\w[-\w ]*>", json.dumps(rest)
-    )
+    return _conforms(rest, schema | {"required": required}) and not _PLACEHOLDER.search(json.dumps(rest))
 
 
 def _conforms(value: object, schema: object) -> bool:

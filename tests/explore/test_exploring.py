@@ -162,3 +162,10 @@ def test_a_release_with_no_crd_is_an_error(shops):
     (shops.folder / "deploy/crd.yaml").unlink()
 
     assert "The release has no CRD" in shops.error_of(bug="idle")
+
+
+@pytest.mark.planted
+def test_the_tests_outwait_a_controller_that_pauses_before_a_child_with_no_fixed_name(shops):
+    shops.run("kube-harness explore --faults crash_after --budget 0.1 -n 1", "hesitant")
+
+    assert "to_settle(quiet=3)" in (shops.folder / "explored/explored_samples.py").read_text()

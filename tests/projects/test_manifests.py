@@ -132,6 +132,14 @@ def test_only_samples_that_fit_the_schema_are_offered_and_the_plainest_first(loo
     assert (big.objects, big.is_as_written) == ([shop()], False)
 
 
+@pytest.mark.parametrize(("text", "is_offered"), [("$IMAGE", False), ("${IMAGE}", False), ("ls $HOME", True)])
+def test_a_template_is_no_sample(look, text, is_offered):
+    open_crd = crd()
+    open_crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"] = {}
+    files = {"deploy/all.yaml": [open_crd, *rights(), deployment()], "samples/shop.yaml": shop(text=text)}
+    assert bool(look(files).samples) == is_offered
+
+
 def test_a_sample_that_is_named_for_no_special_case_comes_before_a_shorter_one(look):
     samples = {"samples/shop.closed.yaml": shop(size=1), "samples/store_v1_shop.yaml": shop(size=100)}
     assert look(INSTALL | samples).samples[0].file.name == "store_v1_shop.yaml"

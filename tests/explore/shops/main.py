@@ -22,6 +22,7 @@ cluster = config["clusters"][0]["cluster"]
 tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 tls.load_verify_locations(cadata=base64.b64decode(cluster["certificate-authority-data"]).decode())
 has_news = threading.Event()
+served = set()
 
 
 def request(method, path, body=None):
@@ -85,8 +86,20 @@ def is_rolled_out(deployment):
     return status.get("observedGeneration") == deployment["metadata"]["generation"] and counts == {wanted}
 
 
+def hesitate(shop):
+    """Not a bug: one child, with a name of the server's choice, a while after the Shop was first seen."""
+    meta = shop["metadata"]
+    if meta["uid"] not in served:
+        served.add(meta["uid"])
+        time.sleep(1.6)
+        call("POST", f"/api/v1/namespaces/{meta['namespace']}/configmaps", {"metadata": {"generateName": "shop-"}})
+
+
 def reconcile(shop):
     meta = shop["metadata"]
+    if BUG == "hesitant":
+        hesitate(shop)
+        return
     ensure(shop, "/api/v1/namespaces/{}/configmaps", fill_settings)
     deployment = ensure(shop, "/apis/apps/v1/namespaces/{}/deployments", fill_deployment)
     status = {"phase": "Open" if is_rolled_out(deployment) else "Opening"}
