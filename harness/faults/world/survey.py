@@ -144,9 +144,10 @@ class Survey:
         for version in self._timeline.of(Version, position):
             if version.resource == EVENTS and self._timeline.provenance.is_the_controllers(version.uid):
                 event = version.object
+                if event.get("type") not in ("Warning", "Error"):
+                    continue
                 text = f"Warning {event.get('reason')}: {event.get('message')}"
-                is_routine = ROUTINE_ERROR.search(text) or self._follows_a_second_create(text, version.at, position)
-                if event.get("type") in ("Warning", "Error") and not is_routine:
+                if not (ROUTINE_ERROR.search(text) or self._follows_a_second_create(text, version.at, position)):
                     said.add(text[:_LONGEST_WARNING])
         return said
 
