@@ -1,0 +1,1 @@
+"""The search for bugs. The sweep and `explore` differ only in where their cases come from."""
