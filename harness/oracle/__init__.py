@@ -1,1 +1,1 @@
-"""What a search concludes from the runs that it has made. Pure functions on plain data: nothing here needs a cluster."""
+"""What a search concludes from its runs. Pure functions on plain data: nothing here needs a cluster."""
