@@ -1,1 +1,1 @@
-"""The five failure modes, one file each. docs/scenarios.md describes them."""
+"""The five failure modes, one file each. docs/contributing/scenarios.md describes them."""

@@ -74,5 +74,5 @@ def test_links_lead_somewhere(page):
 def test_the_readme_has_a_row_for_every_page():
     readme, *pages = PAGES
     assert set(re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", readme.read_text(), re.MULTILINE)) == {
-        page.name for page in pages
+        page.relative_to(ROOT / "docs").as_posix() for page in pages
     }
