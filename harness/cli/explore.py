@@ -17,7 +17,7 @@ from harness.cli import sweep
 from harness.cli.starter import suite
 from harness.cli.starter.layout import Layout
 from harness.errors import HarnessError
-from harness.explore import coverage, keeping, samples, scouting, scripts
+from harness.explore import coverage, keeping, scouting, scripts
 from harness.explore.itinerary import Itinerary
 from harness.explore.scouting import Scouted
 from harness.host.ledger import Ledger
@@ -25,6 +25,7 @@ from harness.host.processes import Process
 from harness.host.redaction import redact
 from harness.projects import conftests
 from harness.projects.survey import survey
+from harness.search import samples
 from harness.sweep import results
 from harness.sweep.commands import for_any_run
 from harness.sweep.driver import Sweep

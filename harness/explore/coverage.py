@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from harness.explore.edits import top_field_of
 from harness.explore.itinerary import Itinerary
 from harness.explore.visit import Specimen
 from harness.faults.edit import CHANGED, DECLINED, NO_EFFECT, REFUSED
+from harness.search.edits.planning import top_field_of
 from harness.sweep.results import NOT_REACHED
 from harness.sweep.summary import many
 

@@ -11,11 +11,11 @@ from pathlib import Path
 from harness.api.client import Object
 from harness.api.discovery import CRDS
 from harness.errors import ControllerDied, HarnessError
-from harness.explore import samples
-from harness.explore.samples import OWN_NAMESPACE, Candidate
 from harness.explore.visit import FIRST_LOOK, SampleRefused, Specimen, Unfit, Visit, gist
 from harness.projects.objects import dig, name_of
 from harness.run.testrun import TestRun
+from harness.search import samples
+from harness.search.samples import OWN_NAMESPACE, Candidate
 from harness.timeline.entries import Request
 
 __tracebackhide__ = True

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from harness.api.client import Object
-from harness.explore.samples import OWN_NAMESPACE
 from harness.explore.visit import Specimen
 from harness.projects.objects import name_of
+from harness.search.samples import OWN_NAMESPACE
 
 _WIDTH = 110
 _INDENT = "    "

@@ -14,15 +14,17 @@ from harness.api.client import ApiError, Object
 from harness.api.discovery import NAMESPACES
 from harness.checks import examination, quiet
 from harness.errors import Breakdown, CheckFailed, ControllerDied, HarnessError
-from harness.explore import edits, samples, values
-from harness.explore.edits import PlannedEdit
-from harness.explore.samples import OWN_NAMESPACE, Candidate
 from harness.faults.editing import editable
 from harness.faults.world.inputs import reverse_patch
 from harness.faults.world.survey import Survey
 from harness.objects.handle import Handle
 from harness.projects.objects import dig
 from harness.run.testrun import TestRun
+from harness.search import samples
+from harness.search.edits import planning as edits
+from harness.search.edits import values
+from harness.search.edits.planning import PlannedEdit
+from harness.search.samples import OWN_NAMESPACE, Candidate
 from harness.timeline.entries import Request, Version
 
 __tracebackhide__ = True

@@ -5,9 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.explore.edits import PlannedEdit
 from harness.explore.itinerary import Itinerary
-from harness.explore.samples import Candidate
 from harness.explore.scripts import scripts_of
 from harness.explore.visit import Specimen
 from harness.faults.catalogue import FaultSpec
@@ -15,6 +13,8 @@ from harness.faults.edit import Edit
 from harness.faults.edit_signs import Resting, loop, varying, why_not_comparable
 from harness.faults.editing import EditField
 from harness.faults.world.survey import Picture
+from harness.search.edits.planning import PlannedEdit
+from harness.search.samples import Candidate
 from harness.sweep.baseline import Observation
 from harness.sweep.exchange import Done
 from harness.sweep.results import Result

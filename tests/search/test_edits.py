@@ -3,10 +3,12 @@ import random
 import pytest
 
 from harness.errors import HarnessError
-from harness.explore import edits, scripts, values
-from harness.explore.samples import OWN_NAMESPACE
+from harness.explore import scripts
 from harness.faults.catalogue import FaultSpec
 from harness.faults.edit import Edit
+from harness.search.edits import planning as edits
+from harness.search.edits import values
+from harness.search.samples import OWN_NAMESPACE
 
 LEAVES = [
     {"type": "string"},

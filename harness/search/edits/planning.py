@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.api.client import Object
-from harness.explore import values
 from harness.faults.edit import NOT_EDITED, WORD, Edit, FieldPath
+from harness.search.edits import values
 
 _NEEDED = re.compile(r"(image|version|replicas|size|port|name|schedule)$", re.IGNORECASE)
 _MOST_OF_A_FIELD = 5

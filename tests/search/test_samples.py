@@ -2,11 +2,11 @@ from pathlib import Path
 
 import yaml
 
-from harness.explore import samples
-from harness.explore.samples import OWN_NAMESPACE, Candidate
 from harness.projects.objects import title
+from harness.search import samples
+from harness.search.samples import OWN_NAMESPACE, Candidate
 
-CRD = yaml.safe_load(Path(__file__).with_name("shops").joinpath("deploy/crd.yaml").read_text())
+CRD = yaml.safe_load((Path(__file__).parents[1] / "explore/shops/deploy/crd.yaml").read_text())
 KINDS = {("test.example", "Shop"), ("test.example", "Mall")}
 
 

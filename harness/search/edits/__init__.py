@@ -1,0 +1,1 @@
+"""The edits that `explore` makes of a sample. Nothing here talks to a cluster."""
