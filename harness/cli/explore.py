@@ -23,8 +23,8 @@ from harness.explore.scouting import Scouted
 from harness.host.ledger import Ledger
 from harness.host.processes import Process
 from harness.host.redaction import redact
-from harness.projects import conftests
-from harness.projects.survey import survey
+from harness.project import locating
+from harness.project.survey import survey
 from harness.search import samples
 from harness.sweep import results
 from harness.sweep.commands import for_any_run
@@ -148,8 +148,7 @@ def _conftest() -> Path:
     root = Path.cwd()
     layout = Layout(keeping.FOLDER, is_apart=True)
     conftest = root / layout.folder / "conftest.py"
-    if conftests.under(root):
-        own = conftests.nearest(root, root)
+    if own := locating.release_file(root, root):
         if own.parent == root and conftest.exists():
             raise HarnessError(f"{conftest} would hide the release in {own}. Delete it, and the pytest.ini beside it.")
         return own

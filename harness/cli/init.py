@@ -9,8 +9,8 @@ from harness import suites
 from harness.cli.starter import suite, workflow
 from harness.cli.starter.layout import Layout
 from harness.errors import HarnessError
-from harness.projects.project import Project
-from harness.projects.survey import survey
+from harness.project.project import Project
+from harness.project.survey import survey
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

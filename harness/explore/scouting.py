@@ -12,7 +12,7 @@ from harness.api.client import Object
 from harness.api.discovery import CRDS
 from harness.errors import ControllerDied, HarnessError
 from harness.explore.visit import FIRST_LOOK, SampleRefused, Specimen, Unfit, Visit, gist
-from harness.projects.objects import dig, name_of
+from harness.project.objects import dig, name_of
 from harness.run.testrun import TestRun
 from harness.search import samples
 from harness.search.samples import OWN_NAMESPACE, Candidate

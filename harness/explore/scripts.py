@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from harness.api.client import Object
 from harness.explore.visit import Specimen
-from harness.projects.objects import name_of
+from harness.project.objects import name_of
 from harness.search.samples import OWN_NAMESPACE
 
 _WIDTH = 110

@@ -18,7 +18,7 @@ from harness.faults.editing import editable
 from harness.faults.world.inputs import reverse_patch
 from harness.faults.world.survey import Survey
 from harness.objects.handle import Handle
-from harness.projects.objects import dig
+from harness.project.objects import dig
 from harness.run.testrun import TestRun
 from harness.search import samples
 from harness.search.edits import planning as edits

@@ -1,6 +1,6 @@
 """The pytest plugin. It is loaded in every run, so it imports the rest only when a test asks for a cluster."""
 
-from harness.plugin.fixtures import _harness_run, cluster, cluster_config, controller, kube, release
+from harness.plugin.fixtures import _harness_run, cluster, cluster_config, controller, kube, previous_release, release
 from harness.plugin.markers import pytest_runtest_setup
 from harness.plugin.options import (
     pytest_addoption,
@@ -16,6 +16,7 @@ __all__ = [
     "cluster_config",
     "controller",
     "kube",
+    "previous_release",
     "pytest_addoption",
     "pytest_collection_finish",
     "pytest_configure",

@@ -6,14 +6,25 @@ from types import ModuleType
 import pytest
 
 from harness.errors import HarnessError
-from harness.projects import conftests
+from harness.project import locating, settings
 
 
 def nearest(path: Path, root: Path) -> Path:
+    """The conftest with the release. If kube-harness.toml has that: the nearest conftest up to it, or else the file."""
     try:
-        return conftests.nearest(path, root)
+        file = locating.release_file(path, root)
     except HarnessError as error:
         raise pytest.UsageError(str(error)) from None
+    if not file:
+        raise pytest.UsageError(
+            f"Nothing says what controller to run: there is no {settings.NAME}, and no conftest.py under {root} has "
+            "a `release` fixture. `kube-harness init` writes the file."
+        )
+    if file.name == settings.NAME:
+        for folder in [path, *path.parents]:
+            if folder.is_relative_to(file.parent) and (folder / "conftest.py").is_file():
+                return folder / "conftest.py"
+    return file
 
 
 def load_at_start(early_config: pytest.Config, conftest: Path) -> None:
@@ -22,7 +33,7 @@ def load_at_start(early_config: pytest.Config, conftest: Path) -> None:
     if not paths:
         is_at_root = early_config.invocation_params.dir == early_config.rootpath
         paths += (early_config.getini("testpaths") if is_at_root else []) or [str(early_config.invocation_params.dir)]
-    paths.append(str(conftest.parent))
+    paths.append(str(conftest))
 
 
 def loaded(config: pytest.Config, conftest: Path) -> ModuleType:

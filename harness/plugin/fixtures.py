@@ -16,31 +16,52 @@ __tracebackhide__ = True
 
 
 @pytest.fixture(scope="session")
-def cluster_config() -> "ClusterConfig":
-    """The cluster to test on. Override or parametrize it, at any scope."""
-    from harness import ClusterConfig
+def cluster_config(request: pytest.FixtureRequest) -> "ClusterConfig":
+    """The cluster to test on: `[cluster]` in kube-harness.toml. Override or parametrize it, at any scope."""
+    from harness.plugin import project
 
-    return ClusterConfig()
+    return project.of(request.config).cluster
 
 
 @pytest.fixture(scope="session")
-def release() -> "Release":
-    """The controller to test. Override or parametrize it, at any scope."""
-    pytest.fail(
-        "The `controller` fixture needs to know what to run. Add this to conftest.py, or run `kube-harness init`:\n\n"
-        '    @pytest.fixture(scope="session")\n'
-        "    def release():\n"
-        '        return harness.Release(["config/default"], command=["bin/manager"])',
-        pytrace=False,
-    )
+def release(request: pytest.FixtureRequest) -> "Release":
+    """The controller to test, from kube-harness.toml and built. Override or parametrize it, at any scope."""
+    from harness.plugin import project
+
+    settings = project.of(request.config)
+    if not settings.release:
+        pytest.fail(
+            "The `controller` fixture needs to know what to run. Run `kube-harness init`, or put this in "
+            f"{settings.file or 'kube-harness.toml'}, in the project's top folder:\n\n"
+            '    version = 1\n    manifests = ["config/default"]\n    command = ["bin/manager"]\n\n'
+            "A `release` fixture in conftest.py that returns a harness.Release will do too.",
+            pytrace=False,
+        )
+    project.build(settings.build, request)
+    return settings.release
+
+
+@pytest.fixture(scope="session")
+def previous_release(request: pytest.FixtureRequest) -> "Release | None":
+    """The release that an upgrade starts from: `[previous_release]` in kube-harness.toml, built. Or override it."""
+    from harness.plugin import project
+
+    settings = project.of(request.config)
+    project.build(settings.previous_build, request)
+    return settings.previous_release
 
 
 @pytest.fixture
 def _harness_run(request: pytest.FixtureRequest, cluster_config: "ClusterConfig") -> Iterator["TestRun"]:
     _give_head_start(request.config, cluster_config)
+    from harness.plugin import project
     from harness.plugin.session import Session
+    from harness.project import rules
 
+    settings = project.of(request.config)
     with Session.of(request.config).test_run(request, cluster_config) as test_run:
+        rules.apply(settings, test_run.kube)
+        test_run.recording.timeline.excuse_duties()  # the rules are for all tests, and this one may need none
         yield test_run
 
 

@@ -67,7 +67,7 @@ class Suites:
             self._folders.append(folder)
             conftest = conftests.nearest(folder, early_config.rootpath)
             conftests.load_at_start(early_config, conftest)
-            if not folder.is_relative_to(conftest.parent):
+            if conftest.suffix == ".py" and not folder.is_relative_to(conftest.parent):
                 self._conftests[folder] = conftest
 
     def pytest_configure(self, config: pytest.Config) -> None:
@@ -130,7 +130,7 @@ class Suites:
 
 
 class OnlyTest:
-    """Makes one function the whole run. It lives in the conftest that has the release, whose fixtures it so gets."""
+    """Makes one function the whole run. It lives in the conftest whose fixtures it needs, or in kube-harness.toml."""
 
     NAME = "harness-only-test"
 
@@ -139,9 +139,9 @@ class OnlyTest:
         given = early_config.known_args_namespace.file_or_dir
         start = early_config.invocation_params.dir / (given[0].partition("::")[0] if given else "")
         if not start.exists():
-            raise pytest.UsageError(f"There is no {given[0]}. A path here names the folder of the conftest.py to use.")
+            raise pytest.UsageError(f"There is no {given[0]}. A path here names the folder of the release to use.")
         self._conftest = conftests.nearest(start.resolve(), early_config.rootpath)
-        conftests.load_at_start(early_config, self._conftest)
+        given[:] = [str(self._conftest)]  # so no conftest of the project's other tests is loaded
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> None:
@@ -156,6 +156,9 @@ class OnlyTest:
         if module_path != self._conftest:
             return None
         return ForeignModule.from_parent(parent, path=module_path, tests={self._name: self._body})
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Module | None:
+        return None if file_path.suffix == ".py" else self.pytest_pycollect_makemodule(file_path, parent)
 
 
 def register(early_config: pytest.Config) -> None:

@@ -19,7 +19,7 @@ from harness.controllers.controller import Controller
 from harness.errors import Breakdown, CheckFailed, ControllerDied, ExpectationFailed, HarnessError
 from harness.faults.base import CaseOver, NotReached
 from harness.host.redaction import redact
-from harness.plugin import markers, options
+from harness.plugin import markers, options, project
 from harness.plugin.session import VARIANT
 from harness.run.testrun import TestRun
 from harness.sweep.baseline import CLEAN_RUNS, Baseline
@@ -68,11 +68,11 @@ class Trials:
         if isinstance(value, TestRun) and OUTCOME in stash:
             value.needs_new_process = not stash[OUTCOME].may_reuse
             fault = stash[OUTCOME].fault
-            if fault and fault.kind == "upgrade" and _has_previous_release(request):
+            if fault and fault.kind == "upgrade" and project.has_previous_release(request):
                 value.first_release = request.getfixturevalue(_PREVIOUS)
         if isinstance(value, Controller) and OUTCOME in stash and _TRIAL not in stash:
             test_run, ignored = request.getfixturevalue("_harness_run"), markers.ignored_by(request.node)
-            next_release = test_run.release if _has_previous_release(request) else None
+            next_release = test_run.release if project.has_previous_release(request) else None
             stash[_TRIAL] = Trial(test_run, stash[OUTCOME], self._recovery, ignored, next_release)
             request.addfinalizer(lambda: _disarm(stash))
         return value
@@ -161,11 +161,6 @@ def _unless_by_design(item: pytest.Item) -> Iterator[None]:
         trial = item.stash.get(_TRIAL, None)
         if not (trial and trial.excuses(error)):
             raise
-
-
-def _has_previous_release(request: pytest.FixtureRequest) -> bool:
-    """Without setting it up, which may build a program. pytest has no public way to ask."""
-    return bool(request._fixturemanager.getfixturedefs(_PREVIOUS, request.node))
 
 
 def _disarm(stash: pytest.Stash) -> None:

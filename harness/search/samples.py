@@ -16,9 +16,9 @@ from harness.api.client import Object
 from harness.api.discovery import CRDS, NAMESPACES
 from harness.errors import HarnessError
 from harness.faults.edit import WORD
-from harness.projects import samples
-from harness.projects.objects import dig, group_of, name_of, title
-from harness.projects.tree import MANIFEST_NAME, Tree
+from harness.project import samples
+from harness.project.objects import dig, group_of, name_of, title
+from harness.project.tree import MANIFEST_NAME, Tree
 from harness.search.edits import planning as edits
 
 OWN_NAMESPACE = "<the test's namespace>"

@@ -11,7 +11,7 @@ import yaml
 
 from harness.api.noise import LOCK_ANNOTATION
 from harness.cli.starter import suite
-from harness.projects.project import Project, Sample
+from harness.project.project import Project, Sample
 from tests.support.objects import config_map, widget
 from tests.support.puppet import PUPPET
 

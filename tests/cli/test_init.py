@@ -12,7 +12,7 @@ import yaml
 
 from harness.cli import main
 from harness.host import tools
-from harness.projects.survey import survey
+from harness.project.survey import survey
 from tests.support.layouts import GO_MOD, INSTALL, chart, deployment, go_main, rights, thing, write
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

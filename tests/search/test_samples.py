@@ -2,7 +2,7 @@ from pathlib import Path
 
 import yaml
 
-from harness.projects.objects import title
+from harness.project.objects import title
 from harness.search import samples
 from harness.search.samples import OWN_NAMESPACE, Candidate
 

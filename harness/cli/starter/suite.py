@@ -6,7 +6,7 @@ import textwrap
 from pathlib import Path
 
 from harness.cli.starter.layout import Layout
-from harness.projects.project import Build, BuildStep, Built, Filled, Manifest, Project, Word
+from harness.project.project import Build, BuildStep, Built, Filled, Manifest, Project, Word
 from harness.rendering.sources import Helm
 
 BUILD_FOLDER = ".build"

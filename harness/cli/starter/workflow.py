@@ -5,7 +5,7 @@ import json
 from urllib.parse import urlsplit
 
 from harness.host.tools.table import NEWEST_KUBERNETES
-from harness.projects.project import Project
+from harness.project.project import Project
 from harness.versions import OLDEST_KUBERNETES, numbers
 
 VARIABLE = "KUBE_HARNESS_URL"

@@ -31,10 +31,10 @@ class Installation:
         """Equal releases give the same object, unless a chart is rendered as an upgrade for one of them."""
         if not isinstance(release, Release):
             raise HarnessError(f"Expected a harness.Release, but got {release!r}.")
-        renderer = self._renderer(upgrade_of)
+        renderer = self._renderer(release, upgrade_of)
         upgrading: tuple[HelmRelease, ...] = ()
         if upgrade_of:
-            earlier = _helm_releases(renderer, upgrade_of.release)
+            earlier = _helm_releases(self._renderer(upgrade_of.release, None), upgrade_of.release)
             upgrading = tuple(each for each in _helm_releases(renderer, release) if each in earlier)
         if (release, upgrading) not in self.renderings:
             documents = renderer.read(release.manifests, _namespace(release), release.omit, upgrading)
@@ -71,12 +71,12 @@ class Installation:
             self._remove(misleading)
             self._cluster.await_kinds_gone({each.name for each in misleading})
 
-    def _renderer(self, upgrade_of: RenderedRelease | None) -> Renderer:
+    def _renderer(self, release: Release, upgrade_of: RenderedRelease | None) -> Renderer:
         """CRDs outlast the release that brought them, and a chart must not see those of an earlier test."""
         left_over = {each.name for each in self.objects if each.resource == CRDS}
         served = [each for each in self._cluster.recorder.discovery.served if each.name not in left_over]
         served += kinds_defined_by(upgrade_of.documents if upgrade_of else [])
-        return installing.renderer_for(self._cluster, self._cluster.settings.root, served)
+        return installing.renderer_for(self._cluster, self._cluster.settings.root / release.root, served)
 
     def _install(self, documents: list[Document]) -> set[str]:
         """Returns the objects' UIDs."""

@@ -18,7 +18,7 @@ _WORDS = list[str | os.PathLike[str]]  # the same, as `require` takes it
 
 @dataclass(frozen=True)
 class Release:
-    """One version of a controller. Relative paths start at pytest's rootdir.
+    """One version of a controller. Relative paths start at `root`.
 
     manifests: files, folders, kustomizations, Helm charts and dicts, with its CRDs, RBAC and Deployment.
     namespace: for the objects and charts that name none. By default it is `default`.
@@ -30,6 +30,7 @@ class Release:
     service_account: "namespace/name"; by default the Deployment's.
     replicas: how many copies of each process run.
     as_pod: gives a host process its Deployment's args and volumes, in-cluster configuration and a Pod.
+    root: the folder in which the command runs. By default it is pytest's rootdir.
     """
 
     manifests: Sequence[Source]
@@ -43,6 +44,7 @@ class Release:
     service_account: str | None = None
     replicas: int = 1
     as_pod: bool = False
+    root: str | os.PathLike[str] = ""
 
     def __post_init__(self) -> None:
         if not isinstance(self.manifests, list | tuple) or not self.manifests:
@@ -68,6 +70,7 @@ class Release:
         require("Release(deployment=)", self.deployment, str | None, '"manager"; to run several, give command= a dict')
         require("Release(service_account=)", self.service_account, str | None, '"namespace/name"')
         require("Release(as_pod=)", self.as_pod, bool)
+        require("Release(root=)", self.root, str | os.PathLike)
         whole_number("replicas", self.replicas, least=1)
 
     def _check_processes(self) -> None:

@@ -113,7 +113,7 @@ class HostRunner:
                 command,
                 output=lambda line: cluster.recorder.timeline.log(line, self._actor),
                 env=env,
-                cwd=cluster.settings.root,
+                cwd=cluster.settings.root / self._rendered.release.root,
                 on_exit=died,
                 launcher=self._launcher(command, env),
             )
@@ -195,7 +195,7 @@ class HostRunner:
         if self._pod:
             on_host = [each for each in self._rendered.programs if each.command]
             mounts = self._pod.mount(self._pod.read(), files, env, self._token, host_names(self._rendered, on_host))
-            root = self._cluster.settings.root
+            root = self._cluster.settings.root / self._rendered.release.root
             executable = root / (shutil.which(command[0], path=env.get("PATH")) or command[0])
             needs = [*command, *env.values(), str(root), str(executable), str(executable.resolve())]
             return own_root.launcher(self._folder, mounts, self._pod.name, needs)

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from harness.projects import images
-from harness.projects.languages.executable import Executable, Flag
-from harness.projects.project import Build, BuildStep, Built, Word
-from harness.projects.tree import Tree, remoteness
+from harness.project import images
+from harness.project.languages.executable import Executable, Flag
+from harness.project.project import Build, BuildStep, Built, Word
+from harness.project.tree import Tree, remoteness
 
 _MAIN = re.compile(r"^package main\b", re.MULTILINE)
 _IGNORED = re.compile(r"^//(go:build| \+build) (ignore|tools)\b", re.MULTILINE)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.projects.project import Build, Built, Word
+from harness.project.project import Build, Built, Word
 
 
 @dataclass(frozen=True)

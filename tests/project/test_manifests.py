@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from harness import HarnessError, Helm
-from harness.projects.project import Filled
-from harness.projects.survey import survey
+from harness.project.project import Filled
+from harness.project.survey import survey
 from tests.support.layouts import GO_MOD, INSTALL, chart, crd, deployment, go_main, rights, shop, thing, webhook, write
 
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from harness.api.client import Object
 from harness.api.discovery import CRDS
 from harness.clusters import cert_manager
-from harness.projects import objects
-from harness.projects.installers import IMAGE, NAMESPACE, Installers, oddness
-from harness.projects.objects import dig, group_of, name_of, of_kind, title
-from harness.projects.pairing import Pair
-from harness.projects.project import Built, Manifest, Project
-from harness.projects.tree import MANIFEST_NAME, Tree, remoteness
+from harness.project import objects
+from harness.project.installers import IMAGE, NAMESPACE, Installers, oddness
+from harness.project.objects import dig, group_of, name_of, of_kind, title
+from harness.project.pairing import Pair
+from harness.project.project import Built, Manifest, Project
+from harness.project.tree import MANIFEST_NAME, Tree, remoteness
 from harness.rendering.renderer import DEFAULT_NAMESPACE
 
 _RBAC = "rbac.authorization.k8s.io"

@@ -12,11 +12,11 @@ import yaml
 from harness.api import manifests
 from harness.api.client import Object
 from harness.errors import HarnessError
-from harness.projects import objects
-from harness.projects.objects import BINDINGS, ROLES, WORKLOADS, dig, name_of, of_kind, title
-from harness.projects.pairing import Matchmaker
-from harness.projects.project import Filled, Manifest, fill
-from harness.projects.tree import Tree, remoteness
+from harness.project import objects
+from harness.project.objects import BINDINGS, ROLES, WORKLOADS, dig, name_of, of_kind, title
+from harness.project.pairing import Matchmaker
+from harness.project.project import Filled, Manifest, fill
+from harness.project.tree import Tree, remoteness
 from harness.rendering.renderer import DEFAULT_NAMESPACE, KUSTOMIZATIONS, Renderer
 from harness.rendering.sources import Helm, Source
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.api.client import Object
-from harness.projects import images, objects
-from harness.projects.languages import go, python, rust
-from harness.projects.languages.executable import Executable
-from harness.projects.tree import Tree, remoteness
+from harness.project import images, objects
+from harness.project.languages import go, python, rust
+from harness.project.languages.executable import Executable
+from harness.project.tree import Tree, remoteness
 
 SURE = 6  # from this score on, the manifests name the program outright
 _SOUNDS_LIKE_ONE = re.compile("operator|controller|manager")

@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.api import manifests
 from harness.api.client import Object
 from harness.errors import HarnessError
-from harness.projects.objects import checked
+from harness.project.objects import checked
 
 _NOT_ITS_OWN = re.compile(r"\..*|vendor|node_modules|site-packages|__pycache__|target")
 _FOR_TESTS = re.compile(

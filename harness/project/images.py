@@ -6,7 +6,7 @@ import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.projects.tree import Tree, remoteness
+from harness.project.tree import Tree, remoteness
 
 DOCKERFILES = r"(.*\.)?(Docker|Container)file([-._].*)?"
 _SHELLS = ("sh", "bash", "ash")

@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 
 from harness.api.client import Object
-from harness.projects import objects
-from harness.projects.objects import dig, items, name_of
-from harness.projects.pairing import Pair, is_called
-from harness.projects.project import Word
-from harness.projects.tree import Tree
+from harness.project import objects
+from harness.project.objects import dig, items, name_of
+from harness.project.pairing import Pair, is_called
+from harness.project.project import Word
+from harness.project.tree import Tree
 
 WEBHOOK = "webhook"  # the harness sends a release's webhooks to the port with this name
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.projects.project import Built
-from harness.projects.survey import survey
+from harness.project.project import Built
+from harness.project.survey import survey
 from tests.support.layouts import GO_MOD, INSTALL, crd, deployment, go_main, rights, webhook, write
 
 KOPF = Built("venv/bin/kopf")

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.api.client import Object
-from harness.projects import images
-from harness.projects.languages.executable import Executable
-from harness.projects.objects import dig, words
-from harness.projects.project import Build, BuildStep, Built, Word
-from harness.projects.tree import Tree, remoteness
+from harness.project import images
+from harness.project.languages.executable import Executable
+from harness.project.objects import dig, words
+from harness.project.project import Build, BuildStep, Built, Word
+from harness.project.tree import Tree, remoteness
 
 _HANDLER = re.compile(r"@kopf\.(on\.|timer|daemon|index)|^from kopf import .*\bon\b", re.MULTILINE)
 _STARTS_KOPF = re.compile(r"\bkopf\.(run|operator)\(")

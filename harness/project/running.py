@@ -4,12 +4,12 @@ import shutil
 
 from harness.api.client import Object
 from harness.controllers.processes import own_root
-from harness.projects import completion, objects
-from harness.projects.commands import HostCommand, why_it_needs_a_pod
-from harness.projects.objects import name_of, of_kind, title
-from harness.projects.pairing import Pair, is_called
-from harness.projects.project import Project, Word
-from harness.projects.tree import Tree
+from harness.project import completion, objects
+from harness.project.commands import HostCommand, why_it_needs_a_pod
+from harness.project.objects import name_of, of_kind, title
+from harness.project.pairing import Pair, is_called
+from harness.project.project import Project, Word
+from harness.project.tree import Tree
 
 
 def fill_in(project: Project, pairs: list[Pair], account: str, tree: Tree) -> str:

@@ -8,12 +8,12 @@ from harness.api.discovery import CRDS
 from harness.clusters.protocol import Settings
 from harness.host import tools
 from harness.host.ledger import Ledger
-from harness.projects import completion, objects, running, samples
-from harness.projects.installers import SCAFFOLD, Installer, Installers, oddness
-from harness.projects.objects import name_of, of_kind
-from harness.projects.pairing import SURE, Matchmaker, Pair
-from harness.projects.project import Project
-from harness.projects.tree import Tree, remoteness
+from harness.project import completion, objects, running, samples
+from harness.project.installers import SCAFFOLD, Installer, Installers, oddness
+from harness.project.objects import name_of, of_kind
+from harness.project.pairing import SURE, Matchmaker, Pair
+from harness.project.project import Project
+from harness.project.tree import Tree, remoteness
 from harness.rendering.renderer import Renderer
 
 _CODE = r".*\.(go|rs|py|java|kt|scala|cs|fs|js|mjs|ts|rb|ex|sh|c|cc|cpp|jsonnet)|watches\.ya?ml|Dockerfile"

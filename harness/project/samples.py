@@ -7,11 +7,11 @@ from pathlib import Path
 
 from harness.api.client import Object
 from harness.api.discovery import CRDS
-from harness.projects import objects
-from harness.projects.installers import oddness
-from harness.projects.objects import dig, group_of, items, of_kind, title
-from harness.projects.project import Sample
-from harness.projects.tree import Tree, remoteness
+from harness.project import objects
+from harness.project.installers import oddness
+from harness.project.objects import dig, group_of, items, of_kind, title
+from harness.project.project import Sample
+from harness.project.tree import Tree, remoteness
 
 _MEANT_TO_FAIL = re.compile(r"bad|invalid|illegal|broken|wrong|fail|error|assert|patch")
 _PLAIN = re.compile(r"minimal|simple|basic|hello|quick|minimum|default")

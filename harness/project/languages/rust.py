@@ -5,10 +5,10 @@ import tomllib
 from pathlib import Path
 
 from harness.api.client import Object
-from harness.projects.languages.executable import Executable
-from harness.projects.objects import dig, items, words
-from harness.projects.project import Build, BuildStep, Built, Word
-from harness.projects.tree import Tree, remoteness
+from harness.project.languages.executable import Executable
+from harness.project.objects import dig, items, words
+from harness.project.project import Build, BuildStep, Built, Word
+from harness.project.tree import Tree, remoteness
 
 _CLIENT = re.compile(r"\bkube(_runtime|_client)?::")
 _WATCHES = re.compile(r"\bController::(new|for_\w+)\(|\b(watcher|reflector)\(|\.watch\(")
