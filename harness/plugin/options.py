@@ -12,8 +12,9 @@ from harness.versions import DEFAULT_KUBERNETES
 if TYPE_CHECKING:
     from harness.clusters.protocol import Settings
 
-TEST_FOLDERS = pytest.StashKey[set[Path]]()  # of the tests that use a cluster
+TEST_FOLDERS = pytest.StashKey[set[Path]]()  # of the tests that kube-harness.toml has a say in
 
+_FROM_THE_FILE = {"cluster_config", "release", "previous_release"}
 _CLUSTERS = ("embedded", "kind", "existing")
 _OPTIONS = {
     "cluster": ("embedded", f"the cluster to test on: {', '.join(_CLUSTERS)}"),
@@ -85,7 +86,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:
-    ours = [item for item in session.items if "_harness_run" in getattr(item, "fixturenames", ())]
+    ours = [item for item in session.items if _FROM_THE_FILE.intersection(getattr(item, "fixturenames", ()))]
     session.config.stash[TEST_FOLDERS] = {item.path.parent for item in ours}
     marked = [item for item in session.items if item.get_closest_marker("harness_fault")]
     if marked:
