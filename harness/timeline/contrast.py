@@ -11,11 +11,16 @@ def contrast(one: str, other: str, width: int) -> tuple[str, str]:
     one, other = redact(one), redact(other)
     if max(len(one), len(other)) <= width:
         return one, other
-    same_start = _shared(one, other)
-    same_end = _shared(one[same_start:][::-1], other[same_start:][::-1])
+    same_start, same_end = same_ends(one, other)
     start = same_start - _CONTEXT if same_start > width // 2 else 0
     left_off = max(0, same_end - _CONTEXT)
     return _window(one, start, left_off, width), _window(other, start, left_off, width)
+
+
+def same_ends(one: str, other: str) -> tuple[int, int]:
+    """How many characters both begin with, and how many others both end with."""
+    start = _shared(one, other)
+    return start, _shared(one[start:][::-1], other[start:][::-1])
 
 
 def _window(text: str, start: int, left_off: int, width: int) -> str:
