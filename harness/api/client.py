@@ -25,6 +25,19 @@ APPLY = "application/apply-patch+yaml"
 
 # No code or reason tells a misspelt field from an invalid value: the server uses 400, 422 and 500 for both.
 _UNKNOWN_FIELD = re.compile(r"strict decoding error|field not declared in schema")
+# A refused patch is quoted with the whole of the object that it would have given.
+_QUOTED_PATCH = re.compile(r'^.*? is invalid: patch: Invalid value: "(?:[^"\\]|\\.)*": ')
+_TO_ESCAPE = re.compile("[\x7f-\uffff]")
+
+
+def encode(body: object) -> bytes:
+    """JSON that is also YAML, as which the server reads an apply.
+
+    YAML has no escaped surrogate pairs, so an emoji goes as it is. It forbids or folds some other characters, so
+    those go escaped.
+    """
+    text = json.dumps(body, ensure_ascii=False)
+    return _TO_ESCAPE.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode()
 
 
 def bare_status(patch: Object) -> Object:
@@ -39,7 +52,7 @@ class ApiError(HarnessError):
     """
 
     def __init__(self, code: int, message: str, details: str = "", reason: str = "") -> None:
-        super().__init__(message)
+        super().__init__(_QUOTED_PATCH.sub("", message))
         self.code = code
         self.message = message
         self.details = details
@@ -137,7 +150,7 @@ class Api:
         media = media or (MERGE if method == "PATCH" else "application/json")
         if "/secrets" in path:  # a refused write never reaches the record, but may be quoted
             redaction.learn_secret(body)
-        return await self.send(Sent(method, path, query, media, b"" if body is None else json.dumps(body).encode()))
+        return await self.send(Sent(method, path, query, media, b"" if body is None else encode(body)))
 
     async def send(self, sent: Sent) -> tuple[int, bytes]:
         if self._observer and sent.method != "GET":

@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from urllib.parse import quote
 
 from harness.api.client import Api, Object
 from harness.errors import HarnessError
@@ -38,7 +39,7 @@ class Resource:
 
     def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
         scope = f"namespaces/{namespace}" if self.namespaced and namespace else ""
-        return "/".join(filter(None, [self.root, scope, self.plural, name, subresource]))
+        return "/".join(filter(None, [self.root, scope, self.plural, quote(name, safe=":@"), subresource]))
 
 
 PODS = Resource("", "v1", "pods", "Pod", namespaced=True)

@@ -1,16 +1,19 @@
-"""Server-side apply, in an order in which each object finds what it needs."""
+"""Applies what `kubectl apply` would, on the server side, in an order in which each object finds what it needs."""
 
 import functools
 import json
 from dataclasses import dataclass
+from typing import Any
 
-from harness.api.client import APPLY, MANAGER, Api, ApiError
+from harness.api import client_side
+from harness.api.client import APPLY, MANAGER, Api, ApiError, Object
 from harness.api.discovery import CRDS, Resource, UnknownKind
 from harness.api.field_lines import place
 from harness.api.manifests import Document
 from harness.clusters.running import RunningCluster
 from harness.errors import HarnessError, Unsupported
 from harness.host import loop
+from harness.rendering.charts import Templated
 from harness.timeline.recorder import PATIENCE
 from harness.timeline.selection import Selection
 
@@ -36,6 +39,8 @@ _FIRST = (
 )
 # They send the server to a program that isn't running yet, so whatever came later could be refused.
 LAST_KINDS = ("APIService", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
+_SET_BY_THE_SERVER = ("managedFields", "resourceVersion", "uid", "creationTimestamp", "generation")
+_OPTIONS = {"fieldManager": MANAGER, "fieldValidation": "Strict"}
 
 
 @dataclass(frozen=True)
@@ -84,19 +89,21 @@ def _rank(document: Document) -> int:
 
 
 def _apply(cluster: RunningCluster, api: Api, document: Document, default_namespace: str, create: bool) -> Applied:
-    content, meta = document.object, document.object.get("metadata") or {}
+    content = _without_origin(document.object)
+    if not create and not isinstance(document, Templated):
+        content = _without_nulls(content)
+    meta = content["metadata"]
     try:
         resource = cluster.recorder.resource(content["kind"], content["apiVersion"])
     except UnknownKind as error:
         raise HarnessError(f"{document.source}: {error}") from None
     namespace = (meta.get("namespace") or default_namespace) if resource.namespaced else ""
     cluster.recorder.prepare(resource, namespace, meta.get("name") or "")
-    options = {"fieldManager": MANAGER, "fieldValidation": "Strict"}
     name = meta.get("name")
     if name and not create:
-        request = api.exchange("PATCH", resource.path(namespace, name), content, APPLY, force="true", **options)
+        request = _apply_either_way(cluster, api, resource.path(namespace), resource.path(namespace, name), content)
     else:
-        request = api.exchange("POST", resource.path(namespace), content, **options)
+        request = api.exchange("POST", resource.path(namespace), content, **_OPTIONS)
     try:
         with cluster.backend.add_ons.making_way_for([content]):
             code, body = loop.run(request)
@@ -112,6 +119,38 @@ def _apply(cluster: RunningCluster, api: Api, document: Document, default_namesp
     if code == 201:
         cluster.created.add(applied.uid)
     return applied
+
+
+async def _apply_either_way(
+    cluster: RunningCluster, api: Api, collection: str, path: str, content: Object
+) -> tuple[int, bytes]:
+    """Once on the client side, always so: the server would not remove what such an apply had set."""
+    if path not in cluster.applied_client_side:
+        try:
+            return await api.exchange("PATCH", path, content, APPLY, force="true", **_OPTIONS)
+        except ApiError as refusal:
+            if not client_side.would_help(refusal):
+                raise
+    answer = await client_side.apply(api, collection, path, content)
+    cluster.applied_client_side.add(path)
+    return answer
+
+
+def _without_origin(content: Object) -> Object:
+    """A manifest of what `read` or `kubectl get` gave, whose resourceVersion would race with the next write."""
+    meta = content["metadata"]
+    if "managedFields" not in meta and not (meta.get("uid") and meta.get("creationTimestamp")):
+        return content
+    return content | {"metadata": {key: value for key, value in meta.items() if key not in _SET_BY_THE_SERVER}}
+
+
+def _without_nulls(value: Any) -> Any:
+    """To `kubectl apply`, a key with no value is not there. The server would refuse it, or read it as 0 or ""."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(part) for key, part in value.items() if part is not None}
+    if isinstance(value, list):
+        return [_without_nulls(item) for item in value]
+    return value
 
 
 def _await_kinds(cluster: RunningCluster, crds: list[tuple[Document, Applied]], generations: dict[str, int]) -> None:

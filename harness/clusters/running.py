@@ -35,6 +35,7 @@ class RunningCluster:
         self.api = client_of(HARNESS, self.recorder)
         self.schemas = Schemas(self.api)
         self.created: set[str] = set()  # UIDs of what the harness made, and so may change or delete
+        self.applied_client_side: set[str] = set()  # paths
         memory = ledger.inherited.get("site", {})
         self.has_run_a_controller: bool = memory.get("has_run_a_controller", False)
         self._known_kinds: set[str] | None = set(memory["known_kinds"]) if "known_kinds" in memory else None

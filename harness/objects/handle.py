@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from harness.api.client import MERGE, ApiError, Object, bare_status
+from harness.api.client import MERGE, ApiError, Object, Refused, bare_status
 from harness.api.discovery import EVENTS, Resource
 from harness.api.times import has_times, moved_back
 from harness.arguments import require, require_json, whole_number
@@ -236,6 +236,8 @@ class Handle(Subject):
             stored = self._recording.api.call("PATCH", self._path + suffix, guarded, media, fieldValidation="Strict")
         except ApiError as error:
             content = self.read()
+            if isinstance(patch, dict) and error.code and not isinstance(error, Refused):
+                self._query.require_fields(patch)  # the server names a misspelt field, but not the right one
             for operation in patch if isinstance(patch, list) else []:  # the server won't say that a path is misspelt
                 self._query.require_fields(_as_far_as_it_leads(operation["path"].split("/")[1:], content))
             raise error.retold(f"The server refused the patch of {self}: {error}") from None

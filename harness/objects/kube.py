@@ -28,7 +28,6 @@ __tracebackhide__ = True
 Manifest = Object | str | os.PathLike[str] | Helm | Kustomize
 RunProgram = Callable[[Command, Mapping[str, str], Path, float], str]
 _HANDLES: dict[Resource, type[Handle]] = {PODS: Pod, NODES: Node}
-_SET_BY_THE_SERVER = ("managedFields", "resourceVersion", "uid", "creationTimestamp", "generation")
 _WORKERS = {"node-role.kubernetes.io/control-plane": None}
 
 
@@ -155,8 +154,6 @@ class Kube:
         cluster, first = self._context.cluster, documents[0].object
         meta, more = first.get("metadata") or {}, len(documents) - 1
         title = f"{first['kind']}/{meta.get('name') or meta.get('generateName')}"
-        for document in documents:
-            _forget_origin(document.object)
         self._recording.require_current()
         self._before_apply()
         with self._recording.timeline.step(f"{verb} {title}" + (f" and {more} more" if more else "")):
@@ -193,11 +190,3 @@ def _unindented(text: str) -> str:
             margins.append(len(line) - len(line.lstrip(" ")))
     margin = " " * min(margins, default=0)
     return "\n".join(line.removeprefix(margin) for line in lines)
-
-
-def _forget_origin(content: Object) -> None:
-    """Make a manifest of what `read` gave. Its resourceVersion would race with the controller's next write."""
-    metadata = content["metadata"]
-    if "managedFields" in metadata:
-        for name in _SET_BY_THE_SERVER:
-            metadata.pop(name, None)

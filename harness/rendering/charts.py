@@ -3,7 +3,6 @@
 Helm only renders. The objects are applied like any others, so that the harness knows what it made.
 """
 
-import dataclasses
 import json
 import os
 import re
@@ -28,7 +27,12 @@ _IN_CRDS_FOLDER = re.compile(r"[^/]+(/charts/[^/]+)*/crds/")
 
 
 @dataclass(frozen=True)
-class Hook(Document):
+class Templated(Document):
+    """An object of a chart. Helm sends it with its nulls, so a Secret's key with no value is there and empty."""
+
+
+@dataclass(frozen=True)
+class Hook(Templated):
     """An object that Helm makes on its own, before or after the rest of its chart, and may then delete."""
 
     is_post: bool = False
@@ -68,7 +72,7 @@ class Chart:
             if _HAS_CONTENT.search(text):
                 origin = f"{template} as rendered"
                 into = crds if _IN_CRDS_FOLDER.match(template) else templated
-                into += [dataclasses.replace(each, source=origin) for each in manifests.parse(text, origin)]
+                into += [Templated(each.object, origin, each.lines) for each in manifests.parse(text, origin)]
 
         action = "upgrade" if is_upgrade else "install"
         ordinary = [each for each in templated if _listed(each, "helm.sh/hook") <= {"crd-install"}]
