@@ -41,7 +41,7 @@ def load(path: Path) -> list[Document]:
             files = sorted(file for file in path.iterdir() if file.suffix in SUFFIXES and not file.is_dir())
             if not files:
                 raise HarnessError(f"{path} has no .yaml, .yml or .json file. Subfolders are not read: list them.")
-        documents = [document for file in files for document in _documents(_read(file), str(file))]
+        documents = [document for file in files for document in _documents(read_text(file), str(file))]
     except OSError as error:
         raise HarnessError(f"Cannot read {error.filename or path}: {error.strerror}. Check the path.") from None
     return _at_least_one(documents, str(path))
@@ -56,7 +56,7 @@ def from_dict(obj: dict[str, Any], origin: str) -> list[Document]:
     return _at_least_one(list(_objects(_copy(obj, origin, []), origin, Lines())), origin)
 
 
-def _read(file: Path) -> str:
+def read_text(file: Path) -> str:
     with file.open("rb") as stream:
         data = stream.read(MAX_BYTES + 1)
     _check_size(len(data), str(file))

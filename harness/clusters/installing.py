@@ -1,26 +1,26 @@
 """Puts rendered manifests on a cluster as an installer would: namespaces made as needed, and charts' hooks run."""
 
 import itertools
-from collections.abc import Sequence
 from pathlib import Path
 
 from harness.api import manifests
 from harness.api.client import Api
-from harness.api.discovery import CRDS, NAMESPACES, Resource
+from harness.api.discovery import CRDS, NAMESPACES
 from harness.api.manifests import Document
 from harness.clusters import cert_manager, hooks
 from harness.clusters.applying import LAST_KINDS, Applied, apply_all
 from harness.clusters.running import RunningCluster
 from harness.clusters.webhook_configs import API_SERVICES, callers
 from harness.rendering.charts import Hook
+from harness.rendering.cluster_view import Lookups
 from harness.rendering.renderer import DEFAULT_NAMESPACE, Renderer
 
 __tracebackhide__ = True
 
 
-def renderer_for(cluster: RunningCluster, root: Path, served: Sequence[Resource] | None = None) -> Renderer:
-    served = cluster.recorder.discovery.served if served is None else served
-    return Renderer(root, cluster.ledger, cluster.tool, cluster.version, served)
+def renderer_for(cluster: RunningCluster, root: Path) -> Renderer:
+    served = cluster.recorder.discovery.served
+    return Renderer(root, cluster.ledger, cluster.tool, cluster.version, served, Lookups(cluster.api))
 
 
 def read_prerequisites(cluster: RunningCluster) -> list[Document]:

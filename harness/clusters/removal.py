@@ -63,6 +63,16 @@ def remove(cluster: RunningCluster, objects: Sequence[Applied | Version], patien
     return went_unforced
 
 
+def forget_stored_versions(cluster: RunningCluster, path: str, but: Sequence[str] = ()) -> None:
+    """A CRD remembers each version that it ever stored, and the server then refuses an upgrade that drops one."""
+    crd = cluster.api.find(path)
+    if not crd:
+        return
+    wanted = list(but) or [version["name"] for version in crd["spec"]["versions"] if version["storage"]]
+    if crd["status"].get("storedVersions") != wanted:
+        cluster.api.call("PATCH", f"{path}/status", {"status": {"storedVersions": wanted}})
+
+
 def _delete(cluster: RunningCluster, target: Applied | Version) -> str:
     """Returns the server's refusal, if any. What stays is reported later."""
     grace = 0 if target.resource == PODS else None

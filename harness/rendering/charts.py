@@ -1,13 +1,17 @@
 """A chart's objects, in the order in which Helm installs them: `crds/`, pre hooks, the rest, post hooks.
 
-Helm only renders. The objects are applied like any others, so that the harness knows what it made.
+Helm only renders. The objects are applied like any others, so that the harness knows what it made. It renders in a
+dry run against a `ClusterView`, with its own record of releases in memory. That is the one way in which it has
+`lookup` and the right revision, and yet doesn't refuse a kind that `omit=` will leave out.
 """
 
+import dataclasses
 import json
 import os
 import re
+import tempfile
 import uuid
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +21,7 @@ from harness.api.yaml_loader import read_documents
 from harness.errors import HarnessError
 from harness.host import processes
 from harness.host.ledger import Ledger
+from harness.rendering.cluster_view import ClusterView
 from harness.rendering.sources import Helm
 
 __tracebackhide__ = True
@@ -56,30 +61,50 @@ class Chart:
         self.namespace = source.namespace or namespace
         self.name = source.name or self._own_name()
 
-    def render(self, version: str, apis: Collection[str], *, is_upgrade: bool) -> tuple[list[Document], list[Document]]:
-        """What is in `crds/`, and what the templates give on a cluster with this version and these APIs."""
-        words = ["template", self.name, str(self.path), "--include-crds", *self._values_flags()]
-        words += [f"--namespace={self.namespace}", f"--kube-version={version}"]
-        if apis:
-            words.append(f"--api-versions={','.join(sorted(apis))}")
-        if is_upgrade:
-            words.append("--is-upgrade")
+    def possible_crds(self) -> list[Document]:
+        """All that is in `crds/`, even of subcharts that the values turn off. It takes no rendering."""
+        return _parse(self._run(["show", "crds", str(self.path)]), f"the crds of {self.path}")
 
-        crds: list[Document] = []
-        templated: list[Document] = []
-        _, *parts = _TEMPLATE_HEADING.split(self._run(words))
-        for template, text in zip(parts[::2], parts[1::2], strict=True):
-            if _HAS_CONTENT.search(text):
-                origin = f"{template} as rendered"
-                into = crds if _IN_CRDS_FOLDER.match(template) else templated
-                into += [Templated(each.object, origin, each.lines) for each in manifests.parse(text, origin)]
+    def render(self, view: ClusterView, revision: int) -> tuple[list[Document], list[Document]]:
+        """What is in `crds/`, and what the templates give. Any revision after the first is an upgrade."""
+        is_upgrade = revision > 1
+        words = [self.name, str(self.path), f"--namespace={self.namespace}", *self._values_flags()]
+        template = ["template", *words, "--include-crds", f"--is-upgrade={is_upgrade}"]
+        if view.lookups:
+            crds, templated = _split(self._dry_run(template, view, revision))
+        else:
+            template += [f"--kube-version={view.version}", *(f"--api-versions={api}" for api in view.apis)]
+            crds, templated = _split(self._run(template))
+        if view.lookups and is_upgrade:  # `template` knows only the first revision, and `upgrade` shows no `crds/`
+            release = json.loads(self._dry_run(["upgrade", *words, "--output=json"], view, revision))
+            hooks = [f"\n---\n# Source: {hook['path']}\n{hook['manifest']}" for hook in release.get("hooks") or []]
+            _, templated = _split("".join([release.get("manifest", ""), *hooks]))
 
         action = "upgrade" if is_upgrade else "install"
-        ordinary = [each for each in templated if _listed(each, "helm.sh/hook") <= {"crd-install"}]
+        ordinary = [self._marked(each) for each in templated if _listed(each, "helm.sh/hook") <= {"crd-install"}]
         templated = [*_hooks(templated, f"pre-{action}"), *ordinary, *_hooks(templated, f"post-{action}")]
         if not crds and not templated:
             raise HarnessError(f"The chart {self.path} renders no objects. Check its values.")
         return crds, templated
+
+    def _dry_run(self, words: list[str], view: ClusterView, revision: int) -> str:
+        last = {"name": self.name, "namespace": self.namespace, "version": revision - 1}
+        last |= {"info": {"status": "deployed"}, "chart": {"metadata": {"name": self.name}}}
+        with tempfile.TemporaryDirectory(dir=self._ledger.folder) as scratch, view.served() as kubeconfig:
+            Path(scratch, "kubeconfig").write_text(kubeconfig)
+            Path(scratch, "releases").write_text(json.dumps([last] if revision > 1 else []))
+            env = {"KUBECONFIG": f"{scratch}/kubeconfig", "KUBECACHEDIR": f"{scratch}/cache"}
+            env |= {"HELM_DRIVER": "memory", "HELM_MEMORY_DRIVER_DATA": f"{scratch}/releases"}
+            return self._run([*words, "--dry-run=server", "--burst-limit=1000"], env)
+
+    def _marked(self, document: Document) -> Document:
+        """With what Helm adds to all but hooks and `crds/`, by which a controller may tell what is Helm's."""
+        meta = dict(document.object["metadata"])
+        release = {"meta.helm.sh/release-name": self.name, "meta.helm.sh/release-namespace": self.namespace}
+        for key, own in [("labels", {"app.kubernetes.io/managed-by": "Helm"}), ("annotations", release)]:
+            if isinstance(meta.get(key) or {}, dict):  # or else the server will say what is wrong with it
+                meta[key] = (meta.get(key) or {}) | own
+        return dataclasses.replace(document, object=document.object | {"metadata": meta})
 
     def _own_name(self) -> str:
         shown = self._run(["show", "chart", str(self.path)])
@@ -102,12 +127,29 @@ class Chart:
             flags.append(f'--values="{quoted}"')
         return flags
 
-    def _run(self, words: list[str]) -> str:
+    def _run(self, words: list[str], env: Mapping[str, str] | None = None) -> str:
         try:
-            return processes.run(self._ledger, [self._helm, *words], env=environment())
-        except HarnessError as error:  # its first line is the command, with every API in it
-            cause = str(error).split("\n", 1)[-1]
-            raise HarnessError(f"Helm could not render {self.path}: {cause}") from None
+            return processes.run(self._ledger, [self._helm, *words], env=environment() | dict(env or {}))
+        except HarnessError as error:  # the command and Helm's warnings come first
+            said = str(error).split("\n", 1)[-1]
+            raise HarnessError(f"Helm could not render {self.path}: {said[max(0, said.find('Error: ')) :]}") from None
+
+
+def _split(output: str) -> tuple[list[Document], list[Document]]:
+    """Helm's output, as the objects of `crds/` and those of the templates."""
+    crds: list[Document] = []
+    templated: list[Document] = []
+    _, *parts = _TEMPLATE_HEADING.split(output)
+    for template, text in zip(parts[::2], parts[1::2], strict=True):
+        into = crds if _IN_CRDS_FOLDER.match(template) else templated
+        into += _parse(text, f"{template} as rendered")
+    return crds, templated
+
+
+def _parse(text: str, origin: str) -> list[Document]:
+    if not _HAS_CONTENT.search(text):
+        return []
+    return [Templated(each.object, origin, each.lines) for each in manifests.parse(text, origin)]
 
 
 def annotation(document: Document, name: str) -> str:

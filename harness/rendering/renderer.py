@@ -1,5 +1,6 @@
 """Reads a list of manifests as the tool for each would, for a cluster with a given version and kinds."""
 
+import contextlib
 import dataclasses
 import json
 import os
@@ -11,16 +12,16 @@ from harness.api import manifests
 from harness.api.discovery import CRDS, Resource
 from harness.api.manifests import Document
 from harness.errors import HarnessError
-from harness.host import processes
 from harness.host.ledger import Ledger
-from harness.rendering import charts, omitting
+from harness.rendering import kustomizations, omitting
 from harness.rendering.charts import Chart
+from harness.rendering.cluster_view import ClusterView, Lookups
 from harness.rendering.sources import Helm, Inline, Kustomize, Source
 
 __tracebackhide__ = True
 
 DEFAULT_NAMESPACE = "default"  # for manifests that name none, as with kubectl
-KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+KUSTOMIZATIONS = kustomizations.FILE_NAMES
 _ENABLE_HELM = "--enable-helm"
 
 HelmRelease = tuple[str, str]  # its namespace and its name
@@ -33,55 +34,62 @@ class Renderer:
     tool: Callable[[str], Path]
     version: str
     served: Sequence[Resource] = ()
+    lookups: Lookups | None = None
 
     def read(
         self,
         sources: Sequence[Source],
         namespace: str = DEFAULT_NAMESPACE,
         omit: Sequence[str] = (),
-        upgrading: Sequence[HelmRelease] = (),
+        revisions: Mapping[HelmRelease, int] | None = None,
     ) -> list[Document]:
-        """The objects in order, each in its namespace. A chart among `upgrading` is rendered as an upgrade."""
-        documents = self._read_all(sources, namespace, upgrading)
+        """The objects in order, each in its namespace. A chart among `revisions` is rendered as an upgrade."""
+        revisions = revisions or {}
+        documents = self._read_all(sources, namespace, revisions)
         try:
             omitting.require_matches(documents, omit)
         except HarnessError:  # a chart has some objects only when it is installed, and others only when upgraded
-            others = [each for each in self.helm_releases(sources, namespace) if each not in upgrading]
-            omitting.require_matches(documents + self._read_all(sources, namespace, others), omit)
+            others = {each: 2 for each in self.helm_releases(sources, namespace) if each not in revisions}
+            at_other_times = []
+            with contextlib.suppress(HarnessError):  # an upgrade may insist on looking up what is not there yet
+                at_other_times = self._read_all(sources, namespace, others)
+            omitting.require_matches(documents + at_other_times, omit)
         return omitting.without(documents, omit)
 
     def helm_releases(self, sources: Sequence[Source], namespace: str) -> list[HelmRelease]:
         found = [self._chart(source, namespace) for source in sources if isinstance(source, Helm)]
         return [(chart.namespace, chart.name) for chart in found]
 
-    def _read_all(self, sources: Sequence[Source], namespace: str, upgrading: Sequence[HelmRelease]) -> list[Document]:
+    def _read_all(
+        self, sources: Sequence[Source], namespace: str, revisions: Mapping[HelmRelease, int]
+    ) -> list[Document]:
         documents: list[Document] = []
         homes: list[str] = []
         for source in sources:
             kinds = [*self.served, *kinds_defined_by(documents)]
+            earlier = [each.object for each in _placed(documents, homes, kinds)]
+            view = ClusterView(self.version, kinds, earlier, self.lookups)
             if isinstance(source, Helm):
                 chart = self._chart(source, namespace)
-                part = self._render(chart, kinds, is_upgrade=(chart.namespace, chart.name) in upgrading)
+                part = _render(chart, view, revisions.get((chart.namespace, chart.name), 1))
                 homes += [chart.namespace] * len(part)
             else:
-                part = self._read_plain(source, kinds)
+                part = self._read_plain(source, view)
                 homes += [namespace] * len(part)
             documents += part
-        kinds = [*self.served, *kinds_defined_by(documents)]
-        cluster_scoped = {(each.api_version, each.kind) for each in kinds if not each.namespaced}
-        return [_placed(document, home, cluster_scoped) for document, home in zip(documents, homes, strict=True)]
+        return _placed(documents, homes, [*self.served, *kinds_defined_by(documents)])
 
-    def _read_plain(self, source: Source, kinds: list[Resource]) -> list[Document]:
+    def _read_plain(self, source: Source, view: ClusterView) -> list[Document]:
         if isinstance(source, Inline):
             return manifests.from_dict(json.loads(source.text), source.origin)
         if isinstance(source, Mapping):
             return manifests.from_dict(dict(source), "the dict")
         if isinstance(source, Kustomize):
-            return self._build(source, kinds)
+            return self._build(source, view)
         assert not isinstance(source, Helm)
         path = self.root / source
         if _kustomization_folder(path):
-            return self._build(Kustomize(source), kinds)
+            return self._build(Kustomize(source), view)
         if (path / "Chart.yaml").is_file():
             raise HarnessError(f"{path} is a Helm chart. Write Helm({os.fspath(source)!r}).")
         return manifests.load(path)
@@ -89,35 +97,34 @@ class Renderer:
     def _chart(self, source: Helm, namespace: str) -> Chart:
         return Chart(source, self.root, namespace, self.ledger, self.tool("helm"))
 
-    def _render(self, chart: Chart, kinds: list[Resource], *, is_upgrade: bool) -> list[Document]:
-        crds, templated = chart.render(self.version, _apis(kinds), is_upgrade=is_upgrade)
-        with_its_own = _apis([*kinds, *kinds_defined_by(crds)])
-        if with_its_own != _apis(kinds):  # `helm install` creates `crds/` before it renders, so templates see them
-            crds, templated = chart.render(self.version, with_its_own, is_upgrade=is_upgrade)
-        return crds + templated
-
-    def _build(self, source: Kustomize, kinds: list[Resource]) -> list[Document]:
+    def _build(self, source: Kustomize, view: ClusterView) -> list[Document]:
         folder = _kustomization_folder(self.root / source.folder)
         if not folder:
             raise HarnessError(f"{self.root / source.folder} has no kustomization.yaml. Check the path.")
+        kustomize, flags = self.tool("kustomize"), [flag for flag in source.flags if flag != _ENABLE_HELM]
         try:
-            built = self._run_kustomize(folder, [flag for flag in source.flags if flag != _ENABLE_HELM])
+            built = kustomizations.build(self.ledger, kustomize, folder, flags)
         except HarnessError as error:
             # Any base may hold a chart. Waiting until kustomize asks for Helm spares most users its download.
             if _ENABLE_HELM not in str(error):
                 raise
             for_helm = [_ENABLE_HELM, f"--helm-command={self.tool('helm')}", f"--helm-kube-version={self.version}"]
-            for_helm += [f"--helm-api-versions={api}" for api in sorted(_apis(kinds))]
-            built = self._run_kustomize(folder, [*for_helm, *source.flags])
+            for_helm += [f"--helm-api-versions={api}" for api in view.apis]
+            built = kustomizations.build(self.ledger, kustomize, folder, [*for_helm, *flags])
         return manifests.parse(built, f"the output of kustomize for {folder}")
 
-    def _run_kustomize(self, folder: Path, flags: Sequence[str]) -> str:
-        command: list[str | Path] = [self.tool("kustomize"), "build", folder, *flags]
-        try:
-            return processes.run(self.ledger, command, env=charts.environment())
-        except HarnessError as error:  # its first line is the command, which may have every API in it
-            cause = str(error).split("\n", 1)[-1]
-            raise HarnessError(f"kustomize could not build {folder}: {cause}") from None
+
+def _render(chart: Chart, view: ClusterView, revision: int) -> list[Document]:
+    """`helm install` creates `crds/` before it renders, so templates see them. Only a rendering tells which it has."""
+
+    def render_with(own: list[Resource]) -> tuple[list[Document], list[Document]]:
+        return chart.render(dataclasses.replace(view, kinds=[*view.kinds, *own]), revision)
+
+    possible = kinds_defined_by(chart.possible_crds())
+    crds, templated = render_with(possible)
+    if set(kinds_defined_by(crds)) != set(possible):
+        crds, templated = render_with(kinds_defined_by(crds))
+    return crds + templated
 
 
 def kinds_defined_by(documents: Iterable[Document]) -> list[Resource]:
@@ -137,20 +144,18 @@ def kinds_defined_by(documents: Iterable[Document]) -> list[Resource]:
     return kinds
 
 
-def _apis(kinds: list[Resource]) -> set[str]:
-    """As `.Capabilities.APIVersions` has them."""
-    return {each.api_version for each in kinds} | {f"{each.api_version}/{each.kind}" for each in kinds}
-
-
 def _kustomization_folder(path: Path) -> Path | None:
     folder = path.parent if path.name in KUSTOMIZATIONS else path
-    is_one = any((folder / name).is_file() for name in KUSTOMIZATIONS)
-    return folder if is_one else None
+    return folder if kustomizations.file_in(folder) else None
 
 
-def _placed(document: Document, namespace: str, cluster_scoped: set[tuple[str, str]]) -> Document:
-    """The object with its namespace written in, so that nobody need ask later where it goes."""
-    content = document.object
-    if content["metadata"].get("namespace") or (content["apiVersion"], content["kind"]) in cluster_scoped:
-        return document
-    return dataclasses.replace(document, object=content | {"metadata": content["metadata"] | {"namespace": namespace}})
+def _placed(documents: list[Document], homes: list[str], kinds: list[Resource]) -> list[Document]:
+    """The objects with their namespaces written in, so that nobody need ask later where they go."""
+    cluster_scoped = {(each.api_version, each.kind) for each in kinds if not each.namespaced}
+    placed = []
+    for document, home in zip(documents, homes, strict=True):
+        content, meta = document.object, document.object["metadata"]
+        if not meta.get("namespace") and (content["apiVersion"], content["kind"]) not in cluster_scoped:
+            document = dataclasses.replace(document, object=content | {"metadata": meta | {"namespace": home}})
+        placed.append(document)
+    return placed

@@ -8,14 +8,14 @@ import contextlib
 
 from harness.api.client import ApiError, Object
 from harness.api.discovery import CRDS, EVENTS, NAMESPACES, PODS
-from harness.clusters.removal import remove
+from harness.clusters.removal import forget_stored_versions, remove
 from harness.controllers.supervisor import Supervisor
 from harness.errors import Breakdown
 from harness.host.waiting import wait_until
 from harness.nodes.protocol import is_good_answer
 from harness.run import admission
 from harness.run.nodes import changed_nodes, restore_nodes
-from harness.run.pristine import Drift, Pristine, has_foreign_status, has_other_managers
+from harness.run.pristine import Drift, Pristine, has_foreign_status, has_other_managers, stored_versions
 from harness.timeline.entries import FAULT, HARNESS, TEST, Version
 from harness.timeline.recorder import PATIENCE
 
@@ -206,6 +206,9 @@ class CleanUp:
             stored = self._cluster.api.call("PUT", was.path, content)
             if "status" in was.resource.subresources and has_foreign_status(was, now):
                 stored = self._cluster.api.call("PUT", f"{was.path}/status", stored | {"status": content.get("status")})
+            if was.resource == CRDS:
+                forget_stored_versions(self._cluster, was.path, but=stored_versions(was))
+                stored = self._cluster.api.call("GET", was.path)
         except ApiError as error:
             if error.code != 409:
                 raise

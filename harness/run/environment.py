@@ -83,4 +83,5 @@ class Environment:
                 self.pristine_nodes = self.keeper.nodes
                 restore_nodes(self.cluster, self.pristine_nodes)
             self.pristine = Pristine(self.cluster)
+            self.supervisor.installation.first_uids = self.pristine.uids()
             self._undo = undo.pop_all()

@@ -226,7 +226,13 @@ def has_foreign_status(was: Version, now: Version) -> bool:
     return now.resource != PODS and bool(is_foreign) and content.get("status") != was.object.get("status")
 
 
+def stored_versions(crd: Version) -> list[str]:
+    return list(crd.object["status"].get("storedVersions") or [])
+
+
 def _has_changed(was: Version, now: Version) -> bool:
+    if now.resource == CRDS and stored_versions(was) != stored_versions(now):
+        return True
     return substance(was) != substance(now) or has_foreign_status(was, now)
 
 

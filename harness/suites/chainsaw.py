@@ -9,6 +9,7 @@ from pathlib import Path
 from yaml import Node
 
 from harness.errors import HarnessError
+from harness.host.shadow import Shadow
 from harness.suites import files
 from harness.suites.files import at, fields, items, put, text
 from harness.suites.protocol import Invocation, Setting
@@ -30,8 +31,8 @@ class ChainsawTest:
     program = "chainsaw"
 
     def prepare(self, setting: Setting) -> Invocation:
-        shadow = files.Shadow(setting.scratch / "root", self.file.parent)
-        folder, options = shadow.of(self.file.parent), _options(self.configuration)
+        shadow = Shadow(setting.scratch / "root")
+        folder, options = shadow.copy(self.file.parent), _options(self.configuration)
         _hide_nested_tests(folder, self.file.parent)
         arguments = ["test", str(folder), "--no-color", "--skip-delete", "--repeat-count=1"]
         arguments += ["--report-format=XML", f"--report-path={setting.scratch}", f"--report-name={setting.report.stem}"]

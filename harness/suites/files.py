@@ -4,10 +4,8 @@ YAML is changed as a tree of nodes, never as values. Each scalar so keeps its sp
 as it would have read the original.
 """
 
-import contextlib
 import os
 import re
-import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -102,36 +100,6 @@ def put(node: Node | None, key: str, value: str | int | bool) -> None:
         new = yaml.compose(yaml.safe_dump({key: value}))
         assert new
         node.value[:] = [pair for pair in node.value if pair[0].value != key] + new.value
-
-
-class Shadow:
-    """A stand-in for the file system, in which one folder is a copy and all else leads to the original.
-
-    Every relative path in a test still finds its file, and what a program writes beside them stays here.
-    """
-
-    def __init__(self, root: Path, copied: Path) -> None:
-        self._root = root
-        self.make_real(copied.parent)
-        self.of(copied).unlink(missing_ok=True)
-        shutil.copytree(copied, self.of(copied), symlinks=True)  # here too, a relative link leads where it did
-        for folder in folders_under(self.of(copied)):
-            folder.chmod(0o700)  # the original may be read-only
-
-    def of(self, original: Path) -> Path:
-        return self._root / original.relative_to(original.anchor)
-
-    def make_real(self, original: Path) -> Path:
-        """Makes this folder a folder of links, and not a link itself."""
-        for folder in [*reversed(original.parents), original]:
-            stand_in = self.of(folder)
-            if stand_in.is_symlink() or not stand_in.exists():
-                stand_in.unlink(missing_ok=True)
-                stand_in.mkdir()
-                with contextlib.suppress(PermissionError):  # one may pass through a folder that one can't list
-                    for entry in folder.iterdir():
-                        (stand_in / entry.name).symlink_to(entry)
-        return self.of(original)
 
 
 def _declares(file: Path, group: str, kind: str) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 from yaml import Node
 
 from harness.errors import HarnessError
+from harness.host.shadow import Shadow
 from harness.suites import files
 from harness.suites.files import items, put, text
 from harness.suites.protocol import Invocation, Setting
@@ -35,8 +36,8 @@ class KuttlTest:
 
     def prepare(self, setting: Setting) -> Invocation:
         original = self.file.parent
-        shadow = files.Shadow(setting.scratch / "root", original)
-        for file in files.step_files(shadow.of(original)):
+        shadow = Shadow(setting.scratch / "root")
+        for file in files.step_files(shadow.copy(original)):
             _stretch_step(file, setting)
         cwd = shadow.make_real(_working_folder(self.configuration) if self.configuration else original.parent)
         (cwd / "kubeconfig").unlink(missing_ok=True)  # KUTTL writes one there, and must not do so through a link

@@ -2,6 +2,8 @@ import base64
 import ssl
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from harness import HarnessError
 from harness.api.manifests import Document
@@ -52,3 +54,46 @@ def test_every_target_gets_the_authority_that_its_annotation_names(kube, bundles
 def test_a_secret_that_does_not_allow_injection_is_refused(bundles):
     with pytest.raises(HarnessError, match=r"a\.yaml: .* Secret default/tls.*allow-direct-injection"):
         bundles("inject-ca-from-secret", "default/tls", thing("v1", "Secret", "tls", "default"))
+
+
+def certificate(**spec):
+    return thing("cert-manager.io/v1", "Certificate", "serving", "default", spec={"secretName": "tls", **spec})
+
+
+@pytest.mark.parametrize("reference", ["default/other", "other/serving", "serving", "$(NAMESPACE)/$(NAME)"])
+def test_nothing_is_injected_for_a_certificate_that_does_not_exist(bundles, reference):
+    assert bundles("inject-ca-from", reference, certificate())[0] is None
+
+
+def test_a_prerequisites_certificate_is_injected(kube, bundles):
+    secret = kube.apply(thing("v1", "Secret", "tls", annotations={"cert-manager.io/certificate-name": "serving"}))
+    assert bundles("inject-ca-from", f"{kube.namespace}/serving")[0] is None  # the harness made it, as a release's
+    kube._context.cluster.created.discard(secret.uid)
+    assert bundles("inject-ca-from", f"{kube.namespace}/serving")[0]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "heading", "bits"),
+    [
+        (None, "RSA PRIVATE KEY", 2048),
+        ({"algorithm": "ECDSA", "size": 384}, "EC PRIVATE KEY", 384),
+        ({"algorithm": "ECDSA", "encoding": "PKCS8"}, "PRIVATE KEY", 256),
+        ({"algorithm": "Ed25519"}, "PRIVATE KEY", None),
+    ],
+)
+def test_the_key_is_the_one_asked_for_and_outlasts_an_upgrade(bundles, wanted, heading, bits):
+    asking = certificate(privateKey=wanted, commonName="shop", dnsNames=["shop.default.svc"])
+    _, [secret] = bundles("inject-ca-from", "default/serving", asking)
+    files = {name: base64.b64decode(data) for name, data in secret["data"].items()}
+    key, issued = load_pem_private_key(files["tls.key"], None), x509.load_pem_x509_certificate(files["tls.crt"])
+
+    assert files["tls.key"].startswith(f"-----BEGIN {heading}-----".encode())
+    assert getattr(key, "key_size", None) == bits
+    assert (issued.public_key(), issued.subject.rfc4514_string()) == (key.public_key(), "CN=shop")
+    issued.verify_directly_issued_by(x509.load_pem_x509_certificate(files["ca.crt"]))
+    assert bundles("inject-ca-from", "default/serving", asking)[1] == [secret]
+
+
+def test_a_key_that_cert_manager_would_not_make_is_refused(bundles):
+    with pytest.raises(HarnessError, match=r"a\.yaml: cert-manager would refuse .*RSA with 2048"):
+        bundles("inject-ca-from", "default/serving", certificate(privateKey={"size": 1024}))

@@ -28,9 +28,15 @@ def test_later_values_win_and_a_chart_lands_in_its_own_namespace(read, tmp_path)
     ]
     write(tmp_path, chart("shop", {"a.yaml": template}, "{a: 0, b: 0, c: 0}") | {"one, two.yaml": "{b: 1, c: 1}"})
     source = Helm("shop", values=["one, two.yaml", {"c": 2}], namespace="shops", name="corner")
+    as_helm_marks_it = {
+        "name": "corner",
+        "namespace": "shops",
+        "labels": {"app.kubernetes.io/managed-by": "Helm"},
+        "annotations": {"meta.helm.sh/release-name": "corner", "meta.helm.sh/release-namespace": "shops"},
+    }
 
     assert read(source, note("plain"), note("placed", "other"), namespace="ours") == [
-        note("corner", "shops", look="012 shops"),
+        note("corner", "shops", look="012 shops") | {"metadata": as_helm_marks_it},
         note("plain", "ours"),
         note("placed", "other"),
     ]
@@ -48,7 +54,7 @@ def test_what_only_an_upgrade_has_may_be_omitted(read, tmp_path):
     later = thing("v1", "ConfigMap", "later", annotations={"helm.sh/hook": "pre-upgrade"})
     write(tmp_path, chart("shop", {"a.yaml": [note("always"), later]}))
     assert len(read(Helm("shop"), omit=["ConfigMap/later"])) == 1
-    assert len(read(Helm("shop"), upgrading=[("default", "shop")])) == 2
+    assert len(read(Helm("shop"), revisions={("default", "shop"): 2})) == 2
 
 
 @pytest.mark.parametrize(
@@ -75,6 +81,24 @@ def test_kustomize_gets_its_flags_and_helm_for_a_chart_in_a_base(read, tmp_path)
         read("overlay")
     with pytest.raises(HarnessError, match=r"has no kustomization\.yaml"):
         read(Kustomize("base/charts"))
+
+
+def test_a_kustomization_for_kustomize_3_is_built_and_left_as_it_is(read, tmp_path):
+    files = {
+        "base/kustomization.yaml": "resources: [a.yaml]\npatches:\n- patches/more.yaml\n#- patches/off.yaml\n",
+        "base/a.yaml": note("a", first="1"),
+        "base/patches/more.yaml": note("a", second="2"),
+        "top/kustomization.yaml": "bases: [../base/]\npatches: [last.yaml, {path: new.yaml}]\nnamePrefix: old-\n",
+        "top/last.yaml": note("a", third="3"),
+        "top/new.yaml": note("a", fourth="4"),
+    }
+    write(tmp_path, files)
+    assert read("top") == [note("old-a", "default", first="1", second="2", third="3", fourth="4")]
+    assert (tmp_path / "base/kustomization.yaml").read_text() == files["base/kustomization.yaml"]
+
+    (tmp_path / "top/last.yaml").unlink()
+    with pytest.raises(HarnessError, match=rf"(?s)could not build.* {tmp_path}/top/last\.yaml"):
+        read("top")
 
 
 def test_every_form_is_a_value_that_nobody_can_change():

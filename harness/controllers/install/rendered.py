@@ -7,6 +7,7 @@ from harness.api.client import Object
 from harness.api.manifests import Document
 from harness.controllers.install.release import Release
 from harness.errors import HarnessError
+from harness.rendering.renderer import HelmRelease
 
 DEFAULT_NAMESPACE = "default"  # for manifests that name none, as with kubectl
 
@@ -35,10 +36,13 @@ class RenderedRelease:
     release: Release
     documents: list[Document]
     programs: list[Program]
+    revisions: Mapping[HelmRelease, int]  # of the charts that are upgraded
 
     @classmethod
-    def of(cls, release: Release, documents: list[Document]) -> "RenderedRelease":
-        return cls(release, documents, _find_programs(release, documents))
+    def of(
+        cls, release: Release, documents: list[Document], revisions: Mapping[HelmRelease, int] | None = None
+    ) -> "RenderedRelease":
+        return cls(release, documents, _find_programs(release, documents), revisions or {})
 
     @property
     def namespaces(self) -> set[str]:

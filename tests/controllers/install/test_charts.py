@@ -7,6 +7,8 @@ import pytest
 import yaml
 
 from harness import HarnessError, Helm, Release, expect
+from harness.clusters.installing import renderer_for
+from harness.controllers.install.installation import Installation
 from tests.support.layouts import chart, crd, thing, write
 
 IDLE = """
@@ -43,7 +45,7 @@ TEMPLATES = {
     "facts.yaml": note(
         "facts",
         upgrade="{{ .Release.IsUpgrade }}",
-        release="{{ .Release.Name }}",
+        release="{{ .Release.Name }} {{ .Release.Revision }}",
         sees='{{ .Capabilities.APIVersions.Has "store.example/v1/Shop" }}',
     ),
     "hooks.yaml": [
@@ -92,7 +94,7 @@ def test_hooks_run_in_order_at_an_installation_and_at_an_upgrade(kube, controlle
     assert migration["status"]["succeeded"] == 1
     assert int(migration["metadata"]["resourceVersion"]) < int(notes()["a-second"]["metadata"]["resourceVersion"])
     assert list(notes()) == ["a-second", "facts", "kept", "old", "welcome"]
-    assert notes()["facts"]["data"] == {"upgrade": "false", "release": "corner", "sees": "true"}
+    assert notes()["facts"]["data"] == {"upgrade": "false", "release": "corner 1", "sees": "true"}
     assert {each.name for each in kube.list("ServiceAccount", namespace="shops")} == {"default", "shop"}
 
     controller.upgrade(shop("2"))
@@ -102,6 +104,9 @@ def test_hooks_run_in_order_at_an_installation_and_at_an_upgrade(kube, controlle
     assert again["status"]["succeeded"] == 1
     assert list(notes()) == ["a-second", "kept", "welcome", "facts", "upgraded"]
     assert notes()["facts"]["data"]["upgrade"] == "true"
+    assert notes()["facts"]["data"]["release"] == "corner 2"
+    assert notes()["facts"]["metadata"]["labels"] == {"app.kubernetes.io/managed-by": "Helm"}
+    assert "labels" not in notes()["upgraded"]["metadata"]
 
 
 def test_the_next_test_finds_an_installation_and_no_trace_of_an_upgrade(kube, controller, release):
@@ -120,3 +125,58 @@ def test_a_hook_that_fails_stops_the_installation_and_is_named(kube, tmp_path):
         kube.apply_all(Helm(tmp_path / "shop"))
     expect(kube.list("Job")).to_have_count(0)
     assert "never" not in [each.name for each in kube.list("ConfigMap")]
+
+
+LOOKING = """
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: seen}
+data:
+  kept: {{ dig "data" "kept" (randAlpha 12) (lookup "v1" "ConfigMap" .Release.Namespace "seen") }}
+  given: {{ dig "data" "key" "" (lookup "v1" "Secret" .Release.Namespace "given") | b64dec | quote }}
+  revision: "{{ .Release.Revision }}"
+"""
+
+
+def test_lookup_finds_the_last_revision_and_the_tests_own_objects_but_no_earlier_installation(
+    _harness_run, kube, tmp_path
+):
+    write(tmp_path, chart("shop", {"seen.yaml": LOOKING}))
+    installation = Installation(_harness_run.cluster)
+
+    def release(step):
+        source = Helm(tmp_path / "shop", values={"step": step})
+        return Release([source], namespace=kube.namespace, command=["true"], service_account="a/b")
+
+    def seen(rendered):
+        return rendered.documents[0].object["data"]
+
+    first = installation.read(release(1))
+    installation.apply(first.documents)
+    second = installation.read(release(2), first)
+    third = installation.read(release(1), second)
+    assert seen(third) == seen(first) | {"revision": "3"}
+
+    assert installation.read(release(1)) is first
+    assert seen(installation.read(release(3)))["kept"] != seen(first)["kept"]
+
+    kube.apply(thing("v1", "Secret", "given", stringData={"key": "by the test"}))
+    assert seen(installation.read(release(1)))["given"] == "by the test"
+
+
+def test_a_chart_sees_what_is_served_or_listed_before_it_and_nothing_else(_harness_run, tmp_path):
+    apis = ["policy/v1", "policy/v1beta1", "store.example/v1/Own", "store.example/v1/Off"]
+    sees = " ".join(f'{{{{ .Capabilities.APIVersions.Has "{api}" }}}}' for api in apis)
+    files = chart("shop", {"a.yaml": note("sees", apis=sees), "b.yaml": LOOKING}, "extra: {enabled: false}")
+    files["shop/Chart.yaml"] += "dependencies: [{name: extra, version: 1.0.0, condition: extra.enabled}]\n"
+    files["shop/templates/c.yaml"] = '{{ $_ := lookup "store.example/v1" "Own" "" "" }}'
+    files |= chart("shop/charts/extra", {}) | {
+        "shop/charts/extra/crds/a.yaml": crd("Off"),
+        "shop/crds/a.yaml": crd("Own"),
+    }
+    given = thing("v1", "Secret", "given", stringData={"key": "listed"})
+
+    documents = renderer_for(_harness_run.cluster, write(tmp_path, files)).read([given, Helm("shop")])
+
+    data = {each.object["metadata"]["name"]: each.object.get("data") for each in documents}
+    assert (data["sees"]["apis"], data["seen"]["given"]) == ("true false true false", "listed")

@@ -112,3 +112,22 @@ def test_an_earlier_releases_crd_neither_stands_in_for_a_missing_one_nor_blocks_
     newer["spec"]["versions"][0]["name"] = "v2"
     assert install(newer, crd("Till", "stall.example")) == {"Stall": "v2", "Till": "v1"}
     assert install(crd("Stall", "stall.example")) == {"Stall": "v1"}
+
+
+def storing(version):
+    content = crd("Cart", "cart.example")
+    [only] = content["spec"]["versions"]
+    content["spec"]["versions"] = [only | {"name": name, "storage": name == version} for name in ("v1", "v2")]
+    return content
+
+
+def test_a_version_that_was_stored_is_kept_by_an_upgrade_and_forgotten_by_an_installation(_harness_run, kube):
+    installation = Installation(_harness_run.cluster)
+
+    def stored_after(version, **how):
+        installation.apply([Document(storing(version), "the release")], **how)
+        return kube.get("CustomResourceDefinition", "carts.cart.example").read()["status"]["storedVersions"]
+
+    assert stored_after("v1") == ["v1"]
+    assert stored_after("v2", is_upgrade=True) == ["v1", "v2"]
+    assert stored_after("v2") == ["v2"]
