@@ -67,7 +67,8 @@ def kill_branded(brand: str, variable: str = BRAND) -> None:
     while True:  # one may have forked while we looked
         before = len(killed)
         for pid in set(psutil.pids()) - killed:
-            with contextlib.suppress(psutil.Error, OSError):
+            # On macOS, psutil raises SystemError for the environment of a process that is just ending.
+            with contextlib.suppress(psutil.Error, OSError, SystemError):
                 process = psutil.Process(pid)
                 if process.environ().get(variable) == brand:
                     process.kill()

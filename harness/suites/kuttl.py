@@ -1,6 +1,8 @@
 """Finds KUTTL's tests, and prepares one for a run."""
 
+import contextlib
 import math
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,7 +41,10 @@ class KuttlTest:
         shadow = Shadow(setting.scratch / "root")
         for file in files.step_files(shadow.copy(original)):
             _stretch_step(file, setting)
-        cwd = shadow.make_real(_working_folder(self.configuration) if self.configuration else original.parent)
+        start = _working_folder(self.configuration) if self.configuration else original.parent
+        cwd, programs = shadow.make_real(start), _projects_bin(start)
+        if programs and not os.path.lexists(cwd / "bin"):
+            (cwd / "bin").symlink_to(programs)
         (cwd / "kubeconfig").unlink(missing_ok=True)  # KUTTL writes one there, and must not do so through a link
 
         # KUTTL runs each folder in the suite's. Here the others are links, which it passes over.
@@ -92,8 +97,28 @@ def _holds_tests(test: KuttlTest) -> bool:
     folder = test.file.parent
     if folder in _suites_of(test.configuration):
         return True
-    checking = [each for each in files.folders_under(folder) if any(_CHECK.match(x.name) for x in _steps_in(each))]
-    return bool(checking) and folder not in checking and not test.is_in_test_dirs
+    checking = [each for each in files.folders_under(folder) if _has_checks(each)]
+    if not checking or folder in checking or test.is_in_test_dirs:
+        return False
+    is_among_tests = any(_has_checks(each) for each in folder.parent.iterdir() if each.is_dir())
+    return not is_among_tests and not _used_by_steps(folder) & {each.relative_to(folder).parts[0] for each in checking}
+
+
+def _has_checks(folder: Path) -> bool:
+    return os.access(folder, os.R_OK) and any(_CHECK.match(each.name) for each in _steps_in(folder))
+
+
+def _used_by_steps(folder: Path) -> set[str]:
+    """The first part of each path that its steps name. A test may keep all its assertions in such subfolders."""
+    paths = []
+    for file in _steps_in(folder):
+        with contextlib.suppress(HarnessError):  # a template, or a mistake that KUTTL will name
+            for step in files.of_kind(files.read(file), "", "TestStep"):
+                for key in ("apply", "assert", "error"):
+                    paths += [text(each) or text(each, "file") for each in items(step, key)]
+                for command in items(step, "commands"):
+                    paths += f"{text(command, 'command')} {text(command, 'script')}".split()
+    return {path.removeprefix("./").partition("/")[0] for path in paths}
 
 
 def _is_wanted(test: KuttlTest, path: Path) -> bool:
@@ -125,6 +150,17 @@ def _working_folder(configuration: Path) -> Path:
         if all((folder / each).is_dir() for each in test_dirs):
             return folder
     return configuration.parent
+
+
+def _projects_bin(start: Path) -> Path | None:
+    """KUTTL puts the `bin` of its working folder on PATH, and people run it from the top of their project."""
+    nearest = None
+    for folder in [start, *start.parents]:
+        if not nearest and (folder / "bin").is_dir():
+            nearest = folder / "bin"
+        if (folder / ".git").exists() or folder == Path.cwd():
+            return nearest
+    return None
 
 
 def _drop_background_commands(suite: Node) -> list[str]:

@@ -310,3 +310,16 @@ def test_an_api_version_that_a_test_adds_is_gone_for_the_next(one_test):
         run.kube.apply(crd)
     with one_test(controller=False) as run:
         assert len(run.kube.list("Gauge")) == 0
+
+
+def test_a_version_that_a_test_has_stored_is_forgotten_for_the_next(one_test):
+    release = dataclasses.replace(PUPPET, manifests=[*PUPPET.manifests, gizmos("v1", "v2")])
+    migrated = gizmos("v1", "v2")
+    for version in migrated["spec"]["versions"]:
+        version["storage"] = not version["storage"]
+    with one_test(release=release) as run:
+        assert run.kube.apply(migrated).read()["status"]["storedVersions"] == ["v1", "v2"]
+    with one_test(release=release) as run:
+        crd = run.kube.get("CustomResourceDefinition", "gizmos.test.example").read()
+        assert crd["status"]["storedVersions"] == ["v1"]
+        run.public_cluster.kubectl("delete", "crd", "gizmos.test.example")

@@ -183,3 +183,35 @@ def test_each_suite_under_a_path_gets_its_own_program_and_configuration(write):
     found = {each.name: (each.program, each.configuration) for each in find_tests(chainsaws.parents[1])}
 
     assert found == {"a": ("chainsaw", chainsaws), "b": ("kubectl-kuttl", kuttls), "ported": ("chainsaw", None)}
+
+
+@pytest.mark.parametrize("configuration", [None, "test/e2e/kuttl-test.yaml"])
+def test_kuttl_finds_the_projects_bin_wherever_the_suite_is(write, prepare, configuration):
+    write("bin/helper", "the project's")
+    if configuration:
+        write(configuration, "kind: TestSuite", KUTTL)
+    invocation, _ = prepare(find_tests(write("test/e2e/a/00-assert.yaml").parents[1])[0])
+    assert (invocation.cwd / "bin/helper").read_text() == "the project's"
+
+
+def test_a_bin_above_the_project_is_not_the_projects(write, prepare):
+    write("../bin/helper")
+    invocation, _ = prepare(find_tests(write("e2e/a/00-assert.yaml").parents[1])[0])
+    assert not (invocation.cwd / "bin").exists()
+
+
+@pytest.mark.parametrize(
+    ("step", "sibling"),
+    [
+        ("assert: [checks/00-assert.yaml]", None),
+        ("error: [./checks]", None),
+        ("commands: [{command: kubectl kuttl assert checks/00-assert.yaml}]", None),
+        ("delete: []", "b"),
+    ],
+)
+def test_a_kuttl_test_may_keep_its_assertions_in_a_subfolder(write, step, sibling):
+    suite = write("e2e/a/00-install.yaml", f"kind: TestStep\n{step}", KUTTL).parents[1]
+    write("e2e/a/checks/00-assert.yaml")
+    if sibling:
+        write(f"e2e/{sibling}/00-assert.yaml")
+    assert [each.name for each in find_tests(suite)] == ["a", *filter(None, [sibling])]
