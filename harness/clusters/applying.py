@@ -99,7 +99,7 @@ def _apply(cluster: RunningCluster, api: Api, document: Document, default_namesp
         raise HarnessError(f"{document.source}: {error}") from None
     namespace = (meta.get("namespace") or default_namespace) if resource.namespaced else ""
     cluster.recorder.prepare(resource, namespace, meta.get("name") or "")
-    name = meta.get("name")
+    name, content = meta.get("name"), cluster.backend.add_ons.as_applied(content)
     if name and not create:
         request = _apply_either_way(cluster, api, resource.path(namespace), resource.path(namespace, name), content)
     else:

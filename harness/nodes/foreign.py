@@ -6,7 +6,7 @@ from typing import NoReturn
 from harness.api.client import Api, Object
 from harness.api.pods import read_log
 from harness.errors import Unsupported
-from harness.nodes.protocol import PodRule
+from harness.nodes.protocol import Dial, PodRule
 from harness.timeline.entries import Version
 
 __tracebackhide__ = True
@@ -14,6 +14,7 @@ __tracebackhide__ = True
 
 class ForeignNodes:
     runs_images = True
+    dial: Dial | None = None
 
     def __init__(self, api: Api) -> None:
         self._api = api

@@ -22,10 +22,15 @@ class Rulebook:
                 self.told_ready = None
         self.since = {rule: self.since.get(rule, now) for rule in rules}
 
+    def all(self, effect: str, container: Named) -> list[PodRule]:
+        """The rules with this effect on this container, oldest first."""
+        rules = [rule for rule in self.since if rule.effect == effect]
+        return [rule for rule in rules if rule.applies_to(container.name, is_init=container.is_init)]
+
     def find(self, effect: str, container: Named) -> PodRule | None:
-        """The newest rule with this effect on this container."""
-        applying = (rule for rule in reversed(self.since) if rule.applies_to(container.name, is_init=container.is_init))
-        return next((rule for rule in applying if rule.effect == effect), None)
+        """The newest of them."""
+        rules = self.all(effect, container)
+        return rules[-1] if rules else None
 
     def answering(self, command: str) -> PodRule | None:
         """The newest rule that matches a command. Asking counts as its firing."""

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from harness.api.client import ApiError, Object
 from harness.api.pods import has_ended
 from harness.errors import Gone, HarnessError
-from harness.nodes.protocol import OOM_CODE
+from harness.nodes.protocol import KILL_CODE
+from harness.nodes.restarts import restart_action
 from harness.objects.handle import Handle
 from harness.timeline.entries import Command
 
@@ -30,13 +31,14 @@ class Pod(Handle):
                 state = _status_of(self.read(), name).get("state", {})
                 if "terminated" not in state and state.get("waiting", {}).get("reason") != "CrashLoopBackOff":
                     self._exit(name, 0)
-            if spec["restartPolicy"] == "Never" or (spec["restartPolicy"] == "OnFailure" and code == 0):
+            codes = dict.fromkeys(others, 0) | {first: code}
+            if not any(restart_action(each, spec["restartPolicy"], codes[each["name"]]) for each in spec["containers"]):
                 self._await(has_ended, "did not end")  # the kubelet has yet to stop any init container that lasts
 
     def oom_kill(self, container: str | None = None) -> None:
         """Have a container killed for using too much memory."""
         with self._recording.timeline.step(f"kill {self} for memory", steers=True):
-            self._end(container, OOM_CODE, self._context.cluster.nodes.oom_kill)
+            self._end(container, KILL_CODE, self._context.cluster.nodes.oom_kill)
 
     def set_ready(self, ready: bool) -> None:
         """Make the containers pass or fail their readiness probes."""

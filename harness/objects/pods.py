@@ -1,8 +1,12 @@
 """A collection of pods, and the standing rules that reach pods before a test could."""
 
-from harness.arguments import require, seconds
+import reprlib
+
+from harness.arguments import require
+from harness.arguments import seconds as checked_seconds
 from harness.errors import HarnessError
 from harness.nodes.protocol import PodRule
+from harness.nodes.simulated.holds import WAITS
 from harness.objects.collection import Collection
 from harness.objects.pod import Pod, check_exit_code
 from harness.objects.subject import Context
@@ -33,7 +37,7 @@ class Pods(Collection[Pod]):
         """
         check_exit_code(code)
         require("container", container, str | None)
-        rule = PodRule("exit", self._selects, code, seconds("after", after), container)
+        rule = PodRule("exit", self._selects, code, checked_seconds("after", after), container)
         return self._stand(rule, f"will exit with {code}" + (f" after {after:g} s" if after else ""))
 
     def will_stay_unready(self) -> StandingRule:
@@ -44,6 +48,29 @@ class Pods(Collection[Pod]):
         """They answer SIGTERM with this code instead of 143."""
         check_exit_code(code)
         return self._stand(PodRule("exit when stopped", self._selects, code), f"will exit with {code} when stopped")
+
+    def will_stop_slowly(self, seconds: float) -> StandingRule:
+        """Once deleted, they stay Terminating for so long, or until their grace period ends and they are killed."""
+        rule = PodRule("stop slowly", self._selects, after=checked_seconds("seconds", seconds, zero=False))
+        return self._stand(rule, f"will take {seconds:g} s to stop")
+
+    def will_wait(self, reason: str) -> StandingRule:
+        """Their containers don't start, for a reason such as "ImagePullBackOff", until `cancel()`."""
+        if not isinstance(reason, str) or reason not in WAITS:
+            raise HarnessError(f"will_wait({reason!r}) takes a reason that a kubelet gives: {', '.join(WAITS)}.")
+        return self._stand(PodRule("wait", self._selects, reason=reason), f"will wait with {reason}")
+
+    def will_log(self, text: str | bytes, container: str | None = None) -> StandingRule:
+        """Their containers print this as they start, or now if they run already. Each rule adds to the log.
+
+        `will_log("")` gives them an empty log. It promises nothing, so it may go unused.
+        """
+        require("container", container, str | None)
+        output = _output("text", text)
+        if output and not output.endswith(b"\n"):
+            output += b"\n"  # a runtime keeps an unfinished line back
+        rule = PodRule("log", self._selects, container=container, stdout=output)
+        return self._stand(rule, f"will log {reprlib.repr(text)}", must_act=bool(text))
 
     def will_answer(
         self, match: str, stdout: str | bytes = "", stderr: str | bytes = "", exit: int = 0

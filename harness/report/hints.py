@@ -9,7 +9,7 @@ from harness.controllers.rbac.denials import as_rules, missing_grants
 from harness.controllers.rbac.misbinding import misbinding
 from harness.faults.world.survey import ROUTINE_ERROR
 from harness.host.redaction import redact
-from harness.nodes.commands import rule_for
+from harness.nodes.commands import rule_for, unanswered
 from harness.report.simulation import limits_met
 from harness.timeline.crashes import LOGGED_ERROR, crash_in
 from harness.timeline.entries import CONTROLLER, HARNESS, Command, Disturbance, Lifecycle, LogLine, Request, Step
@@ -92,12 +92,9 @@ def _refusals(recording: Recording) -> Iterator[str]:
 
 
 def _unanswered(recording: Recording) -> Iterator[str]:
-    """Commands that no rule answered when they were last sent."""
-    latest = {command.text: command for command in recording.timeline.of(Command)}
-    for command in latest.values():
-        if not command.is_answered:
-            cure = rule_for(command.text)
-            yield f"No rule answered a command sent to Pod/{command.pod}, so it failed. Add:\n  {cure}"
+    for asked in unanswered(recording.timeline):
+        what = "a command sent to" if isinstance(asked, Command) else "a request for the log of"
+        yield f"No rule answered {what} Pod/{asked.pod}, so it failed. Add:\n  {rule_for(asked)}"
 
 
 def _stuck_pods(recording: Recording) -> Iterator[str]:

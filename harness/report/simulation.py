@@ -9,7 +9,7 @@ from harness.timeline.entries import CLUSTER, HARNESS, Lifecycle, LogLine, Reque
 from harness.timeline.recording import Recording
 
 _SERVICES = Resource("", "v1", "services", "Service", namespaced=True)
-_NEED_A_PROGRAM = ("pods/log", "pods/attach", "pods/portforward", "pods/proxy", "services/proxy", "nodes/proxy")
+_NEED_A_PROGRAM = ("pods/attach", "pods/portforward", "pods/proxy", "services/proxy", "nodes/proxy")
 _NO_ANSWER = re.compile(
     r"dial tcp|no such host|refused|timed? ?out|unreachable|no route|deadline exceeded|cannot connect|"
     r"error sending request|name or service not known|name resolution|no endpoints available",
@@ -36,7 +36,7 @@ def _is_simulated(node: Version) -> bool:
 
 def _unserved_requests(recording: Recording) -> Iterator[str]:
     for request in recording.timeline.of(Request):
-        if request.resource in _NEED_A_PROGRAM and request.code not in (403, 404):
+        if request.resource in _NEED_A_PROGRAM and request.code >= 400 and request.code not in (403, 404):
             yield f"The nodes are simulated and run no program, so they can't serve {request.resource}. {_CURE}."
 
 

@@ -56,7 +56,7 @@ class CleanUp:
             raise CannotPutBack(f"something keeps changing {drift}")
         self._dismiss_writer_of(changed_nodes(self._cluster, self._nodes))
         restore_nodes(self._cluster, self._nodes)
-        self._cluster.backend.add_ons.restore()
+        self._cluster.backend.add_ons.reset()
         self._sweep_events()
 
     def _own_objects(self) -> list[Version]:

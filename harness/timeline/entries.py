@@ -218,4 +218,25 @@ class Command:
         return self.code != 0
 
 
-Entry = Version | Gap | Request | Write | Lifecycle | Step | Disturbance | LogLine | Command
+@dataclass(frozen=True, slots=True)
+class LogRequest:
+    """A request for a container's log that came to a simulated node, which can't tell who sent it."""
+
+    at: float
+    namespace: str
+    pod: str
+    uid: str
+    container: str
+    is_answered: bool
+    actor: str = CLUSTER
+
+    def __str__(self) -> str:
+        outcome = "read" if self.is_answered else "no rule gives it one"
+        return f"log of Pod/{self.pod} ({self.container}) → {outcome}"
+
+    @property
+    def failed(self) -> bool:
+        return not self.is_answered
+
+
+Entry = Version | Gap | Request | Write | Lifecycle | Step | Disturbance | LogLine | Command | LogRequest

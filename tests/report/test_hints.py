@@ -159,8 +159,8 @@ def test_what_simulated_nodes_cannot_do_is_blamed_on_them(cluster, kube, puppet,
     kube._recording.timeline.log(f"dial tcp {address}:5432: i/o timeout")
     assert f"A call to {address} failed, which is Pod/one. The nodes are simulated" in hints()
 
-    puppet.open("GET", f"/api/v1/namespaces/{kube.namespace}/pods/one/log").close()
-    assert "The nodes are simulated and run no program, so they can't serve pods/log" in hints()
+    puppet.open("GET", f"/api/v1/namespaces/{kube.namespace}/pods/one/portforward?ports=80").close()
+    assert "The nodes are simulated and run no program, so they can't serve pods/portforward" in hints()
 
     with pytest.raises(ExpectationFailed, match=r"Pod/one is still running\. The nodes are simulated"):
         expect(job).to_match({"status": {"phase": "Succeeded"}}, timeout=0)

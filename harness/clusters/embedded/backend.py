@@ -17,7 +17,6 @@ from harness.clusters.protocol import Router, Settings
 from harness.errors import HarnessError, Unsupported
 from harness.host import loop
 from harness.host.ledger import Ledger
-from harness.host.ports import LOOPBACK
 from harness.host.waiting import wait_until
 from harness.nodes.addons import AddOns
 from harness.nodes.protocol import Nodes
@@ -63,8 +62,8 @@ class EmbeddedBackend:
     def start_nodes(self, recorder: Recorder) -> Nodes:
         version = self.api.call("GET", "/version")["gitVersion"].removeprefix("v")
         require_kubernetes(self._wanted, version, str(self.plane.programs[API_SERVER]))
-        nodes = SimulatedNodes(recorder, self._config.nodes, version, self.authority.server_context(LOOPBACK))
-        self.egress.kubelet = nodes.kubelet.serve
+        nodes = SimulatedNodes(recorder, self._config.nodes, version, self.authority)
+        self.egress.nodes = nodes
         self.add_ons.start(recorder)
         return nodes
 

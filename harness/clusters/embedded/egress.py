@@ -9,7 +9,7 @@ import asyncio
 import contextlib
 import socket
 import tempfile
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from pathlib import Path
 
 from harness.api.client import Api, ApiError
@@ -19,12 +19,10 @@ from harness.host import loop
 from harness.host.ledger import Ledger
 from harness.host.ports import LOOPBACK
 from harness.host.relay import pump
-from harness.nodes.simulated.node_agent import KUBELET_ADDRESS
+from harness.nodes.simulated.nodes import SimulatedNodes
 
 _LONGEST_SOCKET_PATH = 100
-_ELSEWHERE = "Use --harness-cluster=kind"
-
-Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
+_ELSEWHERE = "Use --harness-cluster=kind, or give the pods a rule such as will_serve"
 
 
 class _NoWay(Exception):
@@ -34,7 +32,7 @@ class _NoWay(Exception):
 class Egress:
     def __init__(self, api: Api, ledger: Ledger) -> None:
         self.routers: list[Router] = []  # asked in turn for each new connection
-        self.kubelet: Handler | None = None
+        self.nodes: SimulatedNodes | None = None
         self._api, self._ledger = api, ledger
         self._tasks: loop.Tasks | None = None
         self._server: asyncio.Server | None = None
@@ -70,9 +68,9 @@ class Egress:
             head = await reader.readuntil(b"\r\n\r\n")
             address = head.decode().split()[1]
             try:
-                if address == KUBELET_ADDRESS and self.kubelet:
+                if self.nodes and address in self.nodes.kubelet_addresses:
                     writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
-                    await self.kubelet(reader, writer)
+                    await self.nodes.kubelet.serve(reader, writer)
                 else:
                     await self._join_service(address, reader, writer)
             except (_NoWay, ApiError) as why:
@@ -80,17 +78,27 @@ class Egress:
                 writer.write(f"HTTP/1.1 503 {why}\r\nContent-Length: 0\r\n\r\n".encode())
 
     async def _join_service(self, address: str, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        port = await self._route(address)
-        try:
-            far_reader, far_writer = await asyncio.open_connection(LOOPBACK, port)
-        except OSError:
-            raise _NoWay(f"dial tcp {LOOPBACK}:{port}: connection refused") from None
+        far_reader, far_writer = await self._connect(address)
         writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
         self._to_services.add(writer)
         try:
             await asyncio.gather(pump(reader, far_writer), pump(far_reader, writer))
         finally:
             self._to_services.discard(writer)
+
+    async def _connect(self, address: str) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        try:
+            port = await self._route(address)
+        except _NoWay:
+            if self.nodes and self.nodes.dial:  # a rule may give a pod something that listens
+                host, _, asked = address.rpartition(":")
+                with contextlib.suppress(OSError):
+                    return await self.nodes.dial(host, int(asked))
+            raise
+        try:
+            return await asyncio.open_connection(LOOPBACK, port)
+        except OSError:
+            raise _NoWay(f"dial tcp {LOOPBACK}:{port}: connection refused") from None
 
     async def _route(self, address: str) -> int:
         host, _, port = address.rpartition(":")

@@ -21,16 +21,19 @@ _STANDARD = {
     "metadata": {"name": NAME, "labels": {BUILT_IN_LABEL: "true"}, "annotations": {_IS_DEFAULT[0]: "true"}},
     "provisioner": PROVISIONER,
     "allowVolumeExpansion": True,
-    "volumeBindingMode": "Immediate",
 }
+_ON_FIRST_USE = "WaitForFirstConsumer"
 
 
 class DefaultClass(AddOn):
+    """Keeps our class in place, and out of the way of anybody else's."""
+
     def __init__(self, recorder: Recorder) -> None:
         super().__init__(recorder, CLASSES)
         self._rivals: set[str] = set()  # the UIDs of the classes that we have stood back for
         self._revision = 0  # of our class as we made it
         self._turn = asyncio.Lock()
+        self._binding_mode = "Immediate"
 
     def start(self) -> None:
         self._recorder.catch_up(CLASSES)
@@ -45,6 +48,22 @@ class DefaultClass(AddOn):
         loop.run(self._withdraw())
         loop.run(self._settle())
         self._recorder.catch_up(CLASSES)
+
+    def bind_on_first_use(self, is_wanted: bool) -> None:
+        """A class's binding mode can't be changed, so ours is made again."""
+        mode = _ON_FIRST_USE if is_wanted else "Immediate"
+        if mode != self._binding_mode:
+            self._binding_mode, self._revision = mode, 0
+            self.restore()
+
+    def as_applied(self, manifest: Object) -> Object:
+        """While claims bind on first use, so do those of each class of our provisioner's that is applied."""
+        is_ours = manifest["kind"] == CLASSES.kind and manifest.get("provisioner") == PROVISIONER
+        if not is_ours or self._binding_mode != _ON_FIRST_USE:
+            return manifest
+        name = (manifest.get("metadata") or {}).get("name")
+        stored = self._recorder.api.find(CLASSES.path(name=name)) if name and name != NAME else None
+        return manifest | {"volumeBindingMode": stored["volumeBindingMode"] if stored else _ON_FIRST_USE}
 
     @contextlib.contextmanager
     def making_way_for(self, manifests: list[Object]) -> Iterator[None]:
@@ -76,7 +95,7 @@ class DefaultClass(AddOn):
 
     async def _offer(self) -> None:
         try:
-            stored = await self._write("POST", CLASSES.path(), _STANDARD)
+            stored = await self._write("POST", CLASSES.path(), _STANDARD | {"volumeBindingMode": self._binding_mode})
             self._revision = int(stored["metadata"]["resourceVersion"])
         except ApiError as error:
             if error.code != 409:

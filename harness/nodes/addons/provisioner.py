@@ -84,15 +84,17 @@ class Provisioner(AddOn):
                 self._retry_later(version)
 
     def _has_its_source(self, claim: Object) -> bool:
-        """A clone, or a restore from a snapshot, gets no data here. But as anywhere, its source must exist."""
+        """A clone, or a restore from a snapshot, gets no data here. But as anywhere, its source must be ready."""
         source = claim["spec"].get("dataSourceRef")
         if not source:
             return True
         place = source.get("namespace") or claim["metadata"]["namespace"], source["name"]
-        wanted = source.get("apiGroup") or "", source["kind"]
-        kinds = [each for each in self._recorder.discovery.served if (each.group, each.kind) == wanted]
-        timeline = self._recorder.timeline
-        return any((each.namespace, each.name) == place for kind in kinds for each in timeline.live(kind))
+        for kind in self._recorder.discovery.served:
+            if (kind.group, kind.kind) == (source.get("apiGroup") or "", source["kind"]):
+                for version in self._recorder.timeline.live(kind):
+                    if (version.namespace, version.name) == place:
+                        return not version.is_going and _can_fill(version.object, claim)
+        return False
 
     async def _reserve_classless(self, version: Version, claim: Object) -> bool:
         """Reserve a volume of the test's own, which the claim would have got if it had not been given our class."""
@@ -163,6 +165,18 @@ class Provisioner(AddOn):
 
 def _capacity(part: Object) -> Fraction:
     return parse_quantity(part.get("capacity", {}).get("storage", "0"))
+
+
+def _can_fill(source: Object, claim: Object) -> bool:
+    """A source of any other kind is a volume populator's, which makes the volume itself."""
+    asked, status = claim["spec"], source.get("status") or {}
+    room = parse_quantity(asked["resources"]["requests"]["storage"])
+    if source["kind"] == CLAIMS.kind:
+        fits = parse_quantity(source["spec"]["resources"]["requests"]["storage"]) <= room
+        return status.get("phase") == "Bound" and fits and source["spec"]["volumeMode"] == asked["volumeMode"]
+    if source["kind"] == "VolumeSnapshot":
+        return status.get("readyToUse") is True and parse_quantity(str(status.get("restoreSize") or 0)) <= room
+    return False
 
 
 def _suits(volume: Object, claim: Object) -> bool:

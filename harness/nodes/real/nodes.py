@@ -10,7 +10,7 @@ from harness.api.pods import read_log
 from harness.errors import HarnessError, Unsupported
 from harness.host import loop
 from harness.nodes.commands import Commands
-from harness.nodes.protocol import PodRule
+from harness.nodes.protocol import Dial, PodRule
 from harness.nodes.real.machines import Machines, WayHome
 from harness.nodes.real.stand_in_image import IMAGE
 from harness.nodes.real.stand_in_pod import EXHAUST_MEMORY, RealContainer, StandInPod
@@ -19,10 +19,17 @@ from harness.timeline.entries import Version
 from harness.timeline.recorder import PATIENCE, Recorder
 
 _FATAL_MEMORY_LIMIT = "16M"
+_BEYOND_US = {
+    "wait": "A real kubelet can't be told to wait. Give the pod an image that doesn't exist",
+    "run": "On real nodes, only a pod's own image can answer at its address. Give it one that does",
+}
 
 
 class RealNodes:
+    """The nodes of a kind cluster."""
+
     runs_images = True
+    dial: Dial | None = None
     stand_in_image = IMAGE
 
     def __init__(self, recorder: Recorder, machines: Machines, way: WayHome) -> None:
@@ -64,6 +71,8 @@ class RealNodes:
         return list(self._rules)
 
     def add_rule(self, rule: PodRule) -> None:
+        if rule.effect in _BEYOND_US:
+            raise Unsupported(f"{_BEYOND_US[rule.effect]}, or use --harness-cluster=embedded.")
         self._recorder.catch_up(PODS)
         for pod in loop.call(lambda: list(self._pods.values())):
             if not pod.version.deleted and (foreign := pod.out_of_reach(rule)) and rule.selects(pod.version):
@@ -107,7 +116,8 @@ class RealNodes:
         if not (pod := self._pods.get(version.uid)):
             pod = self._pods[version.uid] = StandInPod(version)
             self._tokens |= {each.token: (pod, each) for each in pod.containers if each.token}
-        pod.version = version
+        if version.deleted or version.revision > pod.version.revision:
+            pod.version = version
         if version.deleted:  # after a forced deletion, its containers have yet to be stopped
             asyncio.get_running_loop().call_later(PATIENCE, self._forget, pod)
         elif self._rules:

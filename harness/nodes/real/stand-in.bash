@@ -12,8 +12,13 @@ ask() {
 } 2>/dev/null
 
 follow_orders() {
-    local order hoard=x
-    until order=$(ask order); do /bin/sleep 1; done
+    local order question=order/first hoard=x
+    while :; do
+        until order=$(ask $question); do /bin/sleep 1; done
+        [[ $order == :* ]] || break
+        printf %b "${order:1}"
+        question=order/next
+    done
     [ "$order" = exhaust-memory ] || exit "$order"
     while :; do hoard+=$hoard; done
 }

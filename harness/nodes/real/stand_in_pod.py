@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from harness.api.client import Object
 from harness.api.pods import has_ended
@@ -18,6 +18,8 @@ EXHAUST_MEMORY = "exhaust-memory"
 
 @dataclass
 class RealContainer:
+    """One container of a real pod, and what it has been told."""
+
     name: str
     image: str
     is_init: bool
@@ -26,6 +28,8 @@ class RealContainer:
     order: str | None = None
     passed_probe: bool = False
     seen_running_at: float = math.inf
+    logged: list[PodRule] = field(default_factory=list)  # the rules whose text this run has been given
+    is_printing: bool = False
 
     @classmethod
     def of(cls, spec: Object, *, is_init: bool) -> "RealContainer":
@@ -51,13 +55,21 @@ class StandInPod:
         container.order = order
         self._wake()
 
-    async def next_order(self, container: RealContainer) -> str:
-        """Asked once by each run of a container, as it starts: an exit code, or EXHAUST_MEMORY."""
-        if self._is_being_stopped():  # a SIGTERM that came before the program's handler was lost
-            return str(self.rules.stop_code(container))
-        # A simulated container is seen running before it exits. A probe shows that the kubelet has seen this one.
-        container.seen_running_at = math.inf if container.is_probed else time.monotonic()
+    async def next_order(self, container: RealContainer, *, is_first: bool) -> str | bytes:
+        """An exit code, EXHAUST_MEMORY, or bytes to print, after which the same run of the container asks again."""
+        container.is_printing = False
+        if is_first:
+            if self._is_being_stopped():  # a SIGTERM that came before the program's handler was lost
+                return str(await self.stop(container))
+            # A simulated container is seen running before it exits. A probe shows that the kubelet has seen this one.
+            container.seen_running_at = math.inf if container.is_probed else time.monotonic()
+            container.logged = []
         while container.order is None:
+            for unlogged in self._unlogged(container):
+                unlogged.fired += 1
+                container.logged.append(unlogged)
+                container.is_printing = True
+                return unlogged.stdout
             rule = self.rules.find("exit", container)
             if not rule and not container.is_probed:
                 return "0"  # an init container's work is done at once
@@ -65,10 +77,20 @@ class StandInPod:
             if rule and time.monotonic() >= due:
                 rule.fired += 1
                 return str(rule.code)
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._news.wait(), None if math.isinf(due) else due - time.monotonic())
+            await self._await_news(due)
         order, container.order = container.order, None
         return order
+
+    async def stop(self, container: RealContainer) -> int:
+        """Asked on SIGTERM. Returns the exit code when it is time to exit."""
+        began = time.monotonic()
+        while self._is_being_stopped() and not self.version.deleted:
+            rule = self.rules.find("stop slowly", container)
+            if not rule or time.monotonic() >= began + rule.after:
+                break
+            rule.fired += 1
+            await self._await_news(began + rule.after)
+        return self.rules.stop_code(container)
 
     def probe(self, container: RealContainer) -> bool:
         container.seen_running_at = min(container.seen_running_at, time.monotonic())
@@ -85,7 +107,8 @@ class StandInPod:
         running = {each["name"]: each["ready"] for each in reported if "running" in each["state"]}
         is_pending = status["phase"] == "Pending"  # news of a first probe may be on its way
         return all(
-            not self.rules.is_doomed(each) and running.get(each.name) == each.passed_probe == self.rules.is_ready(each)
+            not (self.rules.is_doomed(each) or each.is_printing or self._unlogged(each))
+            and running.get(each.name) == each.passed_probe == self.rules.is_ready(each)
             for each in self.containers
             if each.token and each.is_probed and (each.name in running or (is_pending and each.passed_probe))
         )
@@ -95,9 +118,16 @@ class StandInPod:
         if not rule.insists:
             return None
         subjects = [each for each in self.containers if rule.applies_to(each.name, is_init=each.is_init)]
-        if rule.effect in ("stay unready", "answer") and any(each.token for each in subjects):
+        if rule.effect in ("stay unready", "stop slowly", "answer") and any(each.token for each in subjects):
             return None
         return next((each for each in subjects if not each.token), None)
+
+    def _unlogged(self, container: RealContainer) -> list[PodRule]:
+        return [rule for rule in self.rules.all("log", container) if rule not in container.logged]
+
+    async def _await_news(self, until: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._news.wait(), None if math.isinf(until) else until - time.monotonic())
 
     def _is_being_stopped(self) -> bool:
         return self.version.deleted or "deletionTimestamp" in self.version.object["metadata"]

@@ -1,6 +1,7 @@
 """Answers the API server's webhook, the kubelets' probes and the stand-in containers' questions."""
 
 import asyncio
+import contextlib
 import logging
 import re
 import secrets
@@ -20,6 +21,7 @@ from harness.nodes.real import stand_in_admission as admission
 from harness.nodes.real.machines import WayHome
 from harness.nodes.real.stand_in_image import IMAGE
 from harness.nodes.real.stand_in_pod import RealContainer, StandInPod
+from harness.timeline.entries import Version
 from harness.timeline.recorder import PATIENCE
 
 Finder = Callable[[str], Awaitable[tuple[StandInPod, RealContainer] | None]]
@@ -97,27 +99,37 @@ class StandInServer:
                 return admission.review_command(asked, ticket)
         return admission.allow(asked, [])
 
+    async def _catch_up_with(self, pod: StandInPod) -> None:
+        """The kubelet's watch may have told of a deletion sooner than ours."""
+        with contextlib.suppress(ApiError):
+            now = Version.of(0, PODS, await self._api.request("GET", pod.version.path))
+            if now.uid == pod.version.uid and now.revision > pod.version.revision:
+                pod.version = now
+
     async def _answer(self, request: web.BaseRequest) -> web.Response:
         token, _, rest = request.path.strip("/").partition("/")
-        question, _, ticket = rest.partition("/")
+        question, _, detail = rest.partition("/")
         if found := await self._find(token):
             pod, container = found
             if question == "order":
-                return web.Response(text=f"={await pod.next_order(container)}")
+                order = await pod.next_order(container, is_first=detail != "next")
+                return web.Response(body=b"=:" + _escaped(order) if isinstance(order, bytes) else f"={order}".encode())
             if question == "stopped":
-                return web.Response(text=f"={pod.rules.stop_code(container)}")
+                await self._catch_up_with(pod)
+                return web.Response(text=f"={await pod.stop(container)}")
             if question == "ready" and pod.probe(container):
                 return web.Response(text="=ready")
-            if question == "answer" and ticket in self._tickets:
-                answer = self._commands.answer(pod.version, container.name, self._tickets.pop(ticket), pod.rules)
+            if question == "answer" and detail in self._tickets:
+                answer = self._commands.answer(pod.version, container.name, self._tickets.pop(detail), pod.rules)
                 return web.Response(body=b"=" + _as_words(answer))
         return web.Response(status=503)
 
 
 def _as_words(answer: Answer) -> bytes:
-    """Three words for bash: the code, then each output after a colon, escaped for `printf %b`."""
+    """Three words for bash: the code, then each output after a colon."""
+    return b"%d :%s :%s" % (answer.code, _escaped(answer.stdout), _escaped(answer.stderr))
 
-    def escaped(output: bytes) -> bytes:
-        return re.sub(rb"\W", lambda byte: rb"\x" + byte[0].hex().encode(), output)
 
-    return b"%d :%s :%s" % (answer.code, escaped(answer.stdout), escaped(answer.stderr))
+def _escaped(output: bytes) -> bytes:
+    """One word, which `printf %b` turns back."""
+    return re.sub(rb"\W", lambda byte: rb"\x" + byte[0].hex().encode(), output)

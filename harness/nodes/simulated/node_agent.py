@@ -8,12 +8,10 @@ import time
 from harness.api.client import APPLY, STRATEGIC, Api, ApiError, Object
 from harness.api.discovery import LEASES, NODES
 from harness.nodes.simulated.containers import timestamp
-from harness.nodes.simulated.pod_status import HOST_IP, KUBELET
+from harness.nodes.simulated.pod_status import KUBELET
 
 HEARTBEAT_SECONDS = 2
-# Nothing listens on this port. With the usual one, a client that dials nodes would reach this machine's own kubelet.
-_KUBELET_PORT = 1
-KUBELET_ADDRESS = f"{HOST_IP}:{_KUBELET_PORT}"
+KUBELET_PORT = 10250
 
 _CAPACITY = {"cpu": "64", "memory": "256Gi", "ephemeral-storage": "1Ti", "pods": "1000"}
 _CONDITIONS = [
@@ -25,8 +23,10 @@ _CONDITIONS = [
 
 
 class NodeAgent:
-    def __init__(self, api: Api, name: str, version: str) -> None:
-        self.name = name
+    """The part of a kubelet that is about the node, and not about a pod."""
+
+    def __init__(self, api: Api, name: str, address: str, version: str) -> None:
+        self.name, self.address = name, address
         self.is_up = asyncio.Event()
         self._api, self._version = api, version
         self._uid = ""
@@ -56,10 +56,17 @@ class NodeAgent:
             await asyncio.sleep(HEARTBEAT_SECONDS)
 
     async def correct(self, node: Object) -> None:
-        """Say so if the control plane has given up on a node that is well."""
-        if self.is_up.is_set() and any(each["status"] == "Unknown" for each in node["status"]["conditions"]):
-            with contextlib.suppress(ApiError):
+        """Say so if the control plane has given up on a node that is well, and offer what was added to its capacity."""
+        if not self.is_up.is_set():
+            return
+        status = node["status"]
+        with contextlib.suppress(ApiError):  # after a conflict, the node's next version is on its way
+            if any(each["status"] == "Unknown" for each in status.get("conditions", [])):
                 await self._report_ready()
+            elif status.get("allocatable") != status.get("capacity"):
+                corrected = node | {"status": status | {"allocatable": status.get("capacity")}}
+                path = NODES.path(name=self.name, subresource="status")
+                await self._api.request("PUT", path, corrected, fieldManager=KUBELET)
 
     async def _report_ready(self) -> Object:
         path = NODES.path(name=self.name, subresource="status")
@@ -89,10 +96,10 @@ class NodeAgent:
             "allocatable": _CAPACITY,
             "conditions": _conditions(),
             "addresses": [
-                {"type": "InternalIP", "address": HOST_IP},
+                {"type": "InternalIP", "address": self.address},
                 {"type": "Hostname", "address": self.name},
             ],
-            "daemonEndpoints": {"kubeletEndpoint": {"Port": _KUBELET_PORT}},
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": KUBELET_PORT}},
             "nodeInfo": {
                 "kubeletVersion": f"v{self._version}",
                 "operatingSystem": "linux",

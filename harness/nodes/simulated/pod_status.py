@@ -1,10 +1,10 @@
 """The status that a kubelet would write for a simulated pod."""
 
 from harness.api.client import Object
+from harness.api.pods import has_ended
 from harness.nodes.simulated.containers import timestamp
 from harness.nodes.simulated.pod_run import PodRun
 
-HOST_IP = "127.0.0.1"
 KUBELET = "kubelet"  # the field manager, which tells a node's writes from a test's
 _DEADLINE = {
     "reason": "DeadlineExceeded",
@@ -12,35 +12,30 @@ _DEADLINE = {
 }
 
 
-def pod_status(run: PodRun, pod: Object, address: str, now: float) -> Object:
-    """The pod's whole status: what others wrote there stays."""
-    waiting_for = "PodInitializing" if run.inits else "ContainerCreating"
+def pod_status(run: PodRun, pod: Object, address: str, node_address: str, now: float) -> Object:
+    """The pod's whole status: what others wrote there stays, and so does a final phase."""
     status: Object = pod["status"] | {
-        "phase": run.phase,
+        "phase": pod["status"]["phase"] if has_ended(pod) else run.phase,
         "observedGeneration": pod["metadata"].get("generation"),
         "startTime": timestamp(run.started_at),
-        "hostIP": HOST_IP,
-        "hostIPs": [{"ip": HOST_IP}],
+        "hostIP": node_address,
+        "hostIPs": [{"ip": node_address}],
         "conditions": _conditions(run, pod, now),
     }
     for field, containers in ("initContainerStatuses", run.inits), ("containerStatuses", run.mains):
         if containers:
             by_name = containers if containers is run.inits else sorted(containers, key=lambda each: each.name)
-            status[field] = [each.status(ready=run.is_ready(each), waiting_for=waiting_for) for each in by_name]
-    if _has_sandbox(run):
+            status[field] = [each.status(ready=run.is_ready(each), waiting_for=run.waiting_for) for each in by_name]
+    if run.has_sandbox or pod["spec"].get("hostNetwork"):
         status |= {"podIP": address, "podIPs": [{"ip": address}]}
     return status | _DEADLINE if run.past_deadline and run.stopped else status
-
-
-def _has_sandbox(run: PodRun) -> bool:
-    return any(container.id for container in run.containers)
 
 
 def _conditions(run: PodRun, pod: Object, now: float) -> list[Object]:
     written = {condition["type"]: condition for condition in pod["status"].get("conditions", [])}
     containers_ready = _containers_ready(run)
     ours = {
-        "PodReadyToStartContainers": {"status": str(_has_sandbox(run) and not run.is_taken_down)},
+        "PodReadyToStartContainers": {"status": str(run.has_sandbox and not run.is_taken_down)},
         "Initialized": _initialized(run),
         "Ready": _gates_ready(pod, written) if containers_ready["status"] == "True" else containers_ready,
         "ContainersReady": containers_ready,

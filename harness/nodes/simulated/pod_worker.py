@@ -5,33 +5,45 @@ import contextlib
 import math
 import time
 from collections import deque
-from collections.abc import Callable
+from dataclasses import dataclass
 
-from harness.api.client import Api, ApiError, Object
+from harness.api.client import ApiError, Object
+from harness.api.discovery import EVENTS
 from harness.api.pods import has_ended
+from harness.nodes.needs import needs_of
 from harness.nodes.protocol import PodRule
 from harness.nodes.rulebook import Rulebook
-from harness.nodes.simulated.pod_run import PodRun
+from harness.nodes.simulated.containers import timestamp
+from harness.nodes.simulated.node_agent import NodeAgent
+from harness.nodes.simulated.pod_run import Order, PodRun
 from harness.nodes.simulated.pod_status import KUBELET, pod_status
+from harness.nodes.simulated.programs import PodPrograms
+from harness.nodes.simulated.sources import Sources
 from harness.timeline.entries import Version
+from harness.timeline.recorder import Recorder
 
-Order = Callable[[PodRun, float], None]
+
+@dataclass(frozen=True)
+class Shared:
+    """What all the workers of a cluster have in common."""
+
+    recorder: Recorder
+    rules: list[PodRule]
+    sources: Sources
+    writes: asyncio.Semaphore
 
 
 class PodWorker:
-    def __init__(
-        self,
-        api: Api,
-        version: Version,
-        address: str,
-        node_is_up: asyncio.Event,
-        rules: list[PodRule],
-        writes: asyncio.Semaphore,
-    ) -> None:
-        self._api, self._address, self._node_is_up = api, address, node_is_up
-        self._rules, self._writes = rules, writes
+    """A pod's link to the API server, its rules and its programs. Its methods run on the loop."""
+
+    def __init__(self, shared: Shared, node: NodeAgent, version: Version, address: str) -> None:
+        self._api, self._rules, self._shared = shared.recorder.api, shared.rules, shared
         self._version, self._pod = version, version.object
-        self._run = PodRun(self._pod, time.time())
+        self._node = node
+        self.address = node.address if self._pod["spec"].get("hostNetwork") else address
+        self._needs = needs_of(self._pod)
+        self.run = PodRun(self._pod, time.time())
+        self.programs = PodPrograms(self.run, shared.recorder.tasks, self.order, node.is_up.is_set)
         self._orders: deque[Order] = deque()
         self._news = asyncio.Event()
         self._idle = asyncio.Event()
@@ -44,10 +56,7 @@ class PodWorker:
 
     @property
     def is_reachable(self) -> bool:
-        return self._node_is_up.is_set()
-
-    def runs(self, container: str) -> bool:
-        return any(each.name == container and each.is_running for each in self._run.containers)
+        return self._node.is_up.is_set()
 
     async def rulebook(self) -> Rulebook:
         """The rules that have taken the pod, as of now."""
@@ -56,8 +65,8 @@ class PodWorker:
             if await asyncio.to_thread(rule.selects, self._version):
                 rule.taken.add(uid)
         taken = [rule for rule in self._rules if uid in rule.taken]
-        self._run.rules.adopt(taken, time.time(), has_ended=self._run.stopped)
-        return self._run.rules
+        self.run.rules.adopt(taken, time.time(), has_ended=self.run.stopped)
+        return self.run.rules
 
     def see(self, version: Version) -> None:
         self._gone = self._gone or version.deleted
@@ -65,6 +74,10 @@ class PodWorker:
             self._pod = version.object
         self._version = version
         self.wake()
+
+    def see_source(self, version: Version) -> None:
+        if version.namespace == self._version.namespace and any(need.name == version.name for need in self._needs):
+            self.wake()
 
     def order(self, order: Order) -> None:
         self._orders.append(order)
@@ -75,7 +88,7 @@ class PodWorker:
         self._news.set()
 
     async def settled(self) -> None:
-        if self._node_is_up.is_set():
+        if self._node.is_up.is_set():
             await self._idle.wait()
 
     async def work(self, *, is_hurried: bool) -> None:
@@ -86,16 +99,19 @@ class PodWorker:
             if not is_hurried:
                 await self._report()
             while not self._gone:
-                await self._node_is_up.wait()
+                await self._node.is_up.wait()
                 self._news.clear()
                 await self._sync()
                 if not self._news.is_set():
                     self._idle.set()
-                due = self._run.next_due(self._pod) - time.time()
+                due = self.run.next_due(self._pod) - time.time()
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self._news.wait(), None if math.isinf(due) else due)
         finally:
             self._idle.set()
+            for container in self.run.containers:
+                container.log.is_over = True
+            await self.programs.stop_all()
 
     async def _only_remove(self) -> None:
         """A pod that had ended before we met it is never run again."""
@@ -108,19 +124,53 @@ class PodWorker:
     async def _sync(self) -> None:
         await self.rulebook()
         while self._orders:
-            self._orders.popleft()(self._run, time.time())
-            self._run.settle()
+            self._orders.popleft()(self.run, time.time())
+            self.run.settle()
             await self._report()
-        while not self._gone and self._run.advance(self._pod, time.time()):
+        while not self._gone and await self._advance():
             await self._report()
         await self._report()
-        if self._run.stopped:
+        if self.run.stopped:
             await self._remove_if_asked()
+        elif not self._gone:
+            self.programs.start_due(self._pod)
+
+    async def _advance(self) -> bool:
+        run = self.run
+        if self._needs and not run.stopped:
+            run.lacking = await self._shared.sources.lacking(self._version.namespace, self._needs, run.lacking)
+        return run.advance(self._pod, time.time())
+
+    async def _warn(self) -> None:
+        while self.run.warnings:
+            hold, container = self.run.warnings.pop(0)
+            pod, now = self._version, timestamp(time.time())
+            about = {"apiVersion": "v1", "kind": "Pod", "namespace": pod.namespace, "name": pod.name, "uid": pod.uid}
+            if container:
+                field = "initContainers" if container.is_init else "containers"
+                about["fieldPath"] = f"spec.{field}{{{container.name}}}"
+            event = {
+                "metadata": {"name": f"{pod.name}.{time.time_ns():x}"},
+                "involvedObject": about,
+                "type": "Warning",
+                "reason": hold.event_reason,
+                "message": hold.event_message,
+                "source": {"component": KUBELET, "host": self._node.name},
+                "reportingComponent": KUBELET,
+                "reportingInstance": self._node.name,
+                "firstTimestamp": now,
+                "lastTimestamp": now,
+                "count": 1,
+            }
+            with contextlib.suppress(ApiError):  # its namespace may be going
+                await self._api.request("POST", EVENTS.path(pod.namespace), event, fieldManager=KUBELET)
 
     async def _report(self) -> None:
+        await self.programs.stop_ended()
+        await self._warn()
         while not self._gone:
-            await self._node_is_up.wait()
-            status = pod_status(self._run, self._pod, self._address, time.time())
+            await self._node.is_up.wait()
+            status = pod_status(self.run, self._pod, self.address, self._node.address, time.time())
             if self._reported == (status, self._pod["status"]):
                 return
             # The server takes no managed fields with a status, and they are half of the pod.
@@ -128,7 +178,7 @@ class PodWorker:
             stored = await self._write("PUT", "/status", self._pod | {"metadata": metadata, "status": status})
             if stored:
                 self._adopt(stored)
-                again = pod_status(self._run, stored, self._address, time.time())
+                again = pod_status(self.run, stored, self.address, self._node.address, time.time())
                 self._reported = again, stored["status"]
                 return
 
@@ -141,7 +191,7 @@ class PodWorker:
     async def _write(self, method: str, suffix: str, body: Object) -> Object | None:
         """One attempt. After a conflict or an outage the pod has been read afresh, for the next."""
         try:
-            async with self._writes:
+            async with self._shared.writes:
                 return await self._api.request(method, self._version.path + suffix, body, fieldManager=KUBELET)
         except ApiError as error:
             if error.code not in (404, 409):
