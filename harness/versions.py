@@ -28,10 +28,10 @@ def from_option(given: str) -> str:
     return given.removeprefix("v")
 
 
-def require_kubernetes(wanted: str, running: str, origin: str) -> None:
-    """Refuse a cluster of another version than was asked for. The default gives way to what the user supplies."""
+def require_kubernetes(wanted: str | None, running: str, origin: str) -> None:
+    """Refuse a cluster of another version than was named. If none was, it may be whichever the user supplies."""
     version = ".".join(map(str, numbers(running)))
-    if wanted != DEFAULT_KUBERNETES and not satisfies(version, wanted):
+    if wanted and not satisfies(version, wanted):
         raise HarnessError(
             f"--harness-kubernetes asks for {wanted}, but {origin} is Kubernetes {version}. Change one of the two."
         )

@@ -15,6 +15,7 @@ from pathlib import Path
 import psutil
 
 from harness.clusters.kind.config import stock_image
+from harness.clusters.kind.creation import require_pytest_kind
 from harness.errors import HarnessError
 from harness.host import inotify, ledger, tools
 from harness.host.engine import find_engine
@@ -71,6 +72,7 @@ def _findings(cluster: str, version: str) -> Iterator[Diagnosis]:
         yield _tool(name, version, is_needed=name in needed)
     yield _engine(is_needed=cluster == "kind")
     if cluster == "kind":
+        yield _pytest_kind()
         yield from _node_image(version)
     yield _loopback()
     yield from _limits(cluster)
@@ -119,6 +121,14 @@ def _engine(*, is_needed: bool) -> Diagnosis:
         return Diagnosis("container engine", f"{find_engine()} answers")
     except HarnessError as error:
         return Diagnosis("container engine", "none answers", str(error), is_needed)
+
+
+def _pytest_kind() -> Diagnosis:
+    try:
+        require_pytest_kind()
+    except HarnessError as error:
+        return Diagnosis("pytest-kind", "is not installed", str(error), is_fatal=True)
+    return Diagnosis("pytest-kind", "is installed")
 
 
 def _node_image(version: str) -> Iterator[Diagnosis]:

@@ -28,6 +28,7 @@ class Settings:
     kubeconfig: Path | None = None
     workers: int = 1
     cover: Path | None = None
+    named_kubernetes: str | None = None  # None if `kubernetes` is only the default
 
 
 # Given a Service and one of its ports, the port at `way_home` that serves it, or None. It is called on the loop.

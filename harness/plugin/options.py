@@ -35,7 +35,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     for name, (default, text) in _OPTIONS.items():
         text += f" (default: {default})" if default else ""
         group.addoption(f"--harness-{name.replace('_', '-')}", metavar=name.upper(), help=text)
-        parser.addini(f"harness_{name}", text, default=default)
+        parser.addini(f"harness_{name}", text, default="" if name == "kubernetes" else default)
     text = "keep the cluster for the next run and for kubectl"
     group.addoption("--harness-keep", action="store_true", help=text)
     parser.addini("harness_keep", text, type="bool", default=False)
@@ -97,6 +97,8 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 
 def option(config: pytest.Config, name: str) -> str:
     given = config.getoption(f"harness_{name}")
+    if given is None and name == "kubernetes":
+        return str(config.getini("harness_kubernetes") or DEFAULT_KUBERNETES)
     return str(config.getini(f"harness_{name}") if given is None else given)
 
 
@@ -107,10 +109,12 @@ def listed(config: pytest.Config, name: str) -> list[str]:
 def settings(config: pytest.Config) -> "Settings":
     from harness.clusters.protocol import Settings
 
+    named = config.getoption("harness_kubernetes") or config.getini("harness_kubernetes")
     return Settings(
         root=config.rootpath,
         cluster=option(config, "cluster"),
         kubernetes=option(config, "kubernetes").removeprefix("v"),
+        named_kubernetes=named.removeprefix("v") or None,
         timeout=float(option(config, "timeout")),
         node_image=option(config, "node_image") or None,
         kind_config=_path(config, "kind_config"),

@@ -1,5 +1,6 @@
 import os
 import resource
+import sys
 
 import pytest
 
@@ -83,3 +84,10 @@ def test_a_bad_version(doctor):
         2,
         "kube-harness doctor: --kubernetes=latest must be a version such as 1.34.",
     )
+
+
+def test_kind_needs_its_extra(doctor, monkeypatch):
+    assert "ok pytest-kind is installed" in doctor("--cluster=kind")[1]
+    monkeypatch.setitem(sys.modules, "pytest_kind", None)
+    said = doctor("--cluster=kind")[1]
+    assert "FAIL pytest-kind is not installed" in said and "with [kind] after" in said

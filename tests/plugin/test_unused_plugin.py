@@ -1,6 +1,10 @@
 """Installed but unused, the plugin changes nothing."""
 
 import re
+import tomllib
+from importlib.metadata import entry_points
+
+from packaging.requirements import Requirement
 
 SUITE = """
     import json, pathlib, sys, threading
@@ -47,3 +51,14 @@ def test_an_unrelated_suite_gives_the_same_results_and_loads_nothing_heavy(proje
     assert {name.partition(".")[0] for name in added} == {"harness"}  # no library, not even a standard one
     assert not added & {"harness.host", "harness.api", "harness.timeline", "harness.faults", "harness.sweep"}
     assert not list(project.tmp.glob("kube-harness-*"))
+
+
+def test_a_plain_install_leaves_a_conftest_its_usual_options(project, pytestconfig):
+    """It runs with the plugins that the harness's own dependencies bring, and no others."""
+    dependencies = tomllib.loads((pytestconfig.rootpath / "pyproject.toml").read_text())["project"]["dependencies"]
+    brought = {"kube-harness", *(Requirement(each).name for each in dependencies)}
+    others = [f"-pno:{each.name}" for each in entry_points(group="pytest11") if each.dist.name not in brought]
+    names = ["--kubeconfig", "--cluster-name", "--keep-cluster", "--namespace", "--context"]
+    project.write("conftest.py", f"def pytest_addoption(parser):\n    for name in {names}: parser.addoption(name)")
+    project.write("test_it.py", "def test_it(pytestconfig): assert pytestconfig.getoption('cluster_name') == 'ours'")
+    assert "1 passed" in project.pytest(*others, "--cluster-name=ours")

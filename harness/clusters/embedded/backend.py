@@ -40,7 +40,7 @@ class EmbeddedBackend:
     on_create = None
 
     def __init__(self, settings: Settings, config: ClusterConfig, ledger: Ledger) -> None:
-        self._config, self._wanted = config, settings.kubernetes
+        self._config, self._wanted = config, settings.named_kubernetes
         self._kept: Object = ledger.inherited.get("backend", {})
         self.plane = head_start.take(ledger) or ControlPlane(settings.kubernetes, config, ledger)
         self.kubeconfig, self.authority = self.plane.kubeconfig, self.plane.authority

@@ -15,7 +15,7 @@ from harness.api.discovery import CRDS, NODES
 from harness.api.endpoint import Endpoint
 from harness.clusters.config import ClusterConfig
 from harness.clusters.kind.config import kind_config, stock_image, version_in
-from harness.clusters.kind.creation import create
+from harness.clusters.kind.creation import create, require_pytest_kind
 from harness.clusters.kind.images import NodeImages
 from harness.clusters.protocol import PodHost, Router, Settings
 from harness.errors import HarnessError
@@ -41,11 +41,12 @@ class KindBackend:
     on_create = None
 
     def __init__(self, settings: Settings, config: ClusterConfig, ledger: Ledger) -> None:
+        require_pytest_kind()
         self._config, self._ledger = config, ledger
         image = settings.node_image or stock_image(settings.kubernetes)
         ledger.write_private("kind.yaml", yaml.safe_dump(kind_config(config, settings.kind_config)))
         self._engine = Engine(find_engine(), ledger)
-        self._wanted, self._image = settings.kubernetes, image
+        self._wanted, self._image = settings.named_kubernetes, image
         self._kind = tools.find("kind", version_in(image) or settings.kubernetes)
         kubectl = tools.find("kubectl", settings.kubernetes)
         self._kept: Object = ledger.inherited.get("backend", {})

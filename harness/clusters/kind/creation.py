@@ -1,5 +1,6 @@
 """Runs `kind create cluster`, and turns a failure's pages of output into a cause and a cure."""
 
+import importlib.util
 import re
 import sys
 from pathlib import Path
@@ -11,6 +12,14 @@ from harness.host.tools import table
 
 _CREATE_SECONDS = 900  # the first run pulls a gigabyte
 _CHATTER = re.compile(r"[IW]\d{4} |\[[\w-]+\] (Generating|Using|Writing|Creating)")
+
+
+def require_pytest_kind() -> None:
+    if not importlib.util.find_spec("pytest_kind"):
+        raise HarnessError(
+            "The kind cluster needs pytest-kind, which the harness's extra `kind` brings. "
+            "Install the harness again with [kind] after its name or path, or run `pip install pytest-kind==22.11.1`."
+        )
 
 
 def create(ledger: Ledger, name: str, image: str, kind: Path, kubectl: Path, env: dict[str, str]) -> None:

@@ -65,7 +65,7 @@ class Routes:
             if ports:
                 rigged += self._with_endpoints(document, ports)
             else:
-                rigged.append(self._redirected(document))
+                rigged.append(self._redirected(document, documents))
         return rigged
 
     def _relay_port(self, service: Object, port: int) -> int | None:
@@ -107,7 +107,7 @@ class Routes:
             Document(endpoint_slice, origin),
         ]
 
-    def _redirected(self, document: Document) -> Document:
+    def _redirected(self, document: Document, documents: list[Document]) -> Document:
         if not any(self._port_of(caller) for caller in callers(document.object)):
             return document
         content = copy.deepcopy(document.object)
@@ -124,6 +124,7 @@ class Routes:
                     )
                 caller["url"] = self.url_of(port) + (caller.pop("service").get("path") or "")
             if not has_own_certificate and not caller.get("insecureSkipTLSVerify"):
+                cert_manager.require_injection(self._cluster, document, documents)
                 caller["caBundle"] = self._with_our_authority(caller.get("caBundle") or "")
                 # A real cert-manager would put its own authority back.
                 for annotation in (cert_manager.INJECT, cert_manager.INJECT_FROM_SECRET):

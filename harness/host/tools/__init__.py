@@ -142,9 +142,15 @@ def _supplied(name: str) -> Tool | None:
 
 def _require_version(program: Path, kubernetes: str) -> None:
     """A cluster tells only its API server's version, so a part of another version would go unnoticed."""
-    if kubernetes == DEFAULT_KUBERNETES and all(map(_supplied, table.CONTROL_PLANE)):
-        return  # the default gives way to a whole control plane
     version = _kubernetes_of(program)
+    if kubernetes == DEFAULT_KUBERNETES and all(map(_supplied, table.CONTROL_PLANE)):
+        # The default gives way to a whole control plane. If it was named, the cluster is refused as it starts.
+        servers = _kubernetes_of(program.with_name("kube-apiserver"))
+        if version and servers and numbers(version)[:2] != numbers(servers)[:2]:
+            raise HarnessError(
+                f"{program} is Kubernetes {version}, but the API server beside it is {servers}. Replace one."
+            )
+        return
     if version and not satisfies(version, kubernetes):
         raise HarnessError(
             f"--harness-kubernetes asks for {kubernetes}, but {program} is Kubernetes {version}. "

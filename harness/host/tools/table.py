@@ -40,8 +40,9 @@ class Upstream:
 
 
 CONTROL_PLANE = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
-SERVER = Upstream("kubernetes-server", CONTROL_PLANE, [LINUX, MAC_ARM], _ANY_LINUX)
-CLIENT = Upstream("kubernetes-client", ("kubectl",), [LINUX, MAC_ARM], _COMMON + _ANY_LINUX)
+# conda-forge builds its Kubernetes for Apple silicon on Intel with no target set, which gives Intel programs.
+SERVER = Upstream("kubernetes-server", CONTROL_PLANE, [LINUX], _ANY_LINUX)
+CLIENT = Upstream("kubernetes-client", ("kubectl",), [LINUX], _COMMON + _ANY_LINUX)
 NODE = Upstream("kubernetes-node", ("kubelet", "kube-proxy", "kubeadm"), [LINUX], _ANY_LINUX)
 ETCD = Upstream("etcd", ("etcd",), [LINUX], _COMMON + _ANY_LINUX, "3", "3.6.17")
 KIND = Upstream("kubernetes-kind", ("kind",), [LINUX], _COMMON, "0.31", NEWEST_KIND)

@@ -93,6 +93,11 @@ def test_a_webhook_that_other_pods_serve_needs_real_nodes(controller):
         controller.upgrade(doorman(serviceSelects="somebody-else"))
 
 
+def test_a_webhook_that_names_no_certificate_is_not_mended_in_silence(controller):
+    with pytest.raises(HarnessError, match=r"webhook\.yaml.*'default/doorman', and there is no Certificate"):
+        controller.upgrade(dataclasses.replace(doorman(), omit=["Certificate"]))
+
+
 def test_a_certificate_becomes_a_secret_without_cert_manager(kube, controller):
     secret = kube.get("Secret", "doorman-tls", namespace="default").read()
     assert secret["data"].keys() == {"tls.crt", "tls.key", "ca.crt"}

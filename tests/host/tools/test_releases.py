@@ -193,6 +193,17 @@ def test_a_tools_folder_cannot_mix_in_another_kubernetes(mirror, monkeypatch, tm
         assert tools.find_all(supplied, wanted)[name].path == tmp_path / name
 
 
+def test_a_whole_control_plane_must_be_of_one_version(mirror, monkeypatch, tmp_path):
+    for name, version in zip(CONTROL_PLANE, ["1.36.4", "1.36.4", "1.35.0"], strict=True):
+        (tmp_path / name).write_bytes(program(name, version, ""))
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("KUBE_HARNESS_TOOLS", str(tmp_path))
+    with pytest.raises(
+        HarnessError, match=r"kube-scheduler is Kubernetes 1\.35\.0, but the API server beside it is 1\.36"
+    ):
+        tools.find_all(CONTROL_PLANE, "1.34")
+
+
 def test_a_tools_folder_may_hold_only_some(mirror, monkeypatch, tmp_path):
     mirror.publish("1.37.3", "linux/amd64")
     (tmp_path / "etcd").touch(0o755)

@@ -2,6 +2,7 @@ import pytest
 
 from harness import HarnessError
 from harness.host.tools.table import Source, package_of
+from harness.plugin import options
 from harness.versions import require_kubernetes
 
 CONDA, RELEASE, GO = Source.CONDA, Source.RELEASE, Source.GO
@@ -19,7 +20,7 @@ CONDA, RELEASE, GO = Source.CONDA, Source.RELEASE, Source.GO
         ("linux/amd64", "1.36", RELEASE, RELEASE, RELEASE),
         ("linux/amd64", "1.52", RELEASE, RELEASE, RELEASE),
         ("linux/arm64", "1.34", RELEASE, RELEASE, RELEASE),
-        ("darwin/arm64", "1.34", CONDA, RELEASE, RELEASE),
+        ("darwin/arm64", "1.34", GO, RELEASE, RELEASE),
         ("darwin/arm64", "1.37", GO, RELEASE, RELEASE),
         ("darwin/amd64", "1.34", GO, RELEASE, RELEASE),
         ("linux/s390x", "1.37", RELEASE, RELEASE, GO),
@@ -31,12 +32,20 @@ def test_the_source_of_each_tool(platform, kubernetes, server, etcd, kind):
     assert sources == [server, etcd, kind]
 
 
-@pytest.mark.parametrize(("wanted", "running"), [("1.37", "v1.37.3"), ("1.37.3", "v1.37.3+x"), ("1.34", "v1.37.3")])
+@pytest.mark.parametrize(("wanted", "running"), [("1.37", "v1.37.3"), ("1.37.3", "v1.37.3+x"), (None, "v1.37.3")])
 def test_a_cluster_of_the_wanted_version_or_one_supplied_in_place_of_the_default(wanted, running):
     require_kubernetes(wanted, running, "yours")
 
 
-@pytest.mark.parametrize(("wanted", "running"), [("1.36", "v1.37.3"), ("1.34.1", "v1.34.11")])
+@pytest.mark.parametrize(("wanted", "running"), [("1.36", "v1.37.3"), ("1.34.1", "v1.34.11"), ("1.34", "v1.37.3")])
 def test_a_cluster_of_another_version_is_refused(wanted, running):
     with pytest.raises(HarnessError, match=f"asks for {wanted}, but yours is Kubernetes {running[1:]}"):
         require_kubernetes(wanted, running, "yours")
+
+
+@pytest.mark.parametrize(
+    ("words", "named"), [([], None), (["--harness-kubernetes=v1.34"], "1.34"), (["-oharness_kubernetes=1.34"], "1.34")]
+)
+def test_naming_the_default_version_is_told_from_naming_none(pytester, words, named):
+    settings = options.settings(pytester.parseconfig(*words))
+    assert (settings.kubernetes, settings.named_kubernetes) == ("1.34", named)
