@@ -19,6 +19,14 @@ _SIGNS = {
     _PANIC: re.compile(r"^panic: |^fatal error: |Observed a panic|http2?: panic serving|panicked at"),
     _UNCAUGHT: re.compile(r"^Exception in thread|(Task|Future) exception was never retrieved"),
 }
+# The lines that stand out in a timeline's page. JavaScript reads this pattern.
+ERROR_LINE = "|".join(
+    [
+        LOGGED_ERROR.pattern,
+        r"\b(FATAL|CRITICAL)\b|^Traceback|^[\w.]+(Error|Exception): ",
+        *(each.pattern for each in _SIGNS.values()),
+    ]
+)
 
 # kopf and the Java Operator SDK catch all that a handler raises. Only a slip in the code counts as a crash.
 _HANDLER_FAILED = re.compile(r"failed with an exception|Error during event processing")

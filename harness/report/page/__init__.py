@@ -16,6 +16,7 @@ from string import Template
 from typing import BinaryIO, NamedTuple
 
 from harness.api.client import Object
+from harness.timeline.crashes import ERROR_LINE
 
 MOST_ENTRIES = 50_000
 _MOST_BYTES = 24_000_000
@@ -45,7 +46,7 @@ def write(jsonl: Path, page: Path) -> None:
             note += " All are in timeline.jsonl."
             header["omissions"].append(note)
         opening, closing = _frame(header)
-        target.write(opening + b"[" + _inert(json.dumps(header).encode()))
+        target.write(opening + b"[" + _inert(json.dumps(header | {"errorLine": ERROR_LINE}).encode()))
         for line in shown:
             source.seek(line.offset)
             target.write(b"," + _inert(source.read(line.size)))

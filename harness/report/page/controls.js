@@ -1,17 +1,24 @@
-// Which rows show, and where the list stands. The controls are the only state, so the rows always agree with them.
+// Which rows show, and where the list stands. The controls and `place` are the only state, and both are kept in the
+// history, so the rows always agree with them and Back undoes a jump.
 
 const PAGE = 300; // rows drawn on each side of a place, so that a large timeline stays quick
+const FAILURE = { index: null }; // the place of the failure's bar
 const rows = byId("rows");
 const laneBoxes = {};
+const firstFault = entries.find((entry) => entry.fault || (laneOf(entry) === "fault" && entry.actor === "fault"));
 let query = new Query("");
 let shown = [];
-let cursor = moment;
+// An entry, and how far below the list's top it stands. It stays the place while a filter hides it.
+let place = firstFault ? { index: firstFault.index, isMarked: true } : FAILURE;
+let drawnScrollTop = 0;
 
 const counted = (count, word) => `${count.toLocaleString("en")} ${word}`;
+const cursor = () => place.at ?? entries[place.index]?.at ?? moment;
 
-function countUpTo(at) {
-  const index = shown.findIndex((entry) => entry.at > at);
-  return index < 0 ? shown.length : index;
+/** How many of the shown entries come before the first that passes the test. */
+function countBefore(test) {
+  const count = shown.findIndex(test);
+  return count < 0 ? shown.length : count;
 }
 
 /** The control that hides an entry, if one does. */
@@ -20,21 +27,27 @@ function hiderOf(entry) {
   return entry.routine && !byId("routine").checked ? byId("routine") : null;
 }
 
-function pager(label, index) {
-  return button("", label, () => focusOn(goTo(index).row));
+function reveal(entry) {
+  while (hiderOf(entry)) hiderOf(entry).checked = true;
 }
 
-/** Draws the rows around `index`, and gives that row and the failure's bar. */
-function goTo(index, { atBottom = false } = {}) {
-  const [first, last] = [Math.max(0, index - PAGE), Math.min(shown.length, index + PAGE)];
-  const page = shown.slice(first, last).map((entry) => row(entry, query, follow));
-  const wanted = page[Math.min(index, last - 1) - first];
-  const place = countUpTo(moment);
+function pager(label, entry) {
+  return button("", label, () => jump(() => (place = { index: entry.index })));
+}
+
+/** Draws the rows around the place, and gives its row. */
+function draw() {
+  const beforeFailure = countBefore((entry) => entry.at > moment);
+  const middle = place.index === null ? beforeFailure : countBefore((entry) => entry.index >= place.index);
+  const [first, last] = [Math.max(0, middle - PAGE), Math.min(shown.length, middle + PAGE)];
+  const page = shown.slice(first, last).map((entry) => Object.assign(row(entry, query, follow), { entry }));
   const label = failure ? `✗ ${failure.message.split("\n")[0].slice(0, LONG)}` : "The end";
   const bar = Object.assign(make("div", failure ? "" : "passed", label), { id: "moment" });
-  if (first <= place && place <= last) page.splice(place - first, 0, bar);
-  if (first) page.unshift(pager(counted(first, "earlier"), first));
-  if (last < shown.length) page.push(pager(counted(shown.length - last, "later"), last));
+  const target = (place.index !== null && page[Math.min(middle, last - 1) - first]) || bar;
+  if (place.isMarked && target.entry?.index === place.index) target.classList.add("linked");
+  if (first <= beforeFailure && beforeFailure <= last) page.splice(beforeFailure - first, 0, bar);
+  if (first) page.unshift(pager(counted(first, "earlier"), shown[first]));
+  if (last < shown.length) page.push(pager(counted(shown.length - last, "later"), shown[last]));
   if (!shown.length) page.unshift(make("p", "", "No row to show."));
   rows.replaceChildren(...page);
 
@@ -42,32 +55,24 @@ function goTo(index, { atBottom = false } = {}) {
   const inSight = Math.min(rows.clientHeight, innerHeight - rows.getBoundingClientRect().top);
   const height = inSight > bar.offsetHeight + 20 ? inSight : rows.clientHeight;
   rows.style.setProperty("--out-of-sight", `${rows.clientHeight - height}px`);
-  if (atBottom) rows.scrollTop = bar.offsetTop + bar.offsetHeight - height + Math.min(40, height / 8);
-  else if (wanted) rows.scrollTop = wanted.offsetTop - height / 3;
-  return { row: wanted ?? bar, bar };
+  const lowest = height - target.offsetHeight - Math.min(40, height / 8);
+  const depth = place.depth ?? (target === bar ? lowest : Math.max(0, Math.min(height / 3, lowest)));
+  rows.scrollTop = target.offsetTop - depth;
+  drawnScrollTop = rows.scrollTop;
+  return target;
 }
 
-function moveCursor(at) {
-  cursor = at;
-  canvas.setAttribute("aria-valuenow", at.toFixed(2));
-  drawOverview(shown, cursor);
+/** Once the user has scrolled, the place is the first row that is wholly in sight. */
+function notePlace() {
+  if (rows.scrollTop === drawnScrollTop) return;
+  drawnScrollTop = rows.scrollTop;
+  const top = [...rows.children].find((each) => each.entry && each.offsetTop >= rows.scrollTop);
+  if (top) place = { index: top.entry.index, depth: top.offsetTop - rows.scrollTop };
 }
 
-function goToFailure() {
-  moveCursor(moment);
-  return goTo(countUpTo(moment), { atBottom: true }).bar;
-}
-
-/** From a write to its effect, or back. The controls that hide it give way. */
-function follow(entry) {
-  if (!query.keeps(entry)) byId("filter").value = "";
-  while (hiderOf(entry)) hiderOf(entry).checked = true;
-  refresh();
-  moveCursor(entry.at);
-  const target = goTo(shown.indexOf(entry)).row;
-  target.classList.add("linked");
-  target.scrollIntoView({ block: "nearest" });
-  focusOn(target);
+function drawCursor() {
+  canvas.setAttribute("aria-valuenow", cursor().toFixed(2));
+  drawOverview(shown, cursor());
 }
 
 function refresh() {
@@ -76,8 +81,37 @@ function refresh() {
   shown = matches.filter((entry) => !hiderOf(entry));
   byId("count").textContent = `${shown.length.toLocaleString("en")} of ${entries.length.toLocaleString("en")}`;
   tellOfHidden(query.wanted.length ? matches.filter(hiderOf) : []);
-  goToFailure();
+  drawCursor();
   remember();
+  return draw();
+}
+
+/** Makes a change to the place or the controls that Back undoes. */
+function jump(change, { takesFocus = true } = {}) {
+  notePlace();
+  remember();
+  remember("pushState");
+  change();
+  const target = refresh();
+  if (!takesFocus) return;
+  target.scrollIntoView({ block: "nearest" });
+  focusOn(target);
+}
+
+/** To an entry, as from a write to its effect. The controls that hide it give way. */
+function follow(entry) {
+  jump(() => {
+    if (!query.keeps(entry)) byId("filter").value = "";
+    reveal(entry);
+    place = { index: entry.index, isMarked: true };
+  });
+}
+
+function goToTime(at, { isRepeat }) {
+  const move = () => (place = { index: (entries.find((entry) => entry.at >= at) ?? entries.at(-1))?.index ?? null, at });
+  if (!isRepeat) return jump(move, { takesFocus: false });
+  move();
+  refresh();
 }
 
 function tellOfHidden(hidden) {
@@ -86,31 +120,26 @@ function tellOfHidden(hidden) {
   const subject = counted(hidden.length, hidden.length === 1 ? "match is" : "matches are");
   notice.hidden = !hidden.length;
   notice.firstElementChild.textContent = hidden.length ? `${subject} hidden (${reasons.join(", ")}).` : "";
-  notice.lastElementChild.onclick = () => {
-    for (const entry of hidden) {
-      while (hiderOf(entry)) hiderOf(entry).checked = true;
-    }
-    refresh();
-    rows.focus();
-  };
+  notice.lastElementChild.onclick = () => jump(() => hidden.forEach(reveal));
 }
 
 // Back and Reload. A browser would refill the controls after the rows are drawn, so they are kept in the history.
 
 const allBoxes = () => [...Object.values(laneBoxes), byId("routine")];
 
-function remember() {
+function remember(method = "replaceState") {
   try {
-    history.replaceState({ filter: byId("filter").value, boxes: allBoxes().map((box) => box.checked) }, "");
+    history[method]({ filter: byId("filter").value, boxes: allBoxes().map((box) => box.checked), place }, "");
   } catch {
     // A sandboxed frame may have no history, and then no Back either.
   }
 }
 
 function recall() {
-  if (!history.state?.boxes) return;
+  if (!history.state?.place) return;
   byId("filter").value = history.state.filter;
   allBoxes().forEach((box, index) => (box.checked = history.state.boxes[index]));
+  place = history.state.place;
 }
 
 // The start
@@ -121,21 +150,32 @@ for (const [lane, name] of Object.entries(LANES)) {
 }
 byId("no-script").remove();
 for (const part of [document.querySelector("nav"), canvas, rows]) part.hidden = false;
-document.querySelector("nav").oninput = refresh;
+document.querySelector("nav").oninput = () => {
+  notePlace();
+  refresh();
+};
+rows.onscrollend = () => {
+  notePlace();
+  drawCursor();
+  remember();
+};
+byId("to-fault").hidden = !firstFault;
+byId("to-fault").onclick = () => follow(firstFault);
 if (!failure) byId("jump").textContent = "Go to the end";
 byId("jump").onclick = () => {
   rows.scrollIntoView({ block: "nearest" });
-  focusOn(goToFailure());
+  jump(() => (place = FAILURE));
 };
-onOverview(() => cursor, (at) => {
-  moveCursor(at);
-  goTo(countUpTo(at));
-});
+onOverview(cursor, goToTime);
 document.onkeydown = (event) => {
   if (event.key !== "/" || event.target === byId("filter")) return;
   event.preventDefault();
   byId("filter").select();
 };
-window.onresize = () => drawOverview(shown, cursor);
+window.onresize = drawCursor;
+window.onpopstate = () => {
+  recall();
+  focusOn(refresh());
+};
 recall();
 refresh();

@@ -62,15 +62,18 @@ function drawOverview(shown, cursor) {
   if (failure) box("bad", xOf(failure.at), 0, 2, height - 18);
 }
 
-/** Calls `go` with the time that a click or a key chose. */
+/** Calls `go` with the time that a click or a key chose. Keys that follow each other are one jump. */
 function onOverview(currentTime, go) {
   canvas.setAttribute("aria-valuemax", moments.at(-1).toFixed(2));
-  canvas.onclick = (event) => go(timeAt(event.offsetX));
+  let keyedTime = null;
+  canvas.onclick = (event) => go(timeAt(event.offsetX), { isRepeat: false });
   canvas.onkeydown = (event) => {
     const [here, whole] = [convert(currentTime(), moments, places), places.at(-1)];
     const place = { ArrowLeft: here - whole / 20, ArrowRight: here + whole / 20, Home: 0, End: whole }[event.key];
     if (place === undefined || event.altKey) return;
     event.preventDefault();
-    go(convert(place, places, moments));
+    const isRepeat = keyedTime === currentTime();
+    keyedTime = convert(place, places, moments);
+    go(keyedTime, { isRepeat });
   };
 }

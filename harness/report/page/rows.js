@@ -5,15 +5,17 @@
 const byId = (id) => document.getElementById(id);
 const [header, ...entries] = JSON.parse(byId("data").textContent);
 const failure = header.failure; // null for a run that passed
-const moment = failure?.at ?? entries.at(-1)?.at ?? 0; // where the page opens
+const moment = failure?.at ?? entries.at(-1)?.at ?? 0;
 
 const LANES = { test: "test", fault: "faults", request: "requests", object: "objects", log: "logs" };
 const CLOCK = /(Time|Timestamp|[gG]eneration|At|ID)$/;
+const ERROR_LINE = new RegExp(header.errorLine);
 const LONG = 240; // characters of a value that show at first
 const CONTEXT = 40; // those kept before a difference or a match
 
 const writes = new Map(entries.filter((entry) => "id" in entry).map((entry) => [entry.id, entry]));
-for (const entry of entries) {
+for (const [index, entry] of entries.entries()) {
+  entry.index = index;
   entry.write = writes.get(entry.cause);
   if (entry.write) entry.write.effect ??= entry;
 }
@@ -42,6 +44,7 @@ function laneOf(entry) {
 
 function isBad(entry) {
   if (entry.lane === "object") return entry.event && !entry.routine;
+  if (entry.lane === "log") return (entry.isError ??= ERROR_LINE.test(entry.text));
   return entry.failed || entry.code === 0 || entry.code >= 400 || entry.event === "death";
 }
 
@@ -75,23 +78,29 @@ function haystack(entry) {
   if (!entry.haystack) {
     const parts = [time(entry.at), whoOf(entry), entry.text, asideOf(entry), linkOf(entry)?.label];
     parts.push(entry.object && bodyOf(entry), ...(entry.changes ?? []).map(changeText));
-    entry.haystack = parts.join("\n").toLowerCase();
+    entry.haystack = parts.join("\n");
   }
   return entry.haystack;
 }
 
+/** A number is found only whole, maybe with a unit, so that 409 is not found in a UID, a hash or a time. */
+function patternOf(word) {
+  if (!/^\d+$/.test(word)) return word.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
+  return `(?<![\\da-z]|\\d\\.)${word}(?=(?:m?s|[mh]|[kmg]i)?(?![\\da-z]|-[\\da-f]{4}))`;
+}
+
 class Query {
   constructor(text) {
-    const words = text.toLowerCase().split(/\s+/).filter((word) => word && word !== "-");
-    this.wanted = words.filter((word) => !word.startsWith("-"));
-    this.unwanted = words.filter((word) => word.startsWith("-")).map((word) => word.slice(1));
-    const longestFirst = [...this.wanted].sort((a, b) => b.length - a.length);
-    const escaped = longestFirst.map((word) => word.replace(/[.*+?^${}()|[\]\\]/g, "\\$&"));
-    this.pattern = new RegExp(`(${escaped.join("|") || "(?!)"})`, "i");
+    const words = text.split(/\s+/).filter((word) => word && word !== "-");
+    const compiled = (word) => new RegExp(patternOf(word), "i");
+    const longestFirst = words.filter((word) => !word.startsWith("-")).sort((a, b) => b.length - a.length);
+    this.wanted = longestFirst.map(compiled);
+    this.unwanted = words.filter((word) => word.startsWith("-")).map((word) => compiled(word.slice(1)));
+    this.pattern = new RegExp(`(${longestFirst.map(patternOf).join("|") || "(?!)"})`, "i");
   }
 
   keeps(entry) {
-    const has = (word) => haystack(entry).includes(word);
+    const has = (pattern) => pattern.test(haystack(entry));
     return this.wanted.every(has) && !this.unwanted.some(has);
   }
 

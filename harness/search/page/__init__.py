@@ -25,7 +25,7 @@ from harness.search.overview import (
     shortened,
     story,
 )
-from harness.search.results import FAILING, Cause, Result
+from harness.search.results import FAILING, Cause, Health, Result
 from harness.timeline.contrast import same_ends
 
 NAME = "sweep.html"
@@ -45,6 +45,7 @@ _SIGNS = {
 _MEANINGS = {0: "Nothing new was found", 1: "Something new was found", 2: "This search can't vouch for the controller"}
 _MOST_TOLD_IN_FULL = 10  # cases of one cause
 _MOST_LISTED = 1000
+_MOST_HEALTH_IN_SIGHT = 4
 
 
 def render(overview: Overview, folder: Path) -> str:
@@ -89,18 +90,18 @@ class _Page:
         yield "</body>\n</html>\n"
 
     def _health(self) -> Iterator[str]:
+        """It is folded as far as it must be for the new findings to be in sight on a phone."""
+        groups = health_groups(self.overview.results.health)
         yield '<div id="health">'
-        for number, (health, tests) in enumerate(health_groups(self.overview.results.health)):
-            word, sign = ("healthy", "✓") if health.is_healthy else ("stuck", "✕")
-            heading = f'<b aria-hidden="true">{sign}</b> {escape(health_heading(health, tests))}'
-            # Only the first is open, so that the findings stay in sight.
-            yield f'<details class="{word}"{" open" if number == 0 and not health.is_healthy else ""}>'
-            yield f"<summary>{heading}</summary><div>"
-            yield _items([*health.reasons, *health.supplied] or ["It needed nothing from the harness."])
-            if health.cure and not health.is_healthy:
-                yield _command("Add to kube-harness.toml", health.cure)
-            if len(tests) > 1:
-                yield _items(tests)
+        for number, (health, tests) in enumerate(groups[:_MOST_HEALTH_IN_SIGHT]):
+            is_open = number == 0 and not health.is_healthy and not self.overview.standing.new
+            yield from _health(health, tests, is_open=is_open)
+        others = groups[_MOST_HEALTH_IN_SIGHT:]
+        if others:
+            stuck = sum(not health.is_healthy for health, _ in others)
+            yield f"<details><summary>{len(others)} more: {stuck} stuck, {len(others) - stuck} healthy</summary><div>"
+            for health, tests in others:
+                yield from _health(health, tests, is_open=False)
             yield "</div></details>"
         yield "</div>"
 
@@ -163,7 +164,7 @@ class _Page:
             for note in notes:
                 yield f"<details><summary>{escape(first_line(note.message))}</summary><div>"
                 yield from _finding(note)
-                yield f"<small>{escape(note.key)}</small></div></details>"
+                yield f"<code>{escape(note.key)}</code></div></details>"
             yield "</div>"
 
     def _cases(self) -> Iterator[str]:
@@ -193,6 +194,18 @@ class _Page:
         told = _pre(result.reason) + _pre(result.waiver if result.waiver not in result.reason else "")
         told += _command("Replay", result.replay) + f"<small>It took {result.seconds:.1f} s.</small>"
         return f'<details class="case"><summary>{label}</summary><div>{told}</div></details>'
+
+
+def _health(health: Health, tests: Sequence[str], *, is_open: bool) -> Iterator[str]:
+    word, sign = ("healthy", "✓") if health.is_healthy else ("stuck", "✕")
+    yield f'<details class="{word}"{" open" if is_open else ""}>'
+    yield f'<summary><b aria-hidden="true">{sign}</b> {escape(health_heading(health, tests))}'
+    if health.reasons:
+        yield f'<span class="why">{escape(first_line(health.reasons[0]))}</span>'
+    yield "</summary><div>" + _items([*health.reasons, *health.supplied, *(f"In {test}" for test in tests)])
+    if not health.is_healthy:
+        yield _command("Add to kube-harness.toml", health.cure)
+    yield "</div></details>"
 
 
 def _title(cause: Cause, word: str) -> str:

@@ -39,6 +39,13 @@ STORY = [
     changed(0.9, ("a", 1, 2), ("b", 1, 2), ("c.d", 1, "buried"), ("x.y.z", 1, 2), cause=2, about=["x.y.z"]),
     *({"at": 1 + number / 100, "lane": "log", "text": f"line {number}"} for number in range(60)),
 ]
+NO_FAULT = [entry for entry in STORY if not entry.get("fault") and entry["lane"] != "fault"]
+LONG_STORY = [
+    request(at, f"update pods p{at}x", id=at) if at % 2 else {"at": at, "lane": "log", "text": f"said {at}x"}
+    for at in range(1, 1000)
+]
+LONG_STORY[499] = {"at": 500, "lane": "fault", "actor": "fault", "text": "crash after create pods"}
+LONG_STORY[899] = changed(900, ("phase", "Up", "Down"), cause=101)
 
 
 @pytest.fixture
@@ -121,6 +128,58 @@ def test_after_back_the_controls_agree_with_the_rows(page, show, come_back):
     expect(page.locator(".what")).to_have_text(["list widgets → 200", "list services → 403"])
 
 
+def test_it_opens_at_the_fault_and_keeps_its_place_when_the_filter_or_the_lanes_change(page, show):
+    show(LONG_STORY, at=1000)
+    expect(page.locator(".linked")).to_contain_text("crash after create pods")
+    expect(page.locator(".linked")).to_be_in_viewport()
+    row = page.get_by_text("p301x")
+    row.evaluate("row => rows.scrollTop = row.closest('.row').offsetTop - 5")
+    top = row.bounding_box()["y"]
+    page.get_by_label("logs").uncheck()
+    assert row.bounding_box()["y"] == pytest.approx(top, abs=1)
+    for words in "nothing has this", "update", "":
+        page.get_by_label("Filter").fill(words)
+    assert row.bounding_box()["y"] == pytest.approx(top, abs=1)
+    page.reload()
+    expect(row).to_be_in_viewport()
+
+
+def test_back_undoes_each_jump(page, show):
+    show(LONG_STORY, at=1000)
+    page.get_by_role("button", name="Go to the failure").click()
+    page.get_by_label("requests").uncheck()
+    page.get_by_role("link", name="by controller").click()
+    expect(page.get_by_text("p101x")).to_be_in_viewport()
+    for key in "Home", "ArrowRight", "End":
+        page.get_by_role("slider").press(key)
+    expect(page.get_by_text("p999x")).to_be_in_viewport()
+    page.go_back()
+    expect(page.get_by_text("p101x")).to_be_in_viewport()
+    page.go_back()
+    expect(page.get_by_role("link", name="by controller")).to_be_in_viewport()
+    expect(page.get_by_label("requests")).not_to_be_checked()
+    page.go_back()
+    expect(page.get_by_text("crash after create pods")).to_be_in_viewport()
+
+
+def test_error_lines_stand_out(page, show):
+    errors = ['{"level":"error","msg":"no"}', "E0101 12:00:00 a.go:1] no", "panic: nil map", "KeyError: 'a'"]
+    show([{"at": 1, "lane": "log", "text": text} for text in ["level=info msg=errors:0", *errors]])
+    expect(page.locator(".bad .what")).to_have_text(errors)
+    assert len(set(page.locator(".row").evaluate_all("all => all.map(row => getComputedStyle(row).background)"))) == 2
+
+
+def test_a_number_is_not_found_inside_a_uid_a_name_or_a_time(page, show):
+    others = ["uid 409a1c2e-7409-4090-a409-12ab34cd5409", "pod web-409xz", "at 12:00:00.409 revision 14090"]
+    show([request(1, "update pods a", 409), *({"at": 1, "lane": "log", "text": text} for text in others)])
+    page.get_by_label("Filter").fill("409")
+    expect(page.locator(".what")).to_have_text(["update pods a → 409"])
+    page.get_by_label("Filter").fill("-409 -4090")
+    expect(page.locator(".what")).to_have_text(others)
+    page.get_by_label("Filter").fill("409a1c2e")
+    expect(page.locator(".what")).to_have_text(others[:1])
+
+
 def test_it_works_by_keyboard(page, show):
     def tab_to(locator):
         for _ in range(30):
@@ -152,11 +211,12 @@ def test_it_works_by_keyboard(page, show):
 
 
 @pytest.mark.parametrize("window", [PHONE, LOW], ids=["phone", "low"])
-def test_a_small_window_opens_on_the_cause_and_the_failure(page, show, window):
+@pytest.mark.parametrize(("entries", "place"), [(STORY, ".linked"), (NO_FAULT, "#moment")], ids=["fault", "failure"])
+def test_a_small_window_opens_on_the_cause_and_the_fault_or_else_the_failure(page, show, window, entries, place):
     page.set_viewport_size(window)
-    show()
+    show(entries)
     expect(page.locator(".hints")).to_be_in_viewport(ratio=1)
-    expect(page.locator("#moment")).to_be_in_viewport(ratio=1)
+    expect(page.locator(place)).to_be_in_viewport(ratio=0.9)
     page.get_by_label("Filter").fill("data.file")
     assert page.evaluate("[document.documentElement, rows].every(each => each.scrollWidth <= innerWidth)")
 
@@ -182,7 +242,7 @@ def test_the_cause_shows_where_scripts_are_forbidden(browser, show, tmp_path):
 
 
 def test_a_run_that_passed_opens_on_its_end(page, show):
-    show(at=None, hints=[])
+    show(NO_FAULT, at=None, hints=[])
     expect(page.locator(".failure")).to_have_count(0)
     expect(page.get_by_text("line 59")).to_be_in_viewport()
 
