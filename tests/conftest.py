@@ -6,6 +6,7 @@ import pytest
 
 from harness import ClusterConfig, expect
 from harness.plugin.options import option
+from harness.versions import DEFAULT_KUBERNETES, satisfies
 from tests.support.checks import Checks
 from tests.support.objects import GAUGE_CRD, WIDGET_CRD
 from tests.support.puppet import Client, about
@@ -17,7 +18,10 @@ def cluster_config(pytestconfig):
     """One cluster serves nearly all of these tests. Its ReplicationControllers are left to `support.client_go`."""
     both = {"nodes": 2, "load_balancers": True}
     if option(pytestconfig, "cluster") == "kind":
-        return ClusterConfig(**both, disable_controllers=["cronjob"], feature_gates={"PodLogsQuerySplitStreams": True})
+        gates = {"PodLogsQuerySplitStreams": True}
+        if satisfies(option(pytestconfig, "kubernetes") or DEFAULT_KUBERNETES, "1.34"):
+            gates["ContainerRestartRules"] = True  # earlier versions lack it, and later ones have it on
+        return ClusterConfig(**both, disable_controllers=["cronjob"], feature_gates=gates)
     return ClusterConfig(**both, manifests=[WIDGET_CRD, GAUGE_CRD], disable_controllers=["replicationcontroller"])
 
 

@@ -81,6 +81,8 @@ def _of_volume(volume: Object, pod: Object) -> list[Need]:
         return [Need(CLAIM, volume["persistentVolumeClaim"]["claimName"], volume=name)]
     if "ephemeral" in volume:
         return [Need(CLAIM, f"{pod['metadata']['name']}-{name}", volume=name)]
+    if "nodePublishSecretRef" in volume.get("csi", {}):
+        return [Need(SECRET, volume["csi"]["nodePublishSecretRef"]["name"], volume=name)]
     parts = [volume]
     if "projected" in volume:
         parts = volume["projected"].get("sources") or []

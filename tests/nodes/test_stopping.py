@@ -36,6 +36,18 @@ def test_a_slow_pod_stops_in_its_own_time(cluster, kube):
     assert going[-1].at - going[0].at > 0.9
 
 
+def test_a_slow_pod_can_be_told_to_exit(cluster, kube):
+    kube.pods().will_stop_slowly(600)
+    one = kube.apply(
+        pod(cluster, terminationGracePeriodSeconds=900)
+        | {"metadata": {"name": "one", "finalizers": ["test.example/hold"]}}
+    )
+    expect(one).to_match(READY)
+    one.delete()
+    one.exit(3)
+    expect(one).to_match(ended(3))
+
+
 def test_a_pod_that_outlasts_its_grace_period_is_killed(cluster, kube):
     kube.pods().will_stop_slowly(600)
     with expect(kube.get("Pod", "one")).passes_through(ended(137)):

@@ -81,6 +81,64 @@ def test_a_clone_waits_for_its_source(kube):
     volume_of(kube, clone)
 
 
+def test_a_clone_waits_until_its_source_is_bound_and_must_be_as_large(kube):
+    source = kube.apply(claim("data", size="2Gi", storageClassName="late"))
+    reference = {"kind": "PersistentVolumeClaim", "name": "data"}
+    clone = kube.apply(claim("clone", size="2Gi", dataSourceRef=reference))
+    small = kube.apply(claim("small", size="1Gi", dataSource=reference))
+    volume_of(kube, kube.apply(claim("later")))
+    assert clone.read()["status"]["phase"] == "Pending"
+
+    kube.apply(storage_class("late"))
+    source.patch({"metadata": {"annotations": {"look": "now"}}})  # or Kubernetes takes 15 s
+    volume_of(kube, clone)
+    expect(small).to_stay({"status": {"phase": "Pending"}}, seconds=0.5)
+
+
+def test_a_restore_waits_until_its_snapshot_is_ready(kube):
+    group = "snapshot.storage.k8s.io"
+    kube.apply(f"""
+        apiVersion: apiextensions.k8s.io/v1
+        kind: CustomResourceDefinition
+        metadata: {{name: volumesnapshots.{group}, annotations: {{api-approved.kubernetes.io: unapproved}}}}
+        spec:
+          group: {group}
+          scope: Namespaced
+          names: {{kind: VolumeSnapshot, plural: volumesnapshots}}
+          versions:
+            - name: v1
+              served: true
+              storage: true
+              schema: {{openAPIV3Schema: {{type: object, x-kubernetes-preserve-unknown-fields: true}}}}
+    """)
+    snapshot = kube.apply({"apiVersion": f"{group}/v1", "kind": "VolumeSnapshot", "metadata": {"name": "night"}})
+    restore = kube.apply(claim("restore", dataSource={"apiGroup": group, "kind": "VolumeSnapshot", "name": "night"}))
+    snapshot.patch({"status": {"readyToUse": False}})
+    expect(restore).to_stay({"status": {"phase": "Pending"}}, seconds=0.5)
+    snapshot.patch({"status": {"readyToUse": True, "restoreSize": "1Gi"}})
+    volume_of(kube, restore)
+
+
+def test_claims_can_be_made_to_bind_on_first_use_for_one_test(cluster, kube):
+    add_ons = cluster._cluster.backend.add_ons
+    add_ons.bind_on_first_use()
+    for _ in range(2):
+        kube.apply(storage_class("fast"))
+    assert [each.read()["volumeBindingMode"] for each in kube.list("StorageClass")] == ["WaitForFirstConsumer"] * 2
+    claims = kube.apply_all([claim("plain"), claim("fast", storageClassName="fast")])
+    expect(kube.list("PersistentVolumeClaim")).to_stay({"status": {"phase": "Pending"}}, seconds=0.5)
+
+    kube.apply(
+        pod(
+            cluster, volumes=[{"name": each.name, "persistentVolumeClaim": {"claimName": each.name}} for each in claims]
+        )
+    )
+    for each in claims:
+        volume_of(kube, each)
+    add_ons.reset()
+    assert kube.get("StorageClass", "standard").read()["volumeBindingMode"] == "Immediate"
+
+
 def test_a_retained_volume_outlives_its_claim(kube):
     kube.apply(storage_class("kept", reclaimPolicy="Retain"))
     kept, other = kube.apply(claim("kept", storageClassName="kept")), kube.apply(claim("other"))

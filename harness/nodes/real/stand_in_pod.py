@@ -26,6 +26,7 @@ class RealContainer:
     is_probed: bool
     token: str | None  # None unless it runs the stand-in
     order: str | None = None
+    told_code: int | None = None  # the last that this run was told to exit with
     passed_probe: bool = False
     seen_running_at: float = math.inf
     logged: list[PodRule] = field(default_factory=list)  # the rules whose text this run has been given
@@ -53,6 +54,7 @@ class StandInPod:
 
     def tell(self, container: RealContainer, order: str) -> None:
         container.order = order
+        container.told_code = int(order) if order.isdecimal() else None
         self._wake()
 
     async def next_order(self, container: RealContainer, *, is_first: bool) -> str | bytes:
@@ -63,7 +65,7 @@ class StandInPod:
                 return str(await self.stop(container))
             # A simulated container is seen running before it exits. A probe shows that the kubelet has seen this one.
             container.seen_running_at = math.inf if container.is_probed else time.monotonic()
-            container.logged = []
+            container.logged, container.told_code = [], None
         while container.order is None:
             for unlogged in self._unlogged(container):
                 unlogged.fired += 1
@@ -89,6 +91,8 @@ class StandInPod:
             if not rule or time.monotonic() >= began + rule.after:
                 break
             rule.fired += 1
+            if container.told_code is not None:
+                return container.told_code
             await self._await_news(began + rule.after)
         return self.rules.stop_code(container)
 

@@ -1,17 +1,18 @@
 """Simulated nodes against real kubelets: each story runs on both, and the statuses must agree.
 
 A kubelet samples its containers once a second, so it may skip a state. It must write none that the simulation
-doesn't, and none out of order. Phases, the turns of Ready and the last state must be the same.
+doesn't, and none out of order. Phases, the turns of Ready and the last state must be the same. Each
+Warning Event of the simulation's must be one that a kubelet writes.
 """
 
 import contextlib
 import dataclasses
+import ipaddress
 import itertools
 
 import pytest
 
-from harness import ClusterConfig
-from harness.api.discovery import NODES, PODS
+from harness.api.discovery import EVENTS, NODES, PODS
 from harness.plugin import options
 from harness.run.environment import Environment
 from harness.run.testrun import TestRun
@@ -22,9 +23,9 @@ pytestmark = pytest.mark.kind
 
 
 @pytest.fixture(scope="module")
-def embedded(pytestconfig):
+def embedded(pytestconfig, cluster_config):
     settings = dataclasses.replace(options.settings(pytestconfig), cluster="embedded")
-    with contextlib.closing(Environment(settings, ClusterConfig(nodes=2))) as environment:
+    with contextlib.closing(Environment(settings, cluster_config)) as environment:
         yield environment
 
 
@@ -48,6 +49,7 @@ def test_simulated_nodes_write_what_a_kubelet_writes(name, cluster, kube, simula
     for state in past_first_probes(real_pod):
         assert state in rest, f"the simulation lacks this, or has it too early:\n{state}"
     assert our_node == real_node
+    assert warnings(simulated.kube) <= warnings(kube)
 
 
 def record(tell, cluster, kube):
@@ -62,6 +64,20 @@ def record(tell, cluster, kube):
     return turns(map(pod_state, pods)), turns(map(node_state, nodes))
 
 
+def warnings(kube):
+    """Why a pull fails is in the runtime's words, and so is left out."""
+    kube._recording.recorder.catch_up(EVENTS)
+    found = set()
+    for version in kube._recording.timeline.of(Version):
+        event = version.object
+        if (version.resource, version.namespace) == (EVENTS, kube.namespace) and event["type"] == "Warning":
+            about = event["involvedObject"]
+            message = event["message"].replace(kube.namespace, "NAMESPACE").replace(about.get("uid", "UID"), "UID")
+            if event["source"].get("component") == "kubelet" and "pull" not in message.lower():
+                found.add((about.get("fieldPath"), event["reason"], message))
+    return found
+
+
 def pod_state(pod):
     status = pod["status"]
     containers = status.get("initContainerStatuses", []) + status.get("containerStatuses", [])
@@ -69,6 +85,7 @@ def pod_state(pod):
         "phase": status["phase"],
         "reason": (status.get("reason"), status.get("message")),
         "has_address": "podIP" in status,
+        "has_the_nodes_address": status.get("podIP", "") == status.get("hostIP"),
         "conditions": conditions(pod),
         "containers": [container_state(each) for each in containers],
     }
@@ -85,7 +102,9 @@ def container_state(status):
 
 
 def node_state(node):
-    return conditions(node), node["spec"].get("unschedulable")
+    addresses = [each["address"] for each in node["status"]["addresses"] if each["type"] == "InternalIP"]
+    is_on_loopback = ipaddress.ip_address(addresses[0]).is_loopback
+    return conditions(node), node["spec"].get("unschedulable"), is_on_loopback
 
 
 def conditions(content):
