@@ -155,9 +155,8 @@ def health_groups(health: Iterable[Health]) -> list[tuple[Health, list[str]]]:
     return list(groups.values())
 
 
-def health_heading(health: Health, tests: Sequence[str]) -> str:
-    where = tests[0] if len(tests) == 1 else many(len(tests), "test")
-    return f"{health.subject} is {'healthy' if health.is_healthy else 'stuck'}" + (f" in {where}" if where else "")
+def health_heading(health: Health) -> str:
+    return f"{health.subject} is {'healthy' if health.is_healthy else 'stuck'}"
 
 
 def story(result: Result, findings: Sequence[Finding]) -> str:

@@ -68,7 +68,8 @@ def _write_page(overview: Overview, file: Path) -> None:
 def health_lines(health: Iterable[Health]) -> list[str]:
     lines = []
     for each, tests in health_groups(health):
-        lines.append(f"Health: {health_heading(each, tests)}")
+        where = tests[0] if len(tests) == 1 else many(len(tests), "test")
+        lines.append(f"Health: {health_heading(each)}{where and ' in '}{where}")
         for sentence in (*each.reasons, *each.supplied):
             lines += _indented(sentence).splitlines()
         if each.cure and not each.is_healthy:
@@ -169,7 +170,7 @@ def _account(cause: Cause, overview: Overview) -> str:
     entries = overview.new_entries(cause)
     if entries:
         lines.append(f"to accept it, give --accept, or add to {known.NAME}:")
-        lines += [_indented(known.KnownFinding(each.key, each.reason).toml()) for each in entries]
+        lines += [_indented(each.toml()) for each in entries]
     if others:
         named = [each.fault if each.test == first.test else f"{each.test}  {each.fault}".rstrip() for each in others]
         lines += _lists({f"{many(len(others), 'more case')} of the same cause": named}, _MOST_LISTED)

@@ -45,7 +45,7 @@ _SIGNS = {
 _MEANINGS = {0: "Nothing new was found", 1: "Something new was found", 2: "This search can't vouch for the controller"}
 _MOST_TOLD_IN_FULL = 10  # cases of one cause
 _MOST_LISTED = 1000
-_MOST_HEALTH_IN_SIGHT = 4
+_MOST_HEALTH_IN_SIGHT, _MOST_CAUSES_IN_SIGHT = 4, 8
 
 
 def render(overview: Overview, folder: Path) -> str:
@@ -110,9 +110,12 @@ class _Page:
         yield f'<div id="outcome" class="exit-{overview.exit_code}">'
         yield f"<h2>{_MEANINGS[overview.exit_code]} <small>exit code {overview.exit_code}</small></h2>"
         yield f'<p id="findings">{overview.findings_line()}</p><ul id="causes">'
-        for number, cause in enumerate(overview.causes, 1):
-            if cause.verdict in FAILING:
-                yield f'<li class="{cause.verdict}"><a href="#cause-{number}">{_title(cause, cause.verdict)}</a></li>'
+        failing = [cause for cause in overview.causes if cause.verdict in FAILING]  # which are the first
+        for number, cause in enumerate(failing[:_MOST_CAUSES_IN_SIGHT], 1):
+            yield f'<li class="{cause.verdict}"><a href="#cause-{number}">{_title(cause, cause.verdict)}</a></li>'
+        if len(failing) > _MOST_CAUSES_IN_SIGHT:
+            more = many(len(failing) - _MOST_CAUSES_IN_SIGHT, "more cause")
+            yield f'<li><a href="#cause-{_MOST_CAUSES_IN_SIGHT + 1}">{more}</a></li>'
         yield "</ul>"
         for doubt in overview.doubts:
             yield f'<p class="doubt">{escape(doubt)}</p>'
@@ -199,7 +202,7 @@ class _Page:
 def _health(health: Health, tests: Sequence[str], *, is_open: bool) -> Iterator[str]:
     word, sign = ("healthy", "✓") if health.is_healthy else ("stuck", "✕")
     yield f'<details class="{word}"{" open" if is_open else ""}>'
-    yield f'<summary><b aria-hidden="true">{sign}</b> {escape(health_heading(health, tests))}'
+    yield f'<summary><b aria-hidden="true">{sign}</b> {escape(health_heading(health))}'
     if health.reasons:
         yield f'<span class="why">{escape(first_line(health.reasons[0]))}</span>'
     yield "</summary><div>" + _items([*health.reasons, *health.supplied, *(f"In {test}" for test in tests)])

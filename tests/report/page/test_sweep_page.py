@@ -30,7 +30,7 @@ EVERY_VERDICT = results_of(
     result(10, notes=(finding("idle spec.size"),), replay="pytest the-pass"),
     health=[HEALTHY, STUCK],
     left_out={"by --budget": [result(11).case, result(12).case]},
-    tests_left_out={"that use no controller": ["test_other.py::test_plain"]},
+    tests_left_out={"with no controller": ["test_other.py::test_plain"]},
 )
 
 
@@ -56,7 +56,7 @@ def test_it_opens_with_the_project_its_health_the_new_findings_and_what_was_run(
         expect(place).to_be_in_viewport()
     heights = [place.bounding_box()["y"] for place in places]
     assert heights == sorted(heights)
-    page.get_by_text("1 test that use no controller").click()
+    page.get_by_text("1 test with no controller").click()
     expect(page.get_by_text("test_other.py::test_plain")).to_be_visible()
 
 
