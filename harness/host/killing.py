@@ -11,6 +11,7 @@ import psutil
 
 BRAND = "KUBE_HARNESS_RUN"  # a variable that a controller's descendants inherit, even those that turn daemon
 PROCESS_BRAND = "KUBE_HARNESS_PROCESS"  # the same, for one of the controller's processes
+JANITOR = "harness.host.ledger"  # a word of its command line
 
 _CLOCK_SLACK = 2
 _ENDED = (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD)
@@ -50,10 +51,16 @@ def kill_recorded(identity: dict[str, Any]) -> None:
 
 
 def kill_group(leader: int) -> None:
-    """Kill a process group, and the descendants that have left it."""
+    """Kill a process group, and the descendants that have left it.
+
+    It may be a run of its own, as a sweep's worker is. Then its janitor is spared, to remove what that run made.
+    """
     descendants = []
-    with contextlib.suppress(psutil.Error):
-        descendants = psutil.Process(leader).children(recursive=True)
+    for member in family_of(leader)[1:]:
+        with contextlib.suppress(psutil.Error, SystemError):
+            if JANITOR in member.cmdline():
+                continue
+        descendants.append(member)
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, signal.SIGKILL)
     for descendant in descendants:

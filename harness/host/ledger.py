@@ -24,6 +24,8 @@ from harness.errors import Breakdown, HarnessError
 from harness.host import killing
 from harness.host.undoing import FORMAT_VERSION, NOTE, undo
 
+_BRANDS = (killing.BRAND, killing.PROCESS_BRAND)  # a janitor must outlive a run that has started its own
+
 
 def home() -> Path:
     """The folder of this user's ledgers. They hold commands to run, so nobody else may write there."""
@@ -47,9 +49,10 @@ class Ledger:
         with _lock(home(), wait=True):  # nobody may take the folder for abandoned before it is locked
             self.folder, self._held = self._take_over(kept_as) or _new_folder()
             # A shell does the waiting, so Python starts only if there is a crash to clean up after.
-            wait_then_undo = 'read -r word; [ "$word" = closed ] || exec "$0" -m harness.host.ledger "$1"'
+            wait_then_undo = 'read -r word; [ "$word" = closed ] || exec "$0" -m "$1" "$2"'
             self._janitor = subprocess.Popen(
-                ["/bin/sh", "-c", wait_then_undo, sys.executable, self.folder],
+                ["/bin/sh", "-c", wait_then_undo, sys.executable, killing.JANITOR, self.folder],
+                env={name: value for name, value in os.environ.items() if name not in _BRANDS},
                 cwd=Path(__file__).parents[2],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,

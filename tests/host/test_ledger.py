@@ -70,3 +70,27 @@ def test_a_process_is_known_by_more_than_its_id():
             killing.kill_recorded(identity | other)
         process.terminate()
     assert process.returncode == -15
+
+
+STARTER = """
+    import os, sys, time
+    from harness.host.ledger import Ledger
+    from harness.host.processes import Process
+
+    ledger = Ledger()
+    command = [sys.executable, "-m", "owner", "rm", os.path.abspath("made")]
+    Process(ledger, command, output=ledger.folder / "log", env=os.environ | ledger.brand)
+    time.sleep(900)
+"""
+
+
+def test_a_run_that_a_killed_run_had_started_is_undone_at_once(project):
+    """As a sweep's worker is."""
+    project.write("owner.py", OWNER)
+    project.write("starter.py", STARTER)
+    project.write("made", "")
+    run = project.start(module="starter")
+    project.hear("ready", run)
+    run.kill()
+    project.assert_nothing_is_left(within=10)
+    assert not (project.folder / "made").exists()
