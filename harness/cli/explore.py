@@ -14,8 +14,6 @@ from rich.console import Console
 
 from harness.checks.names import UNUSED_GRANTS
 from harness.cli import sweep
-from harness.cli.starter import suite
-from harness.cli.starter.layout import Layout
 from harness.errors import HarnessError
 from harness.explore import coverage, keeping, scouting, scripts
 from harness.explore.itinerary import Itinerary
@@ -23,8 +21,7 @@ from harness.explore.scouting import Scouted
 from harness.host.ledger import Ledger
 from harness.host.processes import Process
 from harness.host.redaction import redact
-from harness.project import locating
-from harness.project.survey import survey
+from harness.project import building, setup
 from harness.search import samples
 from harness.sweep import results
 from harness.sweep.commands import for_any_run
@@ -62,10 +59,14 @@ def run(arguments: argparse.Namespace) -> int:
     listed = [word for word in words if word.startswith("--harness-checks=")][-1].partition("=")[2]
     checks = [name for name in listed.replace(",", " ").split() if name != UNUSED_GRANTS] or ["all"]
 
-    conftest = _conftest()
+    found = setup.for_explore(Path.cwd())
+    for line in found.said:
+        _say(line)
+    building.build(found.settings.build)
+    conftest = found.folder / "conftest.py"
     folder = conftest.parent if conftest.parent.name == keeping.FOLDER else conftest.parent / keeping.FOLDER
     results.require_writable(folder / keeping.SWEPT)
-    _say(f"Trying the samples on the release in {os.path.relpath(conftest)}.")
+    _say(f"Trying the samples on the release in {os.path.relpath(found.folder)}.")
     scouted = _scout(conftest, words, (Path.cwd(), paths, arguments.seed, max(30, arguments.budget / 10)))
     tests = scripts.scripts_of(scouted.subjects)
     swept = os.path.relpath(keeping.write_swept(folder, tests))
@@ -141,33 +142,6 @@ def _holds_yaml(path: Path) -> bool:
         files = path.iterdir() if path.is_dir() else [path]
         return any(each.suffix in (".yaml", ".yml") and each.is_file() for each in files)
     return False
-
-
-def _conftest() -> Path:
-    """The one with the `release` fixture. If the project has none, it is worked out as `init` does it."""
-    root = Path.cwd()
-    layout = Layout(keeping.FOLDER, is_apart=True)
-    conftest = root / layout.folder / "conftest.py"
-    if own := locating.release_file(root, root):
-        if own.parent == root and conftest.exists():
-            raise HarnessError(f"{conftest} would hide the release in {own}. Delete it, and the pytest.ini beside it.")
-        return own
-    if conftest.exists():
-        return conftest
-    project = survey(root)
-    if project.is_empty:
-        raise HarnessError(f"No controller was found in {root}. Run this in the top folder of its project.")
-    if project.problems or project.obstacles:
-        listed = "".join(f"\n- {each}" for each in [*project.problems, *project.obstacles])
-        cure = "\n`kube-harness init` writes a conftest.py in which to fill that in." if project.problems else ""
-        raise HarnessError(f"The controller in {root} can't be run as it is:{listed}{cure}")
-    _say(f"Found {project.summary}.")
-    for note in project.notes:
-        _say(note)
-    results.write_whole(root / layout.settings_file, layout.settings([]))
-    results.write_whole(conftest.with_name(".gitignore"), f"{suite.BUILD_FOLDER}/\nartifacts/\n")
-    results.write_whole(conftest, suite.conftest(project, layout))
-    return conftest
 
 
 def _scout(conftest: Path, words: list[str], request: tuple[Path, list[Path], int, float]) -> Scouted:

@@ -1,90 +1,112 @@
 """`kube-harness init`: from a project as it stands to a test of its controller. No existing file is changed."""
 
 import argparse
+import itertools
 import os
 import shlex
 from pathlib import Path
 
 from harness import suites
-from harness.cli.starter import suite, workflow
-from harness.cli.starter.layout import Layout
+from harness.cli.starter import first_tests, workflow
 from harness.errors import HarnessError
-from harness.project.project import Project
-from harness.project.survey import survey
+from harness.project import building, locating, settings, setup
+from harness.project.proposal import Proposal
+from harness.project.survey import Unsure, survey
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", nargs="?", type=Path, default=Path(), help="the project's top (default: here)")
+    text = "the files, folders, kustomizations and charts that install the controller, from the project's top"
+    parser.add_argument("--manifests", nargs="+", action="extend", type=Path, metavar="PATH", help=text)
+    text = "the source of one of the project's programs, such as cmd/manager, or a command line that starts it"
+    parser.add_argument("--command", default="", help=text)
 
 
 def run(arguments: argparse.Namespace) -> int:
     root: Path = arguments.folder
     if not root.is_dir():
         raise HarnessError(f"{root} is not a folder. Name the top folder of your project.")
-    project, layout = survey(root.resolve()), Layout.of(root)
-    _drop_unreadable_suites(project)
-    conftest = f"{layout.folder}/conftest.py"
-    files = {
-        conftest: suite.conftest(project, layout),
-        f"{layout.folder}/test_first.py": suite.first_test(project),
-        layout.settings_file: layout.settings(project.suites),
-        ".github/workflows/kube-harness.yml": workflow.text(project, layout.folder),
-    }
-    if project.builds:
-        files[f"{layout.folder}/.gitignore"] = f"{suite.BUILD_FOLDER}/\n"
-    kept = [name for name, text in files.items() if not _write_new(root / name, text)]
+    proposal = _proposal(root.resolve(), arguments.manifests or [], arguments.command)
+    folder = _folder_for_tests(root)
+    ini = Path(folder if setup.has_other_tests(root) else "", "pytest.ini")
+    notes = [*proposal.notes] if proposal else []
+    found = _readable_suites(root, proposal.suites, notes) if proposal else []
+    has_go = (root / "go.mod").exists() or bool(proposal and "Go" in proposal.languages)
+    files = {settings.NAME: proposal.text()} if proposal and proposal.manifests else {}
+    files[f"{folder}/test_first.py"] = first_tests.text(proposal)
+    files[ini.as_posix()] = _pytest_settings([os.path.relpath(each, ini.parent) for each in found])
+    files[".github/workflows/kube-harness.yml"] = workflow.text(
+        folder, (ini.parent / "artifacts").as_posix(), has_controller=bool(proposal), has_go=has_go
+    )
 
-    print(f"Found {project.summary}.")
-    for name in files:
-        print(f"  {'kept ' if name in kept else 'wrote'}  {root / name}")
-    notes = [*project.notes]
-    if project.suites:
-        words = ["pytest", *(["-c", layout.settings_file] if layout.is_apart else []), *map(str, project.suites)]
+    print(f"Found {proposal.summary if proposal else 'no controller'}.")
+    for name, text in files.items():
+        is_new = setup.write_new(root / name, text)
+        print(f"  {'wrote' if is_new else 'kept '}  {root / name}")
+        is_telling = name == settings.NAME or (found and name == ini.as_posix())
+        if is_telling and setup.text_of(root / name) != text:
+            notes.append(f"{name} was kept. A new one would be:\n\n{text}")
+    if proposal:
+        building.make_folder(root)
+    for conftest in (root / each / "conftest.py" for each in ("", folder, setup.EXPLORED)):
+        if locating.defines_release(conftest):
+            notes.append(f"The `release` fixture in {conftest} wins over {settings.NAME}. Delete it to use the file.")
+    if found:
+        words = ["pytest", *(["-c", str(ini)] if ini.parent.name else []), *map(str, found)]
         notes.append(f"To run the project's Chainsaw or KUTTL tests against the controller: {shlex.join(words)}")
-    for name in (conftest, layout.settings_file):
-        if name in kept and _text(root / name) != files[name] and (name == conftest or project.suites):
-            notes.append(f"{name} was kept. A new one would be:\n\n{files[name]}")
     if not workflow.installed_from():
-        notes.append(f"For the workflow, set the repository variable {workflow.VARIABLE} to kube-harness's pip URL.")
-    for note in notes:
-        print(f"\n{note}")
-    print(f"\n{_next_step(project, root, layout)}")
+        notes.append(f"In the workflow, set {workflow.VARIABLE} to the URL from which pip can install kube-harness.")
+    if proposal and proposal.obstacles:
+        notes.append("\n- ".join(["See to this before you run the tests:", *proposal.obstacles]))
+    else:
+        notes.append(f"Next: {'' if root == Path() else f'cd {shlex.quote(str(root))} && '}pytest {folder}")
+    print("\n" + "\n\n".join(notes))
     return 0
 
 
-def _drop_unreadable_suites(project: Project) -> None:
-    """One of them in pytest's settings would stop every run."""
-    for folder in list(project.suites):
-        try:
-            suites.find_tests(project.root / folder)
-        except HarnessError as error:
-            project.suites.remove(folder)
-            project.notes.append(f"The suite in {folder} is not set up: {error}")
-
-
-def _next_step(project: Project, root: Path, layout: Layout) -> str:
-    problems = [] if project.is_empty else project.problems
-    if not problems and not project.obstacles:
-        go_there = "" if root == Path() else f"cd {shlex.quote(str(root))} && "
-        return f"Next: {go_there}pytest {layout.folder}"
-    where = f", in {root / layout.folder / 'conftest.py'}" if problems else ""
-    listed = "".join(f"\n- {each}" for each in [*problems, *project.obstacles])
-    return f"The first test will fail until you have seen to this{where}:{listed}"
-
-
-def _text(path: Path) -> str:
-    return path.read_text(errors="replace") if path.is_file() else ""
-
-
-def _write_new(path: Path, text: str) -> bool:
-    if os.path.lexists(path):
-        return False
+def _proposal(root: Path, manifests: list[Path], command: str) -> Proposal | None:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        raise HarnessError(
-            f"Cannot write {path}: {error.filename}: {error.strerror}. Fix that and run again."
-        ) from None
-    return True
+        words = shlex.split(command)
+    except ValueError as error:
+        raise HarnessError(f"Cannot read --command {command!r}: {error}.") from None
+    for path in manifests:
+        if not (root / path).exists():
+            raise HarnessError(f"--manifests: there is no {root / path}. A path starts at the project's top.")
+    try:
+        return survey(root, [Path(os.path.relpath(root / path, root)) for path in manifests], words)
+    except Unsure:
+        if (root / settings.NAME).is_file() and settings.read(root / settings.NAME).release:
+            return Proposal(f"the release in {settings.NAME}")
+        raise
+
+
+def _folder_for_tests(root: Path) -> str:
+    """The first that is free, or ours already."""
+
+    def is_usable(name: str) -> bool:
+        folder = root / name
+        texts = [setup.text_of(folder / file) for file in ("conftest.py", "test_first.py")]
+        is_empty = not os.path.lexists(folder) or (folder.is_dir() and not any(folder.iterdir()))
+        return is_empty or any("from harness import" in text for text in texts)
+
+    numbered = (f"e2e_harness_{number}" for number in itertools.count(2))
+    return next(filter(is_usable, itertools.chain(["e2e", "e2e_harness"], numbered)))
+
+
+def _readable_suites(root: Path, folders: list[Path], notes: list[str]) -> list[Path]:
+    """An unreadable one in pytest's settings would stop every run."""
+    readable = []
+    for folder in folders:
+        try:
+            suites.find_tests(root.resolve() / folder)
+            readable.append(folder)
+        except HarnessError as error:
+            notes.append(f"The suite in {folder} is not set up: {error}")
+    return readable
+
+
+def _pytest_settings(suite_paths: list[str]) -> str:
+    if not suite_paths:
+        return setup.PYTEST_SETTINGS
+    heading = "# Each Chainsaw or KUTTL test in these folders runs as a pytest test.\nharness_suite =\n"
+    return setup.PYTEST_SETTINGS + heading + "".join(f"    {shlex.quote(path)}\n" for path in suite_paths)

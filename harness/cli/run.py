@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(passed_on=[], after_dashes=[])
     parser.usage = "%(prog)s [pytest arguments] -- COMMAND..."
     parser.epilog = (
-        "The controller is that of the `release` fixture in your conftest.py. Options such as --harness-cluster go to "
+        "The controller is that of kube-harness.toml or a `release` fixture. Options such as --harness-cluster go to "
         "pytest, and --harness-checks is `all` unless you name others. Exits 1 if the command or a check fails."
     )
 

@@ -9,7 +9,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(passed_on=[])
     parser.usage = "%(prog)s [pytest arguments]"
     parser.epilog = (
-        "The controller is that of the `release` fixture in your conftest.py. Options such as --harness-cluster go to "
+        "The controller is that of kube-harness.toml or a `release` fixture. Options such as --harness-cluster go to "
         "pytest. With --harness-checks, those checks run when it is stopped."
     )
 

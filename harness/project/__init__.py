@@ -1,5 +1,5 @@
-"""Works out, from a project's files alone, how its controller is installed, built and run.
+"""kube-harness.toml: reading it (`settings`), acting on it (`building`, `rules`), and working it out (`survey`).
 
-`survey.survey(folder)` is the way in. None of the project's code runs during a survey. There is no standard layout,
-so each module weighs evidence, and what can't be worked out is reported as a problem, never guessed into a pass.
+None of a project's code runs during a survey. There is no standard layout, so a survey tries each way in which the
+project can be installed, and checks it against the program. If none passes, it lists them and decides nothing.
 """

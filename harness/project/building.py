@@ -20,6 +20,7 @@ from harness.host.ledger import Ledger
 from harness.host.redaction import redact
 
 FOLDER = ".kube-harness"  # for what `init` has a project build
+SCHEMA = Path(__file__).with_name("kube-harness.schema.json")
 _BUILT = "KUBE_HARNESS_BUILT"
 
 
@@ -59,13 +60,19 @@ def build_among_workers(wanted: Build, shared: Path, *, cover: bool) -> None:
         raise HarnessError(failure)
 
 
+def make_folder(root: Path) -> None:
+    """It keeps itself out of git, and has the schema of kube-harness.toml for editors."""
+    with contextlib.suppress(OSError):  # whatever writes there next will say so
+        (root / FOLDER).mkdir(exist_ok=True)
+        (root / FOLDER / ".gitignore").write_text("*\n")
+        shutil.copyfile(SCHEMA, root / FOLDER / "schema.json")
+
+
 def _run(wanted: Build, cover: bool) -> None:
     if not wanted.folder.is_dir():
         raise HarnessError(f"Cannot build in {wanted.folder}, which is not a folder.")
     if FOLDER in wanted.script:
-        with contextlib.suppress(OSError):  # the build will say so
-            (wanted.folder / FOLDER).mkdir(exist_ok=True)
-            (wanted.folder / FOLDER / ".gitignore").write_text("*\n")
+        make_folder(wanted.folder)
     shell = ["bash", "-eo", "pipefail", "-c"] if shutil.which("bash") else ["sh", "-ec"]
     env = processes.direct_environment() | {"KUBECONFIG": os.devnull}  # a Makefile may call kubectl
     with contextlib.closing(Ledger()) as ledger:

@@ -1,19 +1,20 @@
 """Makes a way to install work on an empty cluster: adds what its README would have the user add, and omits the rest."""
 
-import copy
-import re
 from pathlib import Path
 
 from harness.api.client import Object
 from harness.api.discovery import CRDS
 from harness.clusters import cert_manager
+from harness.controllers.install.rendered import DEFAULT_NAMESPACE, namespace_of
 from harness.project import objects
-from harness.project.installers import IMAGE, NAMESPACE, Installers, oddness
-from harness.project.objects import dig, group_of, name_of, of_kind, title
+from harness.project.building import FOLDER
+from harness.project.installers import IMAGE, Installers
+from harness.project.objects import dig, group_of, name_of, namespace_of_account, of_kind, title
 from harness.project.pairing import Pair
-from harness.project.project import Built, Manifest, Project
-from harness.project.tree import MANIFEST_NAME, Tree, remoteness
-from harness.rendering.renderer import DEFAULT_NAMESPACE
+from harness.project.proposal import Entry, Proposal
+from harness.project.tree import MANIFEST_NAME, Tree, distance, oddness, remoteness
+
+_Offer = tuple[Path, Entry, list[Object]]  # of CRDs: where they are, how they are listed, and they themselves
 
 _RBAC = "rbac.authorization.k8s.io"
 _BUILT_IN = {"", "apps", "batch", "autoscaling", "policy", "extensions", _RBAC, "flowcontrol.apiserver.k8s.io"}
@@ -24,66 +25,59 @@ _BUILT_IN |= {
         *("discovery", "events", "networking", "node", "resource", "scheduling", "storage"),
     )
 }
+_FOR_WEBHOOKS = ("cert", "tls", "webhook", "admission")
 _ESSENTIAL = (CRDS.kind, *objects.WORKLOADS, *objects.ROLES, *objects.BINDINGS)
 
 
-def add_crds(project: Project, tree: Tree, installers: Installers, pairs: list[Pair]) -> None:
+def add_crds(proposal: Proposal, tree: Tree, installers: Installers, pairs: list[Pair], near: Path) -> None:
     """Many projects install their CRDs in a step of their own. They go first, so that a chart sees them."""
-    have = {name_of(each) for each in of_kind(project.objects, CRDS.kind)}
-    offers = _crd_offers(tree, installers, look_in_charts=not have)
+    have = {name_of(each) for each in of_kind(proposal.objects, CRDS.kind)}
+    offers = _crd_offers(tree, installers, near, look_in_charts=not have)
     is_any_central = bool(have) or any(remoteness(path) < 2 for path, _, _ in offers)
-    added: list[Manifest] = []
+    added: list[Entry] = []
     for path, entry, crds in offers:
         names = {name_of(each) for each in crds}
         is_for_the_product = remoteness(path) < (1 if have and not added else 2) or not is_any_central
-        if is_for_the_product and not names & have and any(_is_used(each, project, pairs) for each in crds):
+        if is_for_the_product and not names & have and any(_is_used(each, proposal, pairs) for each in crds):
             have |= names
             added.append(entry)
-            project.objects += crds
-    project.manifests[:0] = _by_folder(added, tree)
+            proposal.objects += crds
+    proposal.manifests[:0] = _by_folder(added, tree)
 
     generator = pairs[0].executable.crd_generator if pairs else None
     if generator and not have:
-        project.builds.append(generator[0])
-        project.manifests.insert(0, generator[1])
+        proposal.builds.append(generator[0])
+        proposal.manifests.insert(0, generator[1])
 
 
-def require_crds(project: Project, code: str) -> None:
-    """A controller of its own kinds can't start without their CRDs, unless it creates them itself."""
-    defines_kinds = re.search(r"\+kubebuilder:object:root|derive\([^)]*\bCustomResource\b", code)
-    is_generated = any(isinstance(each, Built) for each in project.manifests)
-    has_crds = is_generated or of_kind(project.objects, CRDS.kind) or CRDS.kind in code
-    if defines_kinds and not has_crds and not project.problems:
-        project.problems.append(
-            "Its code defines custom resources, and no file has their CRDs. Generate them, as with `make manifests`, "
-            "and list them in the Release."
-        )
+def has_generated_crds(proposal: Proposal) -> bool:
+    return any(isinstance(each, str) and each.startswith(FOLDER) for each in proposal.manifests)
 
 
-def _crd_offers(
-    tree: Tree, installers: Installers, *, look_in_charts: bool
-) -> list[tuple[Path, Manifest, list[Object]]]:
+def _crd_offers(tree: Tree, installers: Installers, near: Path, *, look_in_charts: bool) -> list[_Offer]:
     """Files and charts that hold CRDs and nothing else, the best first."""
-    offers: list[tuple[Path, Manifest, list[Object]]] = []
+    offers: list[_Offer] = []
     for file in tree.manifests_with(CRDS.kind):
-        if tree.objects(file) and all(map(objects.is_whole_crd, tree.objects(file))):
-            offers.append((file, file, tree.objects(file)))
+        has_more = file in tree.manifests_with("|".join(objects.WORKLOADS))  # which spares reading a large bundle
+        if not has_more and tree.objects(file) and all(map(objects.is_whole_crd, tree.objects(file))):
+            offers.append((file, file.as_posix(), tree.objects(file)))
     for folder in installers.charts() if look_in_charts else []:
         chart = installers.chart(folder) if "crd" in folder.name.lower() else None
         if chart and chart.objects and all(map(objects.is_whole_crd, chart.objects)):
             offers.append((folder / "Chart.yaml", chart.manifests[0], chart.objects))
 
-    def rank(offer: tuple[Path, Manifest, list[Object]]) -> tuple[bool, int, int]:
+    def rank(offer: _Offer) -> tuple[int, ...]:
         path, _, crds = offer
-        return any(map(_is_withdrawn, crds)), remoteness(path), oddness(path)
+        farness = max(remoteness(path), remoteness(near / "file"))
+        return any(map(_is_withdrawn, crds)), farness, oddness(path), distance(path.parent, near.parent)
 
     return sorted(offers, key=rank)
 
 
-def _is_used(crd: Object, project: Project, pairs: list[Pair]) -> bool:
+def _is_used(crd: Object, proposal: Proposal, pairs: list[Pair]) -> bool:
     """By the roles if there are any, and otherwise by the code."""
     group = crd["spec"]["group"]
-    rules = [rule for role in of_kind(project.objects, *objects.ROLES) for rule in objects.items(role, "rules")]
+    rules = [rule for role in of_kind(proposal.objects, *objects.ROLES) for rule in objects.items(role, "rules")]
     granted = {each for rule in rules for each in objects.words(rule, "apiGroups")}
     if granted and "*" not in granted:
         return group in granted
@@ -92,118 +86,90 @@ def _is_used(crd: Object, project: Project, pairs: list[Pair]) -> bool:
     )
 
 
-def _by_folder(entries: list[Manifest], tree: Tree) -> list[Manifest]:
+def _by_folder(entries: list[Entry], tree: Tree) -> list[Entry]:
     """A folder in place of its files, if they are all that it holds."""
-    shortened: list[Manifest] = []
+    shortened: list[Entry] = []
     for entry in entries:
-        if isinstance(entry, Path):
-            siblings = [file for file in tree.named(MANIFEST_NAME) if file.parent == entry.parent]
-            if len(siblings) > 1 and all(file in entries and file.suffix.islower() for file in siblings):
-                entry = entry.parent
+        if isinstance(entry, str):
+            siblings = [file for file in tree.named(MANIFEST_NAME) if file.parent == Path(entry).parent]
+            if len(siblings) > 1 and all(file.as_posix() in entries and file.suffix.islower() for file in siblings):
+                entry = Path(entry).parent.as_posix()
         if entry not in shortened:
             shortened.append(entry)
     return shortened
 
 
-def choose_namespace(project: Project, installers: Installers, account: str) -> None:
+def choose_namespace(proposal: Proposal, installers: Installers, account: str) -> None:
     """Manifests that name no namespace may still expect one: their ServiceAccount's, or the one in their bindings."""
-    if _is_consistent(project.objects, account):
+    if _is_consistent(proposal.objects, account):
         return
-    subjects = [each for binding in objects.bindings_of(account, project.objects) for each in binding["subjects"]]
-    accounts = [each["metadata"] for each in of_kind(project.objects, "ServiceAccount")]
-    expected = [each.get("namespace") for each in accounts + subjects if each.get("name") == account]
+    subjects = [each for binding in objects.bindings_of(account, proposal.objects) for each in binding["subjects"]]
+    accounts = [each["metadata"] for each in of_kind(proposal.objects, "ServiceAccount")]
+    expected = [objects.text(each, "namespace") for each in accounts + subjects if dig(each, "name") == account]
     for namespace in dict.fromkeys(expected):
-        if namespace and namespace != DEFAULT_NAMESPACE and re.fullmatch(r"[a-z0-9][-a-z0-9]*", namespace):
-            moved = installers.read(project.manifests, namespace)
+        if namespace and namespace != DEFAULT_NAMESPACE and objects.is_namespace(namespace):
+            moved = installers.read(proposal.manifests, namespace)
             if _is_consistent(moved, account):
-                project.objects, project.arguments["namespace"] = moved, namespace
+                proposal.objects, proposal.arguments["namespace"] = moved, namespace
                 return
 
 
 def _is_consistent(installed: list[Object], account: str) -> bool:
     namespace = namespace_of_account(installed, account)
-    homes = [_namespace(each) for each in of_kind(installed, "ServiceAccount") if name_of(each) == account]
+    homes = [namespace_of(each) for each in of_kind(installed, "ServiceAccount") if name_of(each) == account]
     bindings = objects.bindings_of(account, installed)
-    is_bound = not bindings or any(
-        _binds(each, account, namespace) for each in of_kind(bindings, "ClusterRoleBinding") or bindings
-    )
+    widest = of_kind(bindings, "ClusterRoleBinding") or bindings
+    is_bound = not bindings or any(objects.binds(each, account, namespace) for each in widest)
     return is_bound and (not homes or namespace in homes)
 
 
-def namespace_of_account(installed: list[Object], account: str) -> str:
-    users = [each for each in objects.workloads(installed) if objects.account_of(each) == account]
-    accounts = [each for each in of_kind(installed, "ServiceAccount") if name_of(each) == account]
-    return next((_namespace(each) for each in users + accounts), DEFAULT_NAMESPACE)
-
-
-def _namespace(content: Object) -> str:
-    return str(content["metadata"].get("namespace") or DEFAULT_NAMESPACE)
-
-
-def _binds(binding: Object, account: str, namespace: str) -> bool:
-    return any(
-        each.get("namespace", _namespace(binding)) == namespace for each in objects.subjects_named(binding, account)
-    )
-
-
-def give_rights(project: Project, account: str) -> None:
-    """See that the account exists, and that the bindings meant for it reach it."""
-    namespace = namespace_of_account(project.objects, account)
-    known = [(name_of(each), _namespace(each)) for each in of_kind(project.objects, "ServiceAccount")]
+def add_account(proposal: Proposal, account: str) -> None:
+    """For a project that leaves the account, or all of its rights, to whoever installs it."""
+    namespace = namespace_of_account(proposal.objects, account)
+    known = [(name_of(each), namespace_of(each)) for each in of_kind(proposal.objects, "ServiceAccount")]
     if account != "default" and (account, namespace) not in known:
-        _add(project, _object("v1", "ServiceAccount", account, namespace))
-    bindings = objects.bindings_of(account, project.objects)
-    for binding in bindings:
-        if not _binds(binding, account, namespace):
-            mended = _object(f"{_RBAC}/v1", binding["kind"], f"{name_of(binding)}-{namespace}", _namespace(binding))
-            _add(
-                project, _with_subject(mended, account, namespace) | {"roleRef": copy.deepcopy(binding.get("roleRef"))}
-            )
-            project.notes.append(f"{title(binding)} names {account} in another namespace, so a copy names {namespace}.")
-    if not bindings:
+        _add(proposal, _object("v1", "ServiceAccount", account, namespace))
+        proposal.notes.append(f"No manifest has the ServiceAccount {namespace}/{account}, so one is listed.")
+    if not objects.bindings_of(account, proposal.objects):
         binding = _object(f"{_RBAC}/v1", "ClusterRoleBinding", f"{account}-as-admin", namespace)
-        role = {"apiGroup": _RBAC, "kind": "ClusterRole", "name": "cluster-admin"}
-        _add(project, _with_subject(binding, account, namespace) | {"roleRef": role})
-        project.notes.append(
+        binding["subjects"] = [{"kind": "ServiceAccount", "name": account, "namespace": namespace}]
+        binding["roleRef"] = {"apiGroup": _RBAC, "kind": "ClusterRole", "name": "cluster-admin"}
+        _add(proposal, binding)
+        proposal.notes.append(
             f"No manifest gives {account} any rights, so it runs as cluster-admin and a missing permission won't show. "
             "Put your own roles in place of that binding."
         )
 
 
-def add_deployment(project: Project, account: str) -> Object:
+def add_deployment(proposal: Proposal, account: str) -> Object:
     """For a program that must see itself in a pod, in a project that has no Deployment for it."""
     labels = {"app": account}
     pod = {"serviceAccountName": account, "containers": [{"name": "manager", "image": IMAGE}]}
-    deployment = _object("apps/v1", "Deployment", account, namespace_of_account(project.objects, account))
+    deployment = _object("apps/v1", "Deployment", account, namespace_of_account(proposal.objects, account))
     deployment["spec"] = {
         "selector": {"matchLabels": labels},
         "template": {"metadata": {"labels": labels}, "spec": pod},
     }
-    _add(project, deployment)
+    _add(proposal, deployment)
     return deployment
 
 
-def add_missing_mounts(project: Project, deployment: Object, *, is_called: bool) -> None:
+def add_missing_mounts(proposal: Proposal, deployment: Object, *, is_called: bool) -> None:
     """A pod doesn't start without what it mounts. A webhook's certificate is the harness's to make."""
-    have = {title(each) for each in project.objects}
-    have |= {f"Secret/{dig(each, 'spec', 'secretName')}" for each in of_kind(project.objects, "Certificate")}
-    mounted = {each.get("name") for each in objects.items(objects.controller_container(deployment), "volumeMounts")}
+    have = {title(each) for each in proposal.objects}
+    have |= {f"Secret/{dig(each, 'spec', 'secretName')}" for each in of_kind(proposal.objects, "Certificate")}
+    mounted = [each.get("name") for each in objects.items(objects.controller_container(deployment), "volumeMounts")]
     for volume in objects.items(objects.pod_of(deployment), "volumes"):
         for kind, source, key in [("Secret", "secret", "secretName"), ("ConfigMap", "configMap", "name")]:
-            name = dig(volume, source, key)
+            name = objects.text(volume, source, key)
             is_required = name and volume.get("name") in mounted and not dig(volume, source, "optional")
-            is_certificate = kind == "Secret" and is_called and re.search("cert|tls|webhook|admission", str(name))
+            is_certificate = kind == "Secret" and is_called and any(word in name for word in _FOR_WEBHOOKS)
             if is_required and not is_certificate and f"{kind}/{name}" not in have and name != "kube-root-ca.crt":
                 keys = [str(each.get("key")) for each in objects.items(volume, source, "items")]
-                _add(project, _object("v1", kind, name, _namespace(deployment)) | {"data": dict.fromkeys(keys, "")})
-                project.notes.append(
+                _add(proposal, _object("v1", kind, name, namespace_of(deployment)) | {"data": dict.fromkeys(keys, "")})
+                proposal.notes.append(
                     f"It mounts {kind}/{name}, which no manifest has. An empty one is listed: fill it in."
                 )
-
-
-def add_account(project: Project) -> str:
-    _add(project, _object("v1", "ServiceAccount", "controller", NAMESPACE))
-    return "controller"
 
 
 def _object(api_version: str, kind: str, name: str, namespace: str) -> Object:
@@ -211,47 +177,45 @@ def _object(api_version: str, kind: str, name: str, namespace: str) -> Object:
     return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, **scope}}
 
 
-def _with_subject(binding: Object, account: str, namespace: str) -> Object:
-    return binding | {"subjects": [{"kind": "ServiceAccount", "name": account, "namespace": namespace}]}
+def _add(proposal: Proposal, content: Object) -> None:
+    proposal.manifests.append(content)
+    proposal.objects.append(content)
 
 
-def _add(project: Project, content: Object) -> None:
-    project.manifests.append(content)
-    project.objects.append(content)
-
-
-def omit_what_cannot_work(project: Project, running: list[Object]) -> None:
+def omit_what_cannot_work(proposal: Proposal, running: list[Object]) -> None:
     """Objects of kinds that the cluster won't have, and calls to workloads that won't run."""
-    defined = {dig(each, "spec", "group") for each in of_kind(project.objects, CRDS.kind)} | {cert_manager.GROUP}
-    for content in list(project.objects):
+    defined = {objects.text(each, "spec", "group") for each in of_kind(proposal.objects, CRDS.kind)} | {
+        cert_manager.GROUP
+    }
+    for content in list(proposal.objects):
         kind = content["kind"]
         if _is_withdrawn(content) and kind in _ESSENTIAL:
-            project.problems.append(
+            proposal.doubts.append(
                 f"{title(content)} is in {content['apiVersion']}, which Kubernetes no longer serves. Rewrite it for v1."
             )
         elif _is_withdrawn(content):
-            omit(project, title(content), f"Kubernetes no longer serves {content['apiVersion']}")
-        elif group_of(content) not in _BUILT_IN | defined and not _has_generated_crds(project, content):
-            omit(project, kind, f"no manifest defines {group_of(content)}")
-        elif kind != CRDS.kind and running and _calls_another(content, running, project.objects):
-            omit(project, title(content), "the workload that it calls doesn't run")
+            omit(proposal, title(content), f"Kubernetes no longer serves {content['apiVersion']}")
+        elif group_of(content) not in _BUILT_IN | defined and not _may_be_generated(proposal, content):
+            omit(proposal, kind, f"no manifest defines {group_of(content)}")
+        elif kind != CRDS.kind and running and _calls_another(content, running, proposal.objects):
+            omit(proposal, title(content), "the workload that it calls doesn't run")
 
 
-def omit(project: Project, entry: str, reason: str) -> None:
-    omitted = project.arguments.setdefault("omit", [])
+def omit(proposal: Proposal, entry: str, reason: str) -> None:
+    omitted = proposal.arguments.setdefault("omit", [])
     if entry not in omitted:
         omitted.append(entry)
-        project.notes.append(f"{entry} is left out, since {reason}.")
-        project.objects = [each for each in project.objects if entry not in (each["kind"], title(each))]
+        proposal.notes.append(f"{entry} is left out, since {reason}.")
+        proposal.objects = [each for each in proposal.objects if entry not in (each["kind"], title(each))]
 
 
-def _has_generated_crds(project: Project, content: Object) -> bool:
-    is_generated = any(isinstance(each, Built) for each in project.manifests)
-    return is_generated and not re.search(r"monitoring|openshift|k8s\.io", group_of(content))
+def _may_be_generated(proposal: Proposal, content: Object) -> bool:
+    is_foreign = any(part in group_of(content) for part in ("monitoring", "openshift", "k8s.io"))
+    return has_generated_crds(proposal) and not is_foreign
 
 
 def _calls_another(content: Object, running: list[Object], installed: list[Object]) -> bool:
-    services = {name_of(each) for each in of_kind(installed, "Service")}
+    services = [name_of(each) for each in of_kind(installed, "Service")]
     for reference in objects.services_called_by(content):
         is_answered = any(objects.service_of(workload, reference, installed) for workload in running)
         if reference.get("name") in services and not is_answered:
@@ -260,4 +224,4 @@ def _calls_another(content: Object, running: list[Object], installed: list[Objec
 
 
 def _is_withdrawn(content: Object) -> bool:
-    return group_of(content) in _BUILT_IN and bool(re.search("alpha|beta", content["apiVersion"]))
+    return group_of(content) in _BUILT_IN and any(word in content["apiVersion"] for word in ("alpha", "beta"))

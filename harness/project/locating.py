@@ -17,7 +17,7 @@ def release_file(path: Path, root: Path) -> Path | None:
     The conftest is the nearest above the path, or else the one under the root that shares the most folders with it.
     """
     for folder in [path, *path.parents]:
-        if _defines_release(folder / "conftest.py"):
+        if defines_release(folder / "conftest.py"):
             return folder / "conftest.py"
         if folder == root:
             break
@@ -43,12 +43,12 @@ def _conftests_under(root: Path) -> list[Path]:
         children[:] = (
             [] if is_deep else sorted(each for each in children if each[0] != "." and each not in _PASSED_OVER)
         )
-        if _defines_release(Path(folder, "conftest.py")):
+        if defines_release(Path(folder, "conftest.py")):
             found.append(Path(folder, "conftest.py"))
     return found
 
 
-def _defines_release(conftest: Path) -> bool:
+def defines_release(conftest: Path) -> bool:
     """One with a syntax error counts, so that pytest will show the error."""
     try:
         tree = ast.parse(conftest.read_bytes())

@@ -1,69 +1,16 @@
-"""Questions about a project's objects. No server has checked them, so any field may be missing."""
+"""Questions about a project's objects. No server has checked them, so any field may be missing or wrong."""
 
-from collections.abc import Mapping
 from typing import Any
 
+from harness.api import names
 from harness.api.client import Object
 from harness.api.discovery import CRDS
-from harness.api.manifests import Document
-from harness.arguments import require
-from harness.clusters.webhook_configs import ADMISSION, client_configs
+from harness.controllers.install.rendered import DEFAULT_NAMESPACE, namespace_of
 from harness.controllers.processes.pod_environment import main_container
 
 WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet")
 ROLES = ("Role", "ClusterRole")
 BINDINGS = ("RoleBinding", "ClusterRoleBinding")
-
-
-_POD = "spec.template.spec"
-_WORKLOAD_FIELDS = {
-    "spec.template.metadata.annotations": dict,
-    "spec.template.metadata.labels": dict,
-    f"{_POD}.containers.*.name": str,
-    f"{_POD}.containers.*.env.*.name": str,
-    f"{_POD}.containers.*.env.*.valueFrom.fieldRef.fieldPath": str,
-    f"{_POD}.containers.*.ports.*.containerPort": int,
-    f"{_POD}.containers.*.ports.*.name": str,
-    f"{_POD}.containers.*.volumeMounts.*.name": str,
-    f"{_POD}.volumes.*.name": str,
-    f"{_POD}.volumes.*.secret.secretName": str,
-}
-_CRD_FIELDS = {
-    "spec.group": str,
-    "spec.names.kind": str,
-    "spec.versions.*.schema.openAPIV3Schema": dict,
-    "spec.conversion.webhook.clientConfig.service.name": str,
-}
-# What a survey computes with, by kind. A star stands for each item of a list.
-_FIELDS: dict[tuple[str, ...], Mapping[str, object]] = {
-    WORKLOADS: _WORKLOAD_FIELDS,
-    BINDINGS: {"subjects.*.namespace": str, "roleRef.name": str},
-    (CRDS.kind,): _CRD_FIELDS,
-    ("Service",): {"spec.selector": dict, "spec.ports.*.port": int, "spec.ports.*.targetPort": int | str},
-    ("Certificate",): {"spec.secretName": str},
-    ("APIService",): {"spec.service.name": str},
-    tuple(each.kind for each in ADMISSION): {"webhooks.*.clientConfig.service.name": str},
-}
-
-
-def checked(documents: list[Document]) -> list[Object]:
-    """The objects, or a HarnessError for a field of the wrong type."""
-    for document in documents:
-        for kinds, fields in _FIELDS.items():
-            for path, form in fields.items() if document.object["kind"] in kinds else []:
-                _check(document.object, path.split("."), form, f"{document.source}: ")
-    return [document.object for document in documents]
-
-
-def _check(value: Any, keys: list[str], form: object, place: str) -> None:
-    if value is None:
-        return
-    if not keys:
-        require(place.rstrip("."), value, form)
-        return
-    require(place.rstrip("."), value, list if keys[0] == "*" else dict)
-    for key in range(len(value)) if keys[0] == "*" else value.keys() & keys[:1]:
-        _check(value[key], keys[1:], form, f"{place}{key}.")
 
 
 def dig(value: Any, *keys: str) -> Any:
@@ -85,8 +32,20 @@ def words(value: Any, *keys: str) -> list[str]:
     return [str(each) for each in found] if isinstance(found, list) else []
 
 
+def table(value: Any, *keys: str) -> Object:
+    """A nested dict, which may be empty."""
+    found = dig(value, *keys)
+    return found if isinstance(found, dict) else {}
+
+
+def text(value: Any, *keys: str) -> str:
+    """A nested string, which may be empty."""
+    found = dig(value, *keys)
+    return found if isinstance(found, str) else ""
+
+
 def name_of(content: Object) -> str:
-    return str(dig(content, "metadata", "name") or "")
+    return text(content, "metadata", "name")
 
 
 def title(content: Object) -> str:
@@ -108,19 +67,22 @@ def workloads(objects: list[Object]) -> list[Object]:
 
 
 def is_whole_crd(content: Object) -> bool:
-    return content["kind"] == CRDS.kind and bool(
-        dig(content, "spec", "names", "kind") and dig(content, "spec", "group")
-    )
+    return content["kind"] == CRDS.kind and all(kind_defined_by(content))
+
+
+def kind_defined_by(crd: Object) -> tuple[str, str]:
+    """Its group and its name."""
+    return text(crd, "spec", "group"), text(crd, "spec", "names", "kind")
 
 
 def pod_of(workload: Object) -> Object:
-    return dig(workload, "spec", "template", "spec") or {}
+    return table(workload, "spec", "template", "spec")
 
 
 def controller_container(workload: Object) -> Object:
     """The one whose environment the harness will give to the process."""
-    containers = [each | {"name": each.get("name") or ""} for each in items(pod_of(workload), "containers")]
-    annotations = dig(workload, "spec", "template", "metadata", "annotations")
+    containers = [each | {"name": str(each.get("name") or "")} for each in items(pod_of(workload), "containers")]
+    annotations = table(workload, "spec", "template", "metadata", "annotations")
     return main_container({"metadata": {"annotations": annotations}, "spec": {"containers": containers}})
 
 
@@ -142,10 +104,31 @@ def bindings_of(account: str, objects: list[Object]) -> list[Object]:
     return [each for each in of_kind(objects, *BINDINGS) if subjects_named(each, account)]
 
 
+def role_of(binding: Object, objects: list[Object]) -> Object:
+    wanted = f"{dig(binding, 'roleRef', 'kind')}/{dig(binding, 'roleRef', 'name')}"
+    return next((each for each in objects if title(each) == wanted), {})
+
+
+def binds(binding: Object, account: str, namespace: str) -> bool:
+    return any(each.get("namespace", namespace_of(binding)) == namespace for each in subjects_named(binding, account))
+
+
+def namespace_of_account(objects: list[Object], account: str) -> str:
+    users = [each for each in workloads(objects) if account_of(each) == account]
+    accounts = [each for each in of_kind(objects, "ServiceAccount") if name_of(each) == account]
+    return next((namespace_of(each) for each in users + accounts), DEFAULT_NAMESPACE)
+
+
+def is_namespace(text: str) -> bool:
+    return not names.namespace_problem(text)
+
+
 def services_called_by(content: Object) -> list[Object]:
     """The references through which this object makes the API server call a Service."""
-    configs = [content.get("spec")] if content["kind"] == "APIService" else client_configs(content)
-    return [dig(config, "service") for config in configs if isinstance(dig(config, "service"), dict)]
+    configs = [dig(hook, "clientConfig") for hook in items(content, "webhooks")]
+    configs += [content.get("spec")] if content["kind"] == "APIService" else []
+    configs.append(dig(content, "spec", "conversion", "webhook", "clientConfig"))
+    return [table(config, "service") for config in configs if table(config, "service")]
 
 
 def serves_https(workload: Object, objects: list[Object]) -> bool:
@@ -159,9 +142,9 @@ def serves_https(workload: Object, objects: list[Object]) -> bool:
 
 def service_of(workload: Object, reference: Object, objects: list[Object]) -> Object | None:
     """The Service with the name in a reference, if it leads to this workload's pods."""
-    labels = dig(workload, "spec", "template", "metadata", "labels") or {}
+    labels = table(workload, "spec", "template", "metadata", "labels")
     for service in of_kind(objects, "Service"):
-        selector = dig(service, "spec", "selector") or {}
+        selector = table(service, "spec", "selector")
         if name_of(service) == reference.get("name") and selector.items() <= labels.items():
             return service
     return None

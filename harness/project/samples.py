@@ -3,15 +3,14 @@
 import copy
 import json
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness.api.client import Object
 from harness.api.discovery import CRDS
 from harness.project import objects
-from harness.project.installers import oddness
 from harness.project.objects import dig, group_of, items, of_kind, title
-from harness.project.project import Sample
-from harness.project.tree import Tree, remoteness
+from harness.project.tree import Tree, oddness, remoteness
 
 _MEANT_TO_FAIL = re.compile(r"bad|invalid|illegal|broken|wrong|fail|error|assert|patch")
 _PLAIN = re.compile(r"minimal|simple|basic|hello|quick|minimum|default")
@@ -27,9 +26,18 @@ _TYPES: dict[str, type | tuple[type, ...]] = {
 }
 
 
+@dataclass
+class Sample:
+    """One of the project's own custom resources, last after the objects that came with it."""
+
+    file: Path
+    objects: list[Object]
+    is_as_written: bool  # if not, its namespace was changed or some objects were left out
+
+
 def find(tree: Tree, installed: list[Object], namespace: str | None) -> list[Sample]:
     """`namespace` is the only one that the controller watches, if it doesn't watch them all."""
-    crds = {(crd["spec"]["group"], crd["spec"]["names"]["kind"]): crd for crd in installed if objects.is_whole_crd(crd)}
+    crds = {objects.kind_defined_by(crd): crd for crd in installed if objects.is_whole_crd(crd)}
     if not crds:
         return []
     taken = {title(each) for each in installed}
@@ -41,7 +49,7 @@ def find(tree: Tree, installed: list[Object], namespace: str | None) -> list[Sam
             continue
         crd = crds[group_of(own[0]), own[0]["kind"]]
         version = _version_of(own[0], crd)
-        if version and _is_filled_in(own[0], dig(version, "schema", "openAPIV3Schema") or {}):
+        if version and _is_filled_in(own[0], objects.table(version, "schema", "openAPIV3Schema")):
             sample = _sample(file, own[0], contents, namespace if crd["spec"].get("scope") == "Namespaced" else None)
             ranked.append((_rank(sample, version), sample))
     return [sample for _, sample in sorted(ranked, key=lambda each: each[0])]

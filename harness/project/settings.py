@@ -11,17 +11,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.api import manifests
-from harness.api.client import Object
 from harness.clusters.config import ClusterConfig
 from harness.controllers.install.release import Release
 from harness.errors import HarnessError
-from harness.project.building import Build
-from harness.project.toml import Table, TomlFile
+from harness.project.building import SCHEMA, Build
+from harness.project.toml import FieldPath, Table, TomlFile
 from harness.rendering.sources import Helm, Kustomize, Source
-from harness.timeline.patterns import FieldPath
 
 NAME = "kube-harness.toml"
-SCHEMA = Path(__file__).with_name("kube-harness.schema.json")
 
 _NOT_OF_THE_RELEASE = {"version", "samples", "ignore", "previous_release", "cluster", "kinds", "pods", "outside"}
 
@@ -30,8 +27,8 @@ _NOT_OF_THE_RELEASE = {"version", "samples", "ignore", "previous_release", "clus
 class Kind:
     """What the project says of a kind: patterns for a healthy and a declined object, and whether it runs only once."""
 
-    healthy: Object | None = None
-    declined: Object | None = None
+    healthy: Table | None = None
+    declined: Table | None = None
     runs_once: bool = False
 
 

@@ -1,120 +1,157 @@
-"""From a project's folder to its release and its sample objects."""
+"""From a project's folder to a proposal for its kube-harness.toml, or to the candidates if none is surely right."""
 
 import contextlib
-import re
+import shlex
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness.api.discovery import CRDS
-from harness.clusters.protocol import Settings
+from harness.errors import HarnessError
 from harness.host import tools
 from harness.host.ledger import Ledger
-from harness.project import completion, objects, running, samples
-from harness.project.installers import SCAFFOLD, Installer, Installers, oddness
+from harness.project import checking, completion, objects, running, samples
+from harness.project.installers import SCAFFOLD, Installer, Installers
 from harness.project.objects import name_of, of_kind
-from harness.project.pairing import SURE, Matchmaker, Pair
-from harness.project.project import Project
-from harness.project.tree import Tree, remoteness
+from harness.project.pairing import SURE, Pair, Programs
+from harness.project.proposal import Proposal
+from harness.project.tree import Tree, oddness, remoteness
 from harness.rendering.renderer import Renderer
+from harness.versions import DEFAULT_KUBERNETES
 
 _CODE = r".*\.(go|rs|py|java|kt|scala|cs|fs|js|mjs|ts|rb|ex|sh|c|cc|cpp|jsonnet)|watches\.ya?ml|Dockerfile"
+_MOST_LISTED = 6
 
 
-def survey(root: Path) -> Project:
-    """`.release(folder)` of the result builds the controller and gives its Release. `.samples` has the objects."""
-    tree, project = Tree(root), Project(root)
-    version = Settings(root).kubernetes
+class Unsure(HarnessError):
+    """No way to install and run the controller is surely right. The message lists the candidates."""
+
+
+@dataclass
+class _Candidate:
+    """A way to install, completed and checked, with the programs that would run in it."""
+
+    installer: Installer
+    proposal: Proposal
+    pairs: list[Pair]
+    account: str
+
+    @property
+    def rank(self) -> tuple[int, ...]:
+        path, doubts = self.installer.path, self.proposal.doubts
+        is_sure = any(pair.score >= SURE for pair in self.pairs)
+        has_workload = any(pair.workload for pair in self.pairs)
+        return not doubts, has_workload, -len(doubts), -remoteness(path / "file"), -oddness(path), is_sure
+
+
+def survey(root: Path, manifests: list[Path] | None = None, command: list[str] | None = None) -> Proposal | None:
+    """None for a folder with neither code nor manifests. What the user gives is taken, and doubts become notes."""
+    tree = Tree(root)
     with contextlib.closing(Ledger()) as ledger:
-        renderer = Renderer(root, ledger, lambda name: tools.find(name, version), version)
-        matchmaker = Matchmaker(tree)
-        installers = Installers(tree, renderer, matchmaker)
-        installer = _choose(installers, matchmaker)
-        _take(project, installer, installers)
-        pairs = matchmaker.pairs(project.objects)
-        completion.add_crds(project, tree, installers, pairs)
-        account = _main_account(project, pairs)
-        if account and not project.problems:
-            completion.choose_namespace(project, installers, account)
-            pairs = matchmaker.pairs(project.objects)
-
-    completion.omit_what_cannot_work(project, [pair.workload for pair in pairs if pair.workload])
-    if pairs:
-        completion.require_crds(project, pairs[0].executable.code)
-        account = running.fill_in(project, pairs, account, tree)
-    else:
-        running.leave_the_command_open(project, account)
-    project.summary = _summary(project, installer, pairs)
-    has_code = any(remoteness(file) < 2 for file in tree.named(_CODE))
-    project.is_empty = not (project.manifests or has_code or installers.failures())
-    project.samples = samples.find(tree, project.objects, _only_namespace(project, pairs, account))
-    project.suites = _suites(tree)
-    return project
-
-
-def _take(project: Project, installer: Installer | None, installers: Installers) -> None:
-    """What could not be read may be just what the project is installed with, so it is never passed over in silence."""
-    again = "Mend that, delete the tests' folder, and run `kube-harness init` again."
-    failures = installers.failures()
-    if installer is None:
-        project.problems += [f"{error} {again}" for error in failures[:1]]
-        return
-    project.manifests, project.objects = list(installer.manifests), list(installer.objects)
-    project.notes += installer.notes
-    if installer.error:
-        project.problems.append(f"{installer.error}\n{again}")
-    else:
-        project.notes += [f"Passed over: {error}" for error in failures[:3]]
-
-
-def _choose(installers: Installers, matchmaker: Matchmaker) -> Installer | None:
-    """The one that gets furthest. Among equals the earlier wins."""
-    best: tuple[tuple[int, ...], Installer] | None = None
-    for installer in installers:
-        pairs = [pair for pair in matchmaker.pairs(installer.objects) if pair.workload]
-        workloads = [pair.workload for pair in pairs if pair.workload] or objects.workloads(installer.objects)
-        accounts = [*map(objects.account_of, workloads), *map(name_of, of_kind(installer.objects, "ServiceAccount"))]
-        is_bound = any(objects.bindings_of(each, installer.objects) for each in accounts[: len(workloads) or None])
-        has_crds = bool(of_kind(installer.objects, CRDS.kind))
-        if installer.path == SCAFFOLD and pairs and is_bound and has_crds:
-            return installer
-        is_central = remoteness(installer.path / "file") == 0
-        if not (pairs or is_bound or (is_central and (workloads or installer.error))):
-            continue
-        is_sure = any(pair.score >= SURE for pair in pairs)
-        rank = (bool(pairs), is_bound, not installer.error, is_central, -oddness(installer.path), is_sure, has_crds)
-        if best is None or rank > best[0]:
-            best = rank, installer
-    return best[1] if best else None
-
-
-def _main_account(project: Project, pairs: list[Pair]) -> str:
-    workloads = [pair.workload for pair in pairs if pair.workload] or objects.workloads(project.objects)
-    accounts = [*map(objects.account_of, workloads), *map(name_of, of_kind(project.objects, "ServiceAccount"))]
-    if pairs and pairs[0].workload:
-        return accounts[0]
-    accounts.sort(key=lambda account: not objects.bindings_of(account, project.objects))
-    return accounts[0] if accounts else ""
-
-
-def _only_namespace(project: Project, pairs: list[Pair], account: str) -> str | None:
-    """Where a sample must be for the controller to see it, if not anywhere."""
-    if not account:
+        renderer = Renderer(root, ledger, lambda name: tools.find(name, DEFAULT_KUBERNETES), DEFAULT_KUBERNETES)
+        programs = Programs(tree, ledger, command or [])
+        installers = Installers(tree, renderer, programs)
+        candidates = []
+        for installer in [installers.given(manifests)] if manifests else installers:
+            candidates.append(_candidate(installer, installers, programs, tree))
+            if installer.path == SCAFFOLD and candidates[-1].pairs and not candidates[-1].proposal.doubts:
+                break
+    candidates = [each for each in candidates if each.proposal.manifests or each.pairs]
+    if not (candidates or installers.failures() or any(remoteness(file) < 2 for file in tree.named(_CODE))):
         return None
-    own = completion.namespace_of_account(project.objects, account)
-    for pair in pairs[:1]:
-        container = objects.controller_container(pair.workload) if pair.workload else {}
-        for variable in objects.items(container, "env"):
-            if re.fullmatch(r"\w*WATCH\w*_NAMESPACES?", str(variable.get("name"))):
-                value = own if "valueFrom" in variable else str(variable.get("value") or "").split(",")[0]
-                return value if re.fullmatch(r"[-a-z0-9]+", value) else None
-    roles = {name_of(each): each for each in of_kind(project.objects, "ClusterRole")}
-    groups = {objects.dig(each, "spec", "group") for each in of_kind(project.objects, CRDS.kind)} | {"*"}
-    for binding in of_kind(objects.bindings_of(account, project.objects), "ClusterRoleBinding"):
-        name = objects.dig(binding, "roleRef", "name")
-        rules = objects.items(roles.get(name), "rules")
-        is_aggregated = name == "cluster-admin" or "aggregationRule" in roles.get(name, {})
-        if is_aggregated or any(groups & set(objects.words(rule, "apiGroups")) for rule in rules):
-            return None
-    return own
+    candidates.sort(key=lambda each: each.rank, reverse=True)
+    if not _is_settled(candidates, programs, is_given=bool(manifests)):
+        raise Unsure(_choices(candidates, programs, installers.failures()))
+    chosen = _finished(candidates[0], tree)
+    chosen.notes += [f"Passed over: {error}" for error in installers.failures()[:3]]
+    return chosen
+
+
+def _candidate(installer: Installer, installers: Installers, programs: Programs, tree: Tree) -> _Candidate:
+    proposal = Proposal(installer.summary, list(installer.manifests), list(installer.objects))
+    proposal.notes += installer.notes
+    proposal.doubts += installer.doubts
+    pairs = programs.pairs(proposal.objects)
+    account = _main_account(proposal, pairs)
+    if installer.manifests and not installer.objects:
+        return _Candidate(installer, proposal, [], account)
+    completion.choose_namespace(proposal, installers, account)
+    pairs = programs.pairs(proposal.objects)  # again, since the objects may have moved
+    completion.add_crds(proposal, tree, installers, pairs, installer.path)
+    completion.omit_what_cannot_work(proposal, [pair.workload for pair in pairs if pair.workload])
+    if not completion.has_generated_crds(proposal):
+        proposal.doubts += checking.missing_crds(proposal.objects, pairs[0].executable.code if pairs else "", tree)
+    has_roles = any(remoteness(file) <= remoteness(installer.path) for file in tree.manifests_with("\\w*RoleBinding"))
+    if has_roles or installers.failures() or objects.bindings_of(account, proposal.objects):
+        proposal.doubts += checking.missing_rights(proposal.objects, account)
+    return _Candidate(installer, proposal, pairs, account)
+
+
+def _is_settled(candidates: list[_Candidate], programs: Programs, *, is_given: bool) -> bool:
+    if not candidates or not candidates[0].pairs or programs.rivals(candidates[0].pairs):
+        return False
+    best = candidates[0]
+    # Of a project's own ways to install, any will do. Of its examples, one may be for a special case.
+    is_tied = remoteness(best.installer.path / "file") and any(each.rank == best.rank for each in candidates[1:])
+    return is_given or not (best.proposal.doubts or is_tied)
+
+
+def _choices(candidates: list[_Candidate], programs: Programs, failures: list[str]) -> str:
+    lines = ["It is not sure how this controller is installed and run, so nothing was written.", "", "Manifests:"]
+    listed = [each for each in candidates if of_kind(each.installer.objects, "ServiceAccount", *objects.WORKLOADS)][
+        :_MOST_LISTED
+    ]
+    for candidate in listed:
+        lines.append(f"  --manifests {shlex.join(candidate.installer.paths)}")
+        lines += [f"      {doubt}" for doubt in candidate.proposal.doubts]
+    lines += [f"  {error}" for error in failures[:_MOST_LISTED]]
+    if not listed:
+        lines.append("  None was found with a workload or a ServiceAccount.")
+        lines += [f"  {doubt}" for candidate in candidates[-1:] for doubt in candidate.proposal.doubts]
+    lines += ["", "Programs:"]
+    for program in programs.found()[:_MOST_LISTED]:
+        lines.append(f"  --command {shlex.quote(program.source.as_posix())}    ({program.language})")
+    lines += [f"  {error}" for error in programs.failures]
+    if not programs.found():
+        lines.append("  No Go, Rust or Python program was found for the controller.")
+    cure = (
+        "Choose with `kube-harness init --manifests PATH... --command PROGRAM`. --command also takes any command "
+        "line that starts the controller on this machine, with the file that KUBECONFIG names."
+    )
+    return "\n".join([*lines, "", cure])
+
+
+def _finished(candidate: _Candidate, tree: Tree) -> Proposal:
+    proposal, pairs, account = candidate.proposal, candidate.pairs, candidate.account
+    proposal.notes += [f"Check the manifests. {doubt}" for doubt in proposal.doubts]
+    for each in dict.fromkeys([account, *(objects.account_of(pair.workload) for pair in pairs if pair.workload)]):
+        proposal.obstacles += checking.wrong_bindings(proposal.objects, each)
+    completion.add_account(proposal, account)
+    running.fill_in(proposal, pairs, account, tree)
+    proposal.summary += f", and {' and '.join(dict.fromkeys(map(_place, pairs)))}"
+    proposal.samples = samples.find(tree, proposal.objects, _only_namespace(proposal, pairs[0], account))
+    proposal.suites = _suites(tree)
+    return proposal
+
+
+def _main_account(proposal: Proposal, pairs: list[Pair]) -> str:
+    if pairs and pairs[0].workload:
+        return objects.account_of(pairs[0].workload)
+    accounts = [objects.account_of(each) for each in objects.workloads(proposal.objects)]
+    accounts += map(name_of, of_kind(proposal.objects, "ServiceAccount"))
+    return max(accounts, key=lambda account: bool(objects.bindings_of(account, proposal.objects)), default="controller")
+
+
+def _only_namespace(proposal: Proposal, main: Pair, account: str) -> str | None:
+    """Where a sample must be for the controller to see it, if not anywhere."""
+    own = objects.namespace_of_account(proposal.objects, account)
+    for variable in objects.items(main.container, "env"):
+        name = str(variable.get("name"))
+        if "WATCH" in name and name.endswith(("_NAMESPACE", "_NAMESPACES")):
+            value = own if "valueFrom" in variable else str(variable.get("value") or "").split(",")[0]
+            return value if objects.is_namespace(value) else None
+    groups = {objects.text(each, "spec", "group") for each in of_kind(proposal.objects, CRDS.kind)}
+    bindings = of_kind(objects.bindings_of(account, proposal.objects), "ClusterRoleBinding")
+    return None if any(checking.grants(each, groups, proposal.objects) for each in bindings) else own
 
 
 def _suites(tree: Tree) -> list[Path]:
@@ -124,17 +161,8 @@ def _suites(tree: Tree) -> list[Path]:
     return sorted(each for each in parents if parents.isdisjoint(each.parents))
 
 
-def _summary(project: Project, installer: Installer | None, pairs: list[Pair]) -> str:
-    parts = [installer.summary] if installer else []
-    if not installer and of_kind(project.objects, CRDS.kind):
-        parts.append("CRDs")
-    places = list(dict.fromkeys(map(_place, pairs)))
-    if places:
-        languages = " and ".join(sorted(project.languages))
-        what = f"a {languages} program" if len(places) == 1 else f"{languages} programs"
-        parts.append(f"{what} in {', '.join(places)}")
-    return ", and ".join(parts) or "no manifests"
-
-
 def _place(pair: Pair) -> str:
-    return "the top folder" if pair.executable.source == Path() else pair.executable.source.as_posix()
+    program = pair.executable
+    if not program.build:
+        return "your command"
+    return f"a {program.language} program in {program.source if program.source != Path() else 'the top folder'}"

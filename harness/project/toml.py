@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import HarnessError
-from harness.timeline.patterns import FieldPath, show_path
 
 Table = dict[str, Any]
+FieldPath = tuple[str | int, ...]
 
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "string": ((str,), "text in quotes"),
@@ -48,7 +48,7 @@ class TomlFile:
 
     def _check(self, value: object, schema: Table, place: FieldPath) -> None:
         schema = self._fitting(value, schema, place)
-        name = show_path(place)
+        name = _dotted(place)
         if "enum" in schema and value not in schema["enum"]:
             raise self.mistake(place, f"{name} can only be {' or '.join(map(as_toml, schema['enum']))}.")
         if isinstance(value, int | float) and value < schema.get("minimum", value):
@@ -67,7 +67,7 @@ class TomlFile:
 
     def _check_table(self, table: Table, schema: Table, place: FieldPath) -> None:
         known, others = schema.get("properties", {}), schema.get("additionalProperties", {})
-        where = f" in {show_path(place)}" if place else ""
+        where = f" in {_dotted(place)}" if place else ""
         for key, item in table.items():
             if key not in known and others is False:
                 raise self.mistake((*place, key), f"There is no key `{key}`{where}. {self._key_meant(key, known)}")
@@ -93,7 +93,7 @@ class TomlFile:
         if not fitting:
             wanted = " or ".join(dict.fromkeys(_TYPES[form["type"]][1] for form in forms))
             given = next((words for kinds, words in _TYPES.values() if type(value) in kinds), "a date or a time")
-            raise self.mistake(place, f"{show_path(place)} must be {wanted}, not {given}.{_cure(value, forms, place)}")
+            raise self.mistake(place, f"{_dotted(place)} must be {wanted}, not {given}.{_cure(value, forms, place)}")
         if isinstance(value, dict):
             return max(fitting, key=lambda form: _likeness(value, form))
         return fitting[0]
@@ -125,6 +125,10 @@ def as_toml(value: object) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(as_toml, value))}]"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
+
+
+def _dotted(place: FieldPath) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).removeprefix(".")
 
 
 def _as_key(key: str) -> str:

@@ -2,18 +2,24 @@
 
 import os
 import re
+import tomllib
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 from harness.api import manifests
 from harness.api.client import Object
 from harness.errors import HarnessError
-from harness.project.objects import checked
 
 _NOT_ITS_OWN = re.compile(r"\..*|vendor|node_modules|site-packages|__pycache__|target")
 _FOR_TESTS = re.compile(
     r"(.*[-_])?(tests?|testing|testdata|e2e|fixtures?)([-_].*)?|hack|third[-_]party|external([-_]crds?)?", re.I
 )
 _FOR_READERS = re.compile(r"docs?|site|website|contrib|tools|scripts|demos?|(.*[-_])?(ex|s)amples?", re.I)
+_VARIANT = re.compile(
+    r"openshift|ocp\b|olm|bundle|\bdev|debug|local|\bci\b|\bha\b|legacy|\bold|\bui\b|namespaced?-|\d\.\d"
+)
 MANIFEST_NAME = r".*\.(?i:ya?ml|json)"
 _LARGEST = 8 * 2**20
 
@@ -24,6 +30,7 @@ class Tree:
         self.files = sorted(_walk(root), key=lambda file: (remoteness(file), len(file.parts), file))
         self._known = set(self.files)
         self._texts: dict[Path, str] = {}
+        self._mentions: dict[str, list[Path]] = {}
         self._objects: dict[Path, list[Object]] = {}
         self.unreadable: dict[Path, str] = {}  # why, for each file that `objects` was asked for in vain
 
@@ -60,8 +67,22 @@ class Tree:
                 self._texts[file] = ""
         return self._texts[file]
 
-    def manifests_with(self, kinds: str) -> list[Path]:
+    def manifests_with(self, kinds: str, farthest: int = 2) -> list[Path]:
         """The YAML and JSON files that mention a kind, by a regular expression. Charts' templates aren't among them."""
+        if kinds not in self._mentions:
+            self._mentions[kinds] = self._mentioning(kinds)
+        return [file for file in self._mentions[kinds] if remoteness(file) <= farthest]
+
+    def data(self, file: Path) -> Any:
+        """What a TOML or YAML file holds. None if it is absent or unreadable."""
+        try:
+            return (tomllib.loads if file.suffix == ".toml" or file.name == "Pipfile" else yaml.safe_load)(
+                self.text(file)
+            )
+        except (yaml.YAMLError, ValueError, RecursionError):
+            return None
+
+    def _mentioning(self, kinds: str) -> list[Path]:
         mention = re.compile(rf"""kind["']?\s*:\s*["']?({kinds})\b""")
         files = self.named(MANIFEST_NAME)
         return [file for file in files if not self._is_template(file) and mention.search(self.text(file))]
@@ -70,7 +91,7 @@ class Tree:
         """None at all if the file is not a manifest: a project has YAML and JSON for much else."""
         if file not in self._objects:
             try:
-                self._objects[file] = checked(manifests.load(self.root / file))
+                self._objects[file] = [document.object for document in manifests.load(self.root / file)]
             except HarnessError as error:
                 self._objects[file], self.unreadable[file] = [], str(error)
         return self._objects[file]
@@ -85,6 +106,15 @@ def remoteness(file: Path) -> int:
     if any(_FOR_TESTS.fullmatch(name) for name in folders):
         return 2
     return int(any(_FOR_READERS.fullmatch(name) for name in folders))
+
+
+def oddness(path: Path) -> int:
+    """Whether its name says that it is for a special setting."""
+    return int(bool(_VARIANT.search(path.as_posix().lower().replace("_", "-"))))
+
+
+def distance(one: Path, other: Path) -> int:
+    return len({one, *one.parents} ^ {other, *other.parents})
 
 
 def _walk(root: Path) -> list[Path]:

@@ -10,8 +10,9 @@ import pytest
 import yaml
 
 from harness.api.noise import LOCK_ANNOTATION
-from harness.cli.starter import suite
-from harness.project.project import Project, Sample
+from harness.cli.starter import first_tests
+from harness.project.proposal import Proposal
+from harness.project.samples import Sample
 from tests.support.objects import config_map, widget
 from tests.support.puppet import PUPPET
 
@@ -23,7 +24,7 @@ def release():
 
 def test_to_take_a_leader_lock_is_not_to_act_on_a_sample(kube, controller, puppet, maps):
     written = {}
-    exec(suite.first_test(Project(Path(), samples=[Sample(Path("a.yaml"), [widget()], is_as_written=True)])), written)
+    exec(first_tests.text(Proposal("", samples=[Sample(Path("a.yaml"), [widget()], is_as_written=True)])), written)
 
     def run_while_it_writes(content):
         def apply(_):
@@ -47,7 +48,7 @@ def test_a_controller_that_may_not_make_one_of_a_samples_children_fails(tmp_path
     content = yaml.safe_load((shops / "samples/shop.yaml").read_text())
     content["metadata"].pop("namespace", None)
     sample = Sample(Path("samples/shop.yaml"), [content], is_as_written=False)
-    (shops / "test_first.py").write_text(suite.first_test(Project(Path(), samples=[sample])))
+    (shops / "test_first.py").write_text(first_tests.text(Proposal("", samples=[sample])))
     version = pytestconfig.getoption("harness_kubernetes") or "1.34"
 
     command = [sys.executable, "-m", "pytest", "-k", "sample", f"--harness-kubernetes={version}"]

@@ -1,5 +1,6 @@
 """What a survey installs, and which samples it finds."""
 
+import contextlib
 import copy
 import random
 from pathlib import Path
@@ -7,15 +8,14 @@ from pathlib import Path
 import pytest
 import yaml
 
-from harness import HarnessError, Helm
-from harness.project.project import Filled
-from harness.project.survey import survey
-from tests.support.layouts import GO_MOD, INSTALL, chart, crd, deployment, go_main, rights, shop, thing, webhook, write
+from harness import HarnessError
+from harness.project.survey import Unsure, survey
+from tests.support.layouts import INSTALL, KOPF, chart, crd, deployment, rights, shop, thing, webhook, write
 
 
 @pytest.fixture
 def look(tmp_path):
-    return lambda files: survey(write(tmp_path, GO_MOD | {"main.go": go_main()} | files))
+    return lambda files, **given: survey(write(tmp_path, KOPF | files), **given)
 
 
 def kustomization(*resources):
@@ -34,7 +34,7 @@ def test_the_kustomization_that_installs_everything_wins(look):
             "config/openshift/kustomization.yaml": kustomization("../whole"),
         }
     )
-    assert project.manifests == [Path("config/whole")]
+    assert project.manifests == ["config/whole"]
 
 
 def test_plain_files_are_gathered_by_what_refers_to_what(look):
@@ -46,7 +46,8 @@ def test_plain_files_are_gathered_by_what_refers_to_what(look):
             "my deploy/fake-database.yaml": deployment("database", "default"),
             "my deploy/account.yaml": account,
             "my deploy/settings.yaml": thing("v1", "ConfigMap", "settings"),
-            "my deploy/other.yaml": thing("v1", "ConfigMap", "other"),
+            "my deploy/shop.yaml": shop(),
+            "examples/other.yaml": thing("v1", "ConfigMap", "other"),
             "rbac/roles.yaml": [role, binding],
             "rbac/roles-openshift.yaml": [role, binding],
             "api/definitions/shop.yaml": crd(),
@@ -62,7 +63,6 @@ def test_plain_files_are_gathered_by_what_refers_to_what(look):
         *("api/definitions", "my deploy/account.yaml", "my deploy/operator.yaml", "my deploy/settings.yaml"),
         "rbac/roles.yaml",
     ]
-    assert project.problems == []
 
 
 def test_a_chart_gets_its_crds_and_the_values_that_it_insists_on(look):
@@ -74,7 +74,7 @@ def test_a_chart_gets_its_crds_and_the_values_that_it_insists_on(look):
     }
     project = look(chart("charts/shop", templates, "api: {}") | chart("charts/shop-crds", {"crd.yaml": crd()}))
     values = {"api": {"key": "placeholder"}}
-    assert project.manifests == [Helm(Path("charts/shop-crds")), Helm(Path("charts/shop"), values=values)]
+    assert project.manifests == [{"helm": "charts/shop-crds"}, {"helm": "charts/shop", "values": values}]
     assert project.arguments["omit"] == ["ServiceMonitor"]
 
 
@@ -84,7 +84,7 @@ def test_a_switch_for_crds_is_turned_on(look):
         "crd.yaml": f"{{{{ if .Values.crds.enabled }}}}\n{yaml.safe_dump(crd())}{{{{ end }}}}",
     }
     project = look(chart("shop", templates, "crds: {enabled: false}"))
-    assert project.manifests == [Helm(Path("shop"), values={"crds": {"enabled": True}})]
+    assert project.manifests == [{"helm": "shop", "values": {"crds": {"enabled": True}}}]
 
 
 def test_the_namespace_that_the_bindings_expect_is_used(look):
@@ -92,31 +92,60 @@ def test_the_namespace_that_the_bindings_expect_is_used(look):
     assert (project.arguments["namespace"], len(project.manifests)) == ("shops", 1)
 
 
-def test_a_binding_for_another_namespace_is_copied(look):
+def test_a_binding_for_another_namespace_is_a_finding_and_is_not_mended(look):
     project = look({"deploy/all.yaml": [*rights(namespace="a", bound_in="system"), deployment(namespace="a")]})
-    assert project.manifests[-1]["subjects"] == [{"kind": "ServiceAccount", "name": "shop", "namespace": "a"}]
-    assert project.manifests[-1]["roleRef"]["name"] == "shop"
+    assert project.manifests == ["deploy/all.yaml"]
+    (finding,) = project.obstacles
+    assert "ClusterRoleBinding/shop names the ServiceAccount system/shop, but the controller runs as a/shop" in finding
+
+
+def test_an_old_example_without_the_programs_rights_is_passed_over(look):
+    _, role, binding = rights("default")
+    of_others = role | {"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]}
+    files = {
+        "example/a-first/operator.yaml": [deployment(account="default"), of_others, binding],
+        "example/crds/shop.yaml": crd(),
+        "example/rbac/operator/all.yaml": [*rights(), deployment()],
+    }
+    assert look(files).manifests == ["example/crds/shop.yaml", "example/rbac/operator/all.yaml"]
+
+
+def test_of_two_examples_that_would_do_the_user_chooses(look):
+    files = {f"examples/{name}/all.yaml": INSTALL["deploy/all.yaml"] for name in ("one", "two")}
+    with pytest.raises(Unsure, match=r"--manifests examples/one/all.yaml\n  --manifests examples/two/all.yaml"):
+        look(files)
+    assert look(files, manifests=[Path("examples/two")]).manifests == ["examples/two"]
+
+
+def test_the_parts_of_a_broken_kustomization_are_not_taken_for_the_whole(look):
+    files = {
+        "config/default/kustomization.yaml": kustomization("../manager", "../absent"),
+        "config/manager/kustomization.yaml": kustomization("manager.yaml"),
+        "config/manager/manager.yaml": deployment(),
+        "config/rbac/all.yaml": rights(),
+    }
+    with pytest.raises(Unsure, match=r"(?s)It binds no role.*could not build .*config/default"):
+        look(files)
 
 
 @pytest.mark.parametrize("placeholder", ["REPLACE_NAMESPACE", "${NAMESPACE}", "<your namespace>", "{{ namespace }}"])
 def test_a_placeholder_for_the_namespace_is_filled_in(look, placeholder):
     text = yaml.safe_dump_all([*rights(bound_in="HERE"), deployment()]).replace("HERE", placeholder)
     project = look({"deploy/all.yaml": text})
-    assert project.manifests == [Filled(Path("deploy/all.yaml"), {placeholder: "operator-system"})]
+    assert project.manifests == [{"file": "deploy/all.yaml", "replace": {placeholder: "operator-system"}}]
     assert project.arguments["namespace"] == "operator-system"
 
 
 def test_a_controller_with_no_roles_is_said_to_run_as_an_administrator(look):
     project = look({"artifacts/examples/crd.yaml": crd()})
-    assert project.manifests[0] == Path("artifacts/examples/crd.yaml")
+    assert project.manifests[0] == "artifacts/examples/crd.yaml"
     assert project.manifests[-1]["roleRef"]["name"] == "cluster-admin"
-    assert "a missing permission won't show" in project.notes[0]
+    assert "a missing permission won't show" in project.notes[1]
 
 
-def test_what_no_cluster_serves_is_a_problem(look, tmp_path):
-    project = look({"deploy/all.yaml": [crd(api_version="v1beta1"), *rights(), deployment()]})
-    with pytest.raises(HarnessError, match=r"apiextensions\.k8s\.io/v1beta1, which Kubernetes no longer serves"):
-        project.release(tmp_path / "build")
+def test_what_no_cluster_serves_is_said(look):
+    with pytest.raises(Unsure, match=r"apiextensions\.k8s\.io/v1beta1, which Kubernetes no longer serves"):
+        look({"deploy/all.yaml": [crd(api_version="v1beta1"), *rights(), deployment()]})
 
 
 def test_only_samples_that_fit_the_schema_are_offered_and_the_plainest_first(look):
@@ -157,16 +186,9 @@ def test_suites_of_chainsaw_and_kuttl_are_noticed(look):
 
 def test_a_manifest_that_cannot_be_read_is_not_passed_over_in_silence(look):
     broken = {"deploy/all.YAML": yaml.safe_dump_all([*rights(), deployment()]).replace("\n  name", "\n\tname")}
-    assert "deploy/all.YAML, line" in look(broken).problems[0]
-    project = look(INSTALL)
-    assert (project.problems, project.notes[0][:12]) == ([], "Passed over:")
-
-
-def test_crds_that_were_never_generated_are_a_problem(look):
-    project = look(
-        {"deploy/all.yaml": [*rights(), deployment()], "main.go": go_main("// +kubebuilder:object:root=true")}
-    )
-    assert "make manifests" in project.problems[0]
+    with pytest.raises(Unsure, match=r"deploy/all\.YAML, line"):
+        look(broken)
+    assert look(INSTALL).notes[0].startswith("Passed over:")
 
 
 def test_no_slip_in_a_manifest_gives_a_traceback(look):
@@ -193,7 +215,8 @@ def test_no_slip_in_a_manifest_gives_a_traceback(look):
         }
         for holder, key in chance.sample([place for each in files.values() for place in places(each)], 3):
             holder[key] = copy.deepcopy(chance.choice([None, "text", 3, [], ["a"], {}, {"a": {}}, [{}]]))
-        assert look(files).arguments["command"]
+        with contextlib.suppress(HarnessError):
+            assert look(files).arguments["command"]
 
 
 def test_aggregated_roles_and_settings_in_the_controller_s_namespace_are_gathered(look):
@@ -205,5 +228,5 @@ def test_aggregated_roles_and_settings_in_the_controller_s_namespace_are_gathere
         "external-shop/logging.yaml": thing("v1", "ConfigMap", "logging", "shops"),
         "external-shop/part.yaml": role | {"metadata": {"name": "part", "labels": {"part": "yes"}}},
     }
-    unwanted = {"external-shop/viewer.yaml": role | {"metadata": {"name": "viewer"}}}
+    unwanted = {"elsewhere/viewer.yaml": role | {"metadata": {"name": "viewer"}}}
     assert sorted(map(str, look(files | unwanted).manifests)) == list(files)

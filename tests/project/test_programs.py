@@ -1,15 +1,16 @@
 """Which program a survey runs, and with what command."""
 
-from pathlib import Path
+import shlex
+import shutil
+from collections import ChainMap
 
 import pytest
 
-from harness.project.project import Built
-from harness.project.survey import survey
+from harness.project.survey import Unsure, survey
 from tests.support.layouts import GO_MOD, INSTALL, crd, deployment, go_main, rights, webhook, write
 
-KOPF = Built("venv/bin/kopf")
-PYTHON = Built("venv/bin/python")
+KOPF = ".kube-harness/venv/bin/kopf"
+PYTHON = ".kube-harness/venv/bin/python"
 HANDLER = "import kopf\n\n@kopf.on.create('shops')\ndef create(**_): pass\n"
 CARGO = '[package]\nname = "{}"\n'
 RUST_LOOP = "use kube::Client;\nasync fn main() { Controller::new(shops).run().await }\n"
@@ -17,17 +18,22 @@ RUST_LOOP = "use kube::Client;\nasync fn main() { Controller::new(shops).run().a
 
 @pytest.fixture
 def look(tmp_path):
-    return lambda *parts: survey(write(tmp_path, {name: text for part in parts for name, text in part.items()}))
+    return lambda *parts, **given: survey(write(tmp_path, dict(ChainMap(*parts))), **given)
 
 
 def steps(project):
-    return [list(step.words) for build in project.builds for step in build.steps]
+    return [shlex.split(line) for build in project.builds for line in build.splitlines()]
+
+
+def installed_by_pip(project):
+    return next(words[3:] for words in steps(project) if words[0].endswith("/pip"))
 
 
 def installed_with(*workloads):
     return {"deploy/all.yaml": [crd(), *rights(), *workloads]}
 
 
+@pytest.mark.go
 def test_a_go_controller_is_found_through_its_imports_among_other_programs(look):
     project = look(
         GO_MOD,
@@ -40,8 +46,8 @@ def test_a_go_controller_is_found_through_its_imports_among_other_programs(look)
             "examples/demo/main.go": go_main(),
         },
     )
-    assert steps(project) == [["go", "build", "-o", Built("daemon"), "./cmd/daemon"]]
-    assert project.arguments == {"command": [Built("daemon")]}
+    assert steps(project) == [["go", "build", "-o", ".kube-harness/daemon", "./cmd/daemon"]]
+    assert project.arguments["command"] == [".kube-harness/daemon"]
 
 
 def test_a_go_module_in_a_subfolder_is_built_there_with_its_tags(look):
@@ -51,34 +57,57 @@ def test_a_go_module_in_a_subfolder_is_built_there_with_its_tags(look):
         "operator/Dockerfile": 'FROM golang\nRUN go build \\\n -tags=plain,netgo -o m .\nENTRYPOINT ["/m", "serve"]',
     }
     project = look(INSTALL, files)
-    assert steps(project) == [["go", "build", "-C", "operator", "-tags=plain", "-o", Built("operator"), "."]]
-    assert project.arguments["command"] == [Built("operator"), "serve"]
+    assert steps(project) == [["go", "build", "-C", "operator", "-tags=plain", "-o", "../.kube-harness/operator", "."]]
+    assert project.arguments["command"] == [".kube-harness/operator", "serve"]
 
 
-def test_args_are_kept_with_their_ports_freed_and_without_leader_election(look):
-    main = go_main(
-        'flag.StringVar(&a, "probe-addr", ":8081", "")',
-        'flag.IntVar(&b, "port", defaultPort, "")',
-        'flag.IntVar(&c, "database-port", 5432, "")',
-        'flag.String("kubeconfig", "", "")',
-    )
-    args = ["--leader-elect", "--metrics-bind-address", ":8080", "--home=$(HERE)", "--peer=db:5432"]
-    env = [
-        {"name": "HERE", "valueFrom": {"fieldRef": {"fieldPath": "metadata.namespace"}}},
-        {"name": "STATUS_PORT", "value": "7000"},
-    ]
-    ports = [{"containerPort": 7000, "name": "status"}, {"containerPort": 7001}]
-    manifests = installed_with(deployment(args=args, env=env, ports=ports), *webhook("shop-operator"))
-    project = look(GO_MOD, manifests, {"main.go": main + "const defaultPort = 9443\n"})
-
-    assert project.arguments["command"][1:] == [
-        *("--metrics-bind-address", "127.0.0.1:{port:metrics}", "--home=default", "--peer=db:5432"),
-        *("--probe-addr=127.0.0.1:{port:probe}", "--port={port:webhook}", "--kubeconfig={kubeconfig}"),
-    ]
-    assert project.arguments["env"] == {"STATUS_PORT": "{port:status}"}
-    assert "No flag was found for port 7001." in project.notes[0]
+@pytest.mark.go
+def test_args_are_kept_without_leader_election(look):
+    args = ["--leader-elect", "--metrics-bind-address", ":8080", "--home=$(HERE)"]
+    env = [{"name": "HERE", "valueFrom": {"fieldRef": {"fieldPath": "metadata.namespace"}}}]
+    main = go_main('flag.String("kubeconfig", "", "")')
+    project = look(GO_MOD, installed_with(deployment(args=args, env=env)), {"main.go": main})
+    assert project.arguments["command"][1:] == [*args[1:3], "--home=default", "--kubeconfig={kubeconfig}"]
 
 
+@pytest.mark.go
+def test_of_two_programs_that_nothing_tells_apart_the_user_chooses(look):
+    files = {"cmd/one/main.go": go_main(), "cmd/two/main.go": go_main()}
+    with pytest.raises(Unsure, match=r"--command cmd/one .*\n  --command cmd/two "):
+        look(GO_MOD, INSTALL, files)
+    assert look(command=["./cmd/two"]).builds == ["go build -o .kube-harness/two ./cmd/two"]
+
+
+@pytest.mark.go
+@pytest.mark.parametrize(
+    "source",
+    [{".ko.yaml": "builds: [{id: shop, main: ./cmd/two}]"}, {"Dockerfile": 'FROM scratch\nENTRYPOINT ["/two"]'}],
+)
+def test_a_build_file_tells_two_programs_apart(look, source):
+    project = look(GO_MOD, INSTALL, source, {"cmd/one/main.go": go_main(), "cmd/two/main.go": go_main()})
+    assert project.arguments["command"] == [".kube-harness/two"]
+
+
+@pytest.mark.go
+def test_the_manifests_must_hold_the_crd_of_each_controller_in_kubebuilders_list(look):
+    listed = {"PROJECT": "resources: [{kind: Till, controller: true, api: {crdVersion: v1}}]"}
+    with pytest.raises(Unsure, match="no CRD for Till"):
+        look(GO_MOD, INSTALL, listed, {"main.go": go_main() + "type Till struct {}"})
+
+
+@pytest.mark.go
+def test_crds_that_were_never_generated_are_said(look):
+    with pytest.raises(Unsure, match="make manifests"):
+        look(GO_MOD, {"deploy/all.yaml": [*rights(), deployment()], "main.go": go_main("// +kubebuilder:object:root")})
+
+
+def test_a_command_of_the_users_own_gets_the_deployments_args_unless_it_has_some(look):
+    files = installed_with(deployment(args=["-v=2"])) | {"Main.java": ""}
+    assert look(files, command=["bin/shop"]).arguments["command"] == ["bin/shop", "-v=2"]
+    assert look(command=["java", "-jar", "shop.jar"]).arguments["command"] == ["java", "-jar", "shop.jar"]
+
+
+@pytest.mark.go
 def test_each_deployment_gets_its_own_program_and_a_dashboard_none(look):
     manifests = installed_with(
         deployment("shop", command=["/boss"]),
@@ -93,27 +122,22 @@ def test_each_deployment_gets_its_own_program_and_a_dashboard_none(look):
         "Makefile": "all:\n\t$(GO) build -o bin/gate cmd/one/main.go\n\tgo build -o bin/boss ./cmd/two\n",
     }
     project = look(GO_MOD, manifests, files)
-    assert project.arguments["command"] == {"shop": [Built("two")], "shop-admission": [Built("one")]}
+    assert project.arguments["command"] == {"shop": [".kube-harness/two"], "shop-admission": [".kube-harness/one"]}
     assert project.arguments["omit"] == ["ValidatingWebhookConfiguration/shop-dashboard"]
 
 
-def test_a_subcommand_gets_no_flag_of_another(look):
-    def subcommand(name, port):
-        flags = f'f.StringVar(&a, "{name}-level", "", "")\n f.StringVar(&b, "{name}-addr", ":{port}", "")'
-        return f'package cmd\nimport "github.com/spf13/cobra"\nfunc F() {{\n{flags}\n}}\n'
-
-    manifests = installed_with(
-        deployment("controller", args=["sync", "--sync-level=1"]), deployment("other", args=["scan", "--scan-level=1"])
-    )
-    files = {"cmd/sync.go": subcommand("sync", 8080), "cmd/scan.go": subcommand("scan", 8081)}
-    project = look(GO_MOD, manifests, files, {"main.go": go_main(imports=["example.com/shop/v2/cmd"])})
+@pytest.mark.go
+def test_one_program_serves_a_deployment_for_each_subcommand(look):
+    manifests = installed_with(deployment("controller", args=["sync"]), deployment("other", args=["scan"]))
+    project = look(GO_MOD, manifests, {"main.go": go_main()})
     assert project.arguments["command"] == {
-        "controller": [Built("shop"), "sync", "--sync-level=1", "--sync-addr=127.0.0.1:{port:sync}"],
-        "other": [Built("shop"), "scan", "--scan-level=1", "--scan-addr=127.0.0.1:{port:scan}"],
+        "controller": [".kube-harness/shop", "sync"],
+        "other": [".kube-harness/shop", "scan"],
     }
     assert len(project.builds) == 1
 
 
+@pytest.mark.go
 @pytest.mark.parametrize(
     ("line", "volume", "as_pod"),
     [
@@ -132,42 +156,46 @@ def test_a_pod_is_asked_for_only_where_it_is_needed(look, line, volume, as_pod):
     assert [each["metadata"]["name"] for each in project.manifests[1:]] == ["settings"] * ("configMap" in volume)
 
 
+@pytest.mark.go
 def test_a_certificate_for_webhooks_that_no_manifest_registers_is_left_to_the_harness(look):
     volume = {"name": "v", "secret": {"secretName": "shop-cert"}}
     workload = deployment(volumes=[volume], volumeMounts=[{"name": "v", "mountPath": "/v"}])
     files = {"main.go": go_main(), "deploy/service.yaml": webhook("shop-operator")[0]}
     assert look(GO_MOD, installed_with(workload), files).manifests == [
-        Path("deploy/all.yaml"),
-        Path("deploy/service.yaml"),
+        "deploy/all.yaml",
+        "deploy/service.yaml",
     ]
 
 
+@pytest.mark.go
 def test_a_stateful_set_gives_its_account_and_its_variables(look):
     workload = deployment(kind="StatefulSet", env=[{"name": "LEVEL", "value": "debug"}])
     project = look(GO_MOD, installed_with(workload), {"main.go": go_main()})
     assert project.arguments == {
         "omit": ["StatefulSet/shop-operator"],
-        "command": [Built("shop")],
+        "command": [".kube-harness/shop"],
         "service_account": "default/shop",
         "env": {"LEVEL": "debug"},
+        "files": {},
     }
 
 
+@pytest.mark.skipif(not shutil.which("cargo"), reason="needs Cargo")
 def test_a_rust_workspace_with_generated_crds(look):
     files = {
         "Cargo.toml": '[workspace]\nmembers = ["crates/*"]\n',
         "crates/app/Cargo.toml": CARGO.format("app") + '[dependencies]\nlogic = {path = "../logic"}\n',
         "crates/app/src/main.rs": "async fn main() { logic::run().await }",
         "crates/app/src/bin/crdgen.rs": 'fn main() { print!("{}", to_string(&Shop::crd())) }',
-        "crates/logic/Cargo.toml": CARGO.format("logic"),
+        "crates/logic/Cargo.toml": CARGO.format("logic") + '[dependencies]\nkube = "1"\n',
         "crates/logic/src/lib.rs": RUST_LOOP,
         "docker/Dockerfile": 'FROM scratch\nENTRYPOINT ["/app"]\nCMD ["run"]\n',
         "deploy/all.yaml": [*rights(), deployment()],
     }
     project = look(files)
-    assert project.arguments["command"] == [Path("target/debug/app"), "run"]
-    assert project.manifests == [Built("crdgen.yaml"), Path("deploy/all.yaml")]
-    assert [Path("target/debug/crdgen")] in steps(project)
+    assert project.arguments["command"] == ["target/debug/app", "run"]
+    assert project.manifests == [".kube-harness/crdgen.yaml", "deploy/all.yaml"]
+    assert ["target/debug/crdgen", ">", ".kube-harness/crdgen.yaml"] in steps(project)
     assert ["cargo", "build", "--bin", "app", "--target-dir", "target", "--manifest-path", "crates/app/Cargo.toml"] in (
         steps(project)
     )
@@ -182,9 +210,9 @@ def test_kopf_is_started_as_its_image_starts_it(look):
         "src/requirements.txt": "kopf==1.37\nkubernetes==28.1\n",
     }
     project = look(INSTALL, files)
-    liveness = "--liveness=http://127.0.0.1:{port:liveness}/healthz"
-    assert project.arguments["command"] == [KOPF, "run", Path("src/handlers.py"), liveness]
-    assert steps(project)[1] == [PYTHON, "-m", "pip", "install", "--quiet", "-r", "src/requirements.txt"]
+    liveness = "--liveness=http://0.0.0.0:8080/healthz"
+    assert project.arguments["command"] == [KOPF, "run", "src/handlers.py", liveness]
+    assert installed_by_pip(project) == ["-r", "src/requirements.txt"]
 
 
 def test_kopf_handlers_in_a_package_are_loaded_once(look):
@@ -196,8 +224,8 @@ def test_kopf_handlers_in_a_package_are_loaded_once(look):
     }
     project = look(INSTALL, files)
     assert project.arguments["command"] == [KOPF, "run", "-m", "shop.main", "--all-namespaces"]
-    assert project.arguments["env"] == {"PYTHONPATH": Path("src")}
-    assert steps(project)[1][5:] == ["kopf>=1.37,==1.*", "rich>=13.1,==13.1.*"]
+    assert project.arguments["env"] == {"PYTHONPATH": "src"}
+    assert installed_by_pip(project) == ["kopf>=1.37,==1.*", "rich>=13.1,==13.1.*"]
 
 
 def test_a_python_console_script_that_logs_in_as_a_pod(look):
@@ -210,14 +238,13 @@ def test_a_python_console_script_that_logs_in_as_a_pod(look):
     project = look(installed_with(deployment(command=["shopd"], args=["--fast"])), files)
     assert project.arguments["command"] == [PYTHON, "-c", "from shop.cli import main; main()"]
     assert project.arguments["as_pod"]
-    assert steps(project)[1][5:] == ["--editable", "."]
+    assert installed_by_pip(project) == ["--editable", "."]
 
 
 def test_args_that_name_files_of_the_image_are_kept_from_a_pod(look):
     workload = deployment(command=["kopf"], args=["run", "-A", "/app/op.py"])
     project = look(installed_with(workload), {"op.py": HANDLER + "load_incluster_config()\n"})
-    passing_on = ["sh", "-c", 'exec "${1}" "${2}" "${3}" "${4}"', "sh"]
-    assert project.arguments["command"] == [*passing_on, KOPF, "run", Path("op.py"), "-A"]
+    assert project.arguments["command"] == ["sh", "-c", f"exec {KOPF} run op.py -A"]
 
 
 def test_files_that_the_image_would_have_are_taken_from_the_project(look):
@@ -226,18 +253,27 @@ def test_files_that_the_image_would_have_are_taken_from_the_project(look):
     project = look(
         installed_with(workload), {"src/op.py": script, "src/templates/pod.j2": "", "conf/settings.toml": ""}
     )
-    assert project.arguments["command"] == [
-        *("sh", "-c", 'cd "$0" && exec "$@"', Path("src")),
-        *(PYTHON, Path("src/op.py"), "--config", Path("conf/settings.toml")),
-    ]
+    assert project.arguments["command"] == [PYTHON, "src/op.py", "--config=conf/settings.toml"]
+    assert project.arguments["files"] == {"templates/pod.j2": "src/templates/pod.j2"}
 
 
+def test_a_script_that_the_image_links_to_is_told_from_its_namesakes(look):
+    files = {
+        "Dockerfile": 'FROM python\nENTRYPOINT ["kopf", "run", "-A"]\nCMD ["main.py"]\n',
+        "sidecar/main.py": "# not for kopf\nimport http",
+        "shop/operator/main.py": HANDLER,
+    }
+    assert look(INSTALL, files).arguments["command"] == [KOPF, "run", "shop/operator/main.py", "-A"]
+
+
+@pytest.mark.go
 def test_a_scaffold_s_webhook_server_is_turned_off_if_no_webhook_is_installed(look):
     main = {"main.go": go_main('os.Getenv("ENABLE_WEBHOOKS")')}
     assert look(GO_MOD, INSTALL, main).arguments["env"] == {"ENABLE_WEBHOOKS": "false"}
-    assert "env" not in look(installed_with(deployment(), *webhook("shop-operator"))).arguments
+    assert not look(installed_with(deployment(), *webhook("shop-operator"))).arguments["env"]
 
 
+@pytest.mark.go
 def test_a_proxy_that_comes_first_in_the_pod_is_not_taken_for_the_controller(look):
     workload = deployment(args=["--own"])
     workload["spec"]["template"]["spec"]["containers"].insert(0, {"name": "metrics-proxy", "args": ["--upstream=x"]})

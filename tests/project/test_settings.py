@@ -10,7 +10,7 @@ from hypothesis import given, strategies
 from hypothesis import settings as hypothesis_settings
 
 from harness import ClusterConfig, HarnessError, Helm, Kustomize, Release
-from harness.project import settings
+from harness.project import building, settings
 from harness.project.toml import as_toml
 
 START = 'version = 1\nmanifests = ["deploy"]\ncommand = ["bin/manager"]\n'
@@ -124,7 +124,7 @@ def test_bad_syntax_is_told_with_its_line(read):
 
 
 def test_the_schema_has_each_argument_of_a_release_and_a_cluster():
-    keys = json.loads(settings.SCHEMA.read_text())["properties"]
+    keys = json.loads(building.SCHEMA.read_text())["properties"]
     assert set(inspect.signature(Release).parameters) <= set(keys["previous_release"]["properties"])
     assert set(keys["previous_release"]["properties"]) - set(keys) == {"root"}
     assert set(keys["cluster"]["properties"]) == {each.name for each in dataclasses.fields(ClusterConfig)}

@@ -85,4 +85,5 @@ def go_main(*lines, imports=()):
 
 
 GO_MOD = {"go.mod": "module example.com/shop/v2\n"}
+KOPF = {"op.py": "import kopf\n\n@kopf.on.create('store.example', 'shops')\ndef create(**_): pass\n"}
 INSTALL = {"deploy/all.yaml": [crd(), *rights(), deployment()]}

@@ -1,97 +1,78 @@
 """Rust programs: each binary of a package that uses the `kube` crate, itself or through its workspace."""
 
+import json
+import os
 import re
-import tomllib
+import shlex
 from pathlib import Path
 
 from harness.api.client import Object
+from harness.host import processes
+from harness.host.ledger import Ledger
+from harness.project.building import FOLDER
 from harness.project.languages.executable import Executable
-from harness.project.objects import dig, items, words
-from harness.project.project import Build, BuildStep, Built, Word
 from harness.project.tree import Tree, remoteness
 
-_CLIENT = re.compile(r"\bkube(_runtime|_client)?::")
+_CLIENTS = {"kube", "kube-runtime", "kube-client"}
 _WATCHES = re.compile(r"\bController::(new|for_\w+)\(|\b(watcher|reflector)\(|\.watch\(")
-_NEEDS_POD = re.compile(r"::incluster\w*\(|::from_cluster_env\(|kubernetes\.io/serviceaccount")
-_PRINTS_CRDS = re.compile(r"::crd\(\)")
+_NEEDS_POD = ("::incluster", "::from_cluster_env(", "kubernetes.io/serviceaccount")
 
 
-def find(tree: Tree) -> list[Executable]:
-    packages = {file.parent: _read(tree, file) for file in tree.named(r"Cargo\.toml") if remoteness(file) < 2}
-    packages = {folder: manifest for folder, manifest in packages.items() if dig(manifest, "package", "name")}
-    found = []
-    generators = []
-    for folder, manifest in packages.items():
-        code = _code(folder, packages, tree)
-        if not _CLIENT.search(code):
+def find(tree: Tree, ledger: Ledger) -> list[Executable]:
+    packages = _packages(tree, ledger)
+    found, generators = [], []
+    for manifest, package in packages.items():
+        reached = _reached_from(manifest, packages)
+        if not any(each["name"] in _CLIENTS for file in reached for each in packages[file]["dependencies"]):
             continue
-        for name, main in _binaries(folder, manifest, tree).items():
-            step, binary = _build(folder, manifest, name, tree)
-            own = tree.text(main)
-            if _PRINTS_CRDS.search(own) and "print" in own and not re.search(r"\.await\b", own):
-                crds = Built(f"{name}.yaml")
-                generators.append((Build((step, BuildStep((binary,), output=crds))), crds))
+        sources = [file for file in tree.named(r".*\.rs") if tree.nearest(file.parent, "Cargo.toml") in reached]
+        code = "\n".join(tree.text(file) for file in sources if remoteness(file) <= remoteness(manifest))
+        for target in package["targets"]:
+            if "bin" not in target["kind"]:
                 continue
-            executable = Executable(
-                language="Rust",
-                tool="cargo",
-                source=main,
-                build=Build((step,)),
-                program=[binary],
-                names={name},
-                watches=bool(_WATCHES.search(code)),
-                needs_pod=bool(_NEEDS_POD.search(code)),
-                code=code,
-            )
-            found.append(executable)
+            name, main = target["name"], _relative(target["src_path"], tree)
+            binary, build = package["target"] / "debug" / name, _build(manifest, package, target)
+            if "::crd()" in tree.text(main) and "print" in tree.text(main) and ".await" not in tree.text(main):
+                crds = f"{FOLDER}/{name}.yaml"
+                generators.append((f"{build}\n{shlex.quote(str(binary))} > {crds}", crds))
+                continue
+            watches, needs_pod = bool(_WATCHES.search(code)), any(sign in code for sign in _NEEDS_POD)
+            found.append(Executable("Rust", main, build, [binary.as_posix()], {name}, watches, needs_pod, code))
     for executable in found:
         executable.crd_generator = generators[0] if generators else None
     return found
 
 
-def _read(tree: Tree, file: Path) -> Object:
-    try:
-        return tomllib.loads(tree.text(file))
-    except tomllib.TOMLDecodeError:
-        return {}
+def _packages(tree: Tree, ledger: Ledger) -> dict[Path, Object]:
+    """As Cargo describes them, by their manifests. `target` is where it usually builds, so that work is used again."""
+    packages: dict[Path, Object] = {}
+    for file in tree.named(r"Cargo\.toml"):
+        if remoteness(file) < 2 and file not in packages:
+            command = ["cargo", "metadata", "--no-deps", "--offline", "--format-version=1", f"--manifest-path={file}"]
+            workspace = json.loads(processes.run(ledger, command, cwd=tree.root))
+            target = _relative(workspace["workspace_root"], tree) / "target"
+            for package in workspace["packages"]:
+                packages[_relative(package["manifest_path"], tree)] = package | {"target": target}
+    return packages
 
 
-def _code(folder: Path, packages: dict[Path, Object], tree: Tree) -> str:
-    """The source of a package, and of the project's packages that it depends on at any depth."""
-    reached = [folder]
-    for each in reached:
-        for other, manifest in packages.items():
-            if manifest["package"]["name"] in (packages[each].get("dependencies") or {}) and other not in reached:
-                reached.append(other)
-    manifests = {each / "Cargo.toml" for each in reached}
-    files = [file for file in tree.named(r".*\.rs") if tree.nearest(file.parent, "Cargo.toml") in manifests]
-    return "\n".join(tree.text(file) for file in files if remoteness(file) <= remoteness(folder / "Cargo.toml"))
+def _reached_from(manifest: Path, packages: dict[Path, Object]) -> list[Path]:
+    """A package, and the project's packages that it depends on at any depth."""
+    reached = [manifest]
+    for file in reached:
+        needed = {each["name"] for each in packages[file]["dependencies"]}
+        reached += [other for other, package in packages.items() if package["name"] in needed and other not in reached]
+    return reached
 
 
-def _binaries(folder: Path, manifest: Object, tree: Tree) -> dict[str, Path]:
-    """By name, as Cargo finds them: those that are declared, and those in the usual places."""
-    usual = {manifest["package"]["name"]: folder / "src/main.rs"}
-    for file in tree.named(r".*\.rs"):
-        if file.parent == folder / "src/bin":
-            usual[file.stem] = file
-        elif file.parent.parent == folder / "src/bin" and file.name == "main.rs":
-            usual[file.parent.name] = file
-    declared = {}
-    for target in items(manifest, "bin"):
-        name = str(target.get("name"))
-        declared[name] = folder / target["path"] if "path" in target else usual.get(name, folder / "src/main.rs")
-    undeclared = {name: file for name, file in usual.items() if tree.has(file) and file not in declared.values()}
-    return undeclared | declared
+def _build(manifest: Path, package: Object, target: Object) -> str:
+    command = ["cargo", "build", "--bin", target["name"], "--target-dir", package["target"].as_posix()]
+    if manifest.parent != Path():
+        command += ["--manifest-path", manifest.as_posix()]
+    if target.get("required-features"):
+        command.append(f"--features={','.join(target['required-features'])}")
+    return shlex.join(command)
 
 
-def _build(folder: Path, manifest: Object, name: str, tree: Tree) -> tuple[BuildStep, Path]:
-    """It builds where `cargo build` usually does, so that what is built there already is used."""
-    workspaces = [each for each in [folder, *folder.parents] if "workspace" in _read(tree, each / "Cargo.toml")]
-    target = (workspaces[0] if workspaces else folder) / "target"
-    command: list[Word] = ["cargo", "build", "--bin", name, "--target-dir", target.as_posix()]
-    if folder != Path():
-        command += ["--manifest-path", (folder / "Cargo.toml").as_posix()]
-    for each in items(manifest, "bin"):
-        if each.get("name") == name and words(each, "required-features"):
-            command.append(f"--features={','.join(words(each, 'required-features'))}")
-    return BuildStep(tuple(command)), target / "debug" / name
+def _relative(path: str, tree: Tree) -> Path:
+    return Path(os.path.relpath(Path(path).resolve(), tree.root.resolve()))
