@@ -108,10 +108,10 @@ def _choices(candidates: list[_Candidate], programs: Programs, failures: list[st
         lines.append("  None was found with a workload or a ServiceAccount.")
         lines += [f"  {doubt}" for candidate in candidates[-1:] for doubt in candidate.proposal.doubts]
     lines += ["", "Programs:"]
-    for program in programs.found()[:_MOST_LISTED]:
-        lines.append(f"  --command {shlex.quote(program.source.as_posix())}    ({program.language})")
+    sources = dict.fromkeys(each.source for each in sorted(programs.found(), key=lambda each: not each.watches))
+    lines += [f"  --command {shlex.quote(source.as_posix())}" for source in list(sources)[:_MOST_LISTED]]
     lines += [f"  {error}" for error in programs.failures]
-    if not programs.found():
+    if not sources:
         lines.append("  No Go, Rust or Python program was found for the controller.")
     cure = (
         "Choose with `kube-harness init --manifests PATH... --command PROGRAM`. --command also takes any command "

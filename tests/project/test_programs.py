@@ -73,7 +73,7 @@ def test_args_are_kept_without_leader_election(look):
 @pytest.mark.go
 def test_of_two_programs_that_nothing_tells_apart_the_user_chooses(look):
     files = {"cmd/one/main.go": go_main(), "cmd/two/main.go": go_main()}
-    with pytest.raises(Unsure, match=r"--command cmd/one .*\n  --command cmd/two "):
+    with pytest.raises(Unsure, match=r"--command cmd/one\n  --command cmd/two\n"):
         look(GO_MOD, INSTALL, files)
     assert look(command=["./cmd/two"]).builds == ["go build -o .kube-harness/two ./cmd/two"]
 
@@ -260,6 +260,7 @@ def test_files_that_the_image_would_have_are_taken_from_the_project(look):
 def test_a_script_that_the_image_links_to_is_told_from_its_namesakes(look):
     files = {
         "Dockerfile": 'FROM python\nENTRYPOINT ["kopf", "run", "-A"]\nCMD ["main.py"]\n',
+        "sidecar/Dockerfile": 'FROM python\nCMD ["python", "main.py"]\n',
         "sidecar/main.py": "# not for kopf\nimport http",
         "shop/operator/main.py": HANDLER,
     }

@@ -71,9 +71,9 @@ class Finder:
         """`commands` are those of the project's images and workloads, which tell which files to start from."""
         if not self._users:
             return []
-        starts = filter(None, map(self._start_named_by, commands))
-        named = {start.files: start for start in starts if set(self._reached(*start.files)) & set(self._users)}
-        return [self._executable(start) for start in named.values() or self._likely_starts()]
+        starts = dict.fromkeys(filter(None, map(self._start_named_by, commands)))
+        named = [start for start in starts if set(self._reached(*start.files)) & set(self._users)]
+        return [self._executable(start) for start in named or self._likely_starts()]
 
     def _start_named_by(self, command: list[str]) -> _Start | None:
         _, targets = _split_kopf_command(command)
