@@ -3,7 +3,7 @@
 import time
 
 from harness.api.client import Api, Object
-from harness.api.discovery import PODS, UnknownKind
+from harness.api.discovery import EVENTS, PODS, UnknownKind
 from harness.clusters.applying import Applied, apply_all
 from harness.clusters.removal import remove
 from harness.clusters.running import RunningCluster
@@ -123,9 +123,10 @@ def _why_unscheduled(pod: Object) -> str:
 
 
 def _last_warning(cluster: RunningCluster, applied: Applied) -> str:
-    """Only an Event tells that a Job's pods are refused, as for a missing account."""
-    selector = f"involvedObject.uid={applied.uid},type=Warning"
-    events = cluster.api.call("GET", f"/api/v1/namespaces/{applied.namespace}/events", fieldSelector=selector)["items"]
+    """Only an Event tells that a Job's pods are refused, as for a missing account, or can't mount a Secret."""
+    uids = {applied.uid} | {pod["metadata"]["uid"] for pod in _pods_of(cluster, applied)}
+    warnings = cluster.api.call("GET", EVENTS.path(applied.namespace), fieldSelector="type=Warning")["items"]
+    events = [each for each in warnings if each["involvedObject"].get("uid") in uids]
     return f": {events[-1]['message'].rstrip('.')}" if events else ""
 
 

@@ -67,11 +67,11 @@ class StandInPod:
             container.seen_running_at = math.inf if container.is_probed else time.monotonic()
             container.logged, container.told_code = [], None
         while container.order is None:
-            for unlogged in self._unlogged(container):
-                unlogged.fired += 1
-                container.logged.append(unlogged)
+            if unlogged := self._unlogged(container):
+                unlogged[0].fired += 1
+                container.logged.append(unlogged[0])
                 container.is_printing = True
-                return unlogged.stdout
+                return unlogged[0].stdout
             rule = self.rules.find("exit", container)
             if not rule and not container.is_probed:
                 return "0"  # an init container's work is done at once

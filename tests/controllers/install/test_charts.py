@@ -127,6 +127,19 @@ def test_a_hook_that_fails_stops_the_installation_and_is_named(kube, tmp_path):
     assert "never" not in [each.name for each in kube.list("ConfigMap")]
 
 
+def test_a_hook_whose_pod_is_held_back_says_what_it_lacks(kube, tmp_path, monkeypatch):
+    def give_up_once_warned(has_ended, patience):
+        expect(kube.list("Event").where({"reason": "Failed"})).to_have_count(1)
+        assert not has_ended()
+
+    monkeypatch.setattr("harness.clusters.hooks.wait_until", give_up_once_warned)
+    held = job("check")
+    held["spec"]["template"]["spec"]["containers"][0]["envFrom"] = [{"secretRef": {"name": "login"}}]
+    write(tmp_path, chart("shop", {"all.yaml": hook(held, "pre-install")}, "tag: 1"))
+    with pytest.raises(HarnessError, match=r'Job/check did not end within \d+ s: Error: secret "login" not found'):
+        kube.apply_all(Helm(tmp_path / "shop"))
+
+
 LOOKING = """
 apiVersion: v1
 kind: ConfigMap

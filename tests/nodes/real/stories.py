@@ -20,6 +20,11 @@ def ready(cluster, kube, **spec):
     return one
 
 
+def delete(one):
+    one.delete()
+    expect(one).to_be_gone()
+
+
 def phase(name):
     return {"status": {"phase": name}}
 
@@ -126,9 +131,7 @@ def eviction(cluster, kube):
 @story
 def clean_exit_on_deletion(cluster, kube):
     kube.pods().will_exit_when_stopped(0)
-    one = ready(cluster, kube)
-    one.delete()
-    expect(one).to_be_gone()
+    delete(ready(cluster, kube))
 
 
 @story
@@ -259,8 +262,7 @@ def deletion_before_the_start(cluster, kube):
     one = mounting(cluster, kube, secret={"secretName": "absent"})
     await_warning(kube, "absent")
     expect(one).to_match(waiting("ContainerCreating"))
-    one.delete()
-    expect(one).to_be_gone()
+    delete(one)
 
 
 @story
@@ -288,17 +290,13 @@ def image_that_cannot_be_pulled(cluster, kube):
 @story
 def slow_stop(cluster, kube):
     kube.pods().will_stop_slowly(2)
-    one = ready(cluster, kube)
-    one.delete()
-    expect(one).to_be_gone()
+    delete(ready(cluster, kube))
 
 
 @story
 def kill_after_the_grace_period(cluster, kube):
     kube.pods().will_stop_slowly(600)
-    one = ready(cluster, kube, terminationGracePeriodSeconds=2)
-    one.delete()
-    expect(one).to_be_gone()
+    delete(ready(cluster, kube, terminationGracePeriodSeconds=2))
 
 
 @story
