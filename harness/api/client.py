@@ -105,6 +105,7 @@ class Api:
     def __init__(self, endpoint: Endpoint, why_down: Callable[[], str] = str) -> None:
         """`why_down` says what has happened to the server, if its owner knows."""
         self.endpoint = endpoint
+        self.cures: dict[str, str] = {}  # for failures that only the cluster's owner can explain, by words in them
         self._why_down = why_down
         self._session = loop.call(self._open)
 
@@ -158,8 +159,15 @@ class Api:
         else:
             code, content = await self._send(sent)
         if code >= 400:
-            raise ApiError.of(code, content)
+            error = ApiError.of(code, content)
+            cure = self.cure_for(error.message)
+            if cure:  # then nothing has judged the request, and a test that expects Refused must not pass
+                raise ApiError(code, error.message, error.details, error.reason).retold(f"{error}\n{cure}")
+            raise error
         return code, content
+
+    def cure_for(self, message: str) -> str:
+        return next((cure for words, cure in self.cures.items() if words in message), "")
 
     async def _send(self, sent: Sent) -> tuple[int, bytes]:
         try:

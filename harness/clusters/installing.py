@@ -10,10 +10,10 @@ from harness.api.manifests import Document
 from harness.clusters import cert_manager, hooks
 from harness.clusters.applying import LAST_KINDS, Applied, apply_all
 from harness.clusters.running import RunningCluster
-from harness.clusters.webhook_configs import API_SERVICES, callers
+from harness.clusters.webhook_configs import API_SERVICES, callers, is_admission
 from harness.rendering.charts import Hook
 from harness.rendering.cluster_view import Lookups
-from harness.rendering.renderer import DEFAULT_NAMESPACE, Renderer
+from harness.rendering.renderer import DEFAULT_NAMESPACE, Renderer, kinds_defined_by
 
 __tracebackhide__ = True
 
@@ -25,6 +25,24 @@ def renderer_for(cluster: RunningCluster, root: Path) -> Renderer:
 
 def read_prerequisites(cluster: RunningCluster) -> list[Document]:
     return renderer_for(cluster, cluster.settings.root).read(cluster.config.manifests, omit=cluster.config.omit)
+
+
+def explain_unserved_webhooks(cluster: RunningCluster, prerequisites: list[Document]) -> None:
+    """A policy engine's webhooks guard namespaces and pods, so with nobody to answer them nothing can be made."""
+    for document in prerequisites:
+        content = document.object
+        title = f"{content['kind']}/{content['metadata'].get('name')}"
+        if not any(caller.get("service") for caller in callers(content)):
+            continue
+        if is_admission(content):
+            cure = f'That webhook is a prerequisite\'s, and nothing answers it. Leave it out with omit=["{title}"]'
+            for hook in content["webhooks"]:
+                cluster.api.cures[f'failed calling webhook "{hook.get("name")}"'] = f"{cure} in the ClusterConfig."
+        for kind in kinds_defined_by([document]):
+            cluster.api.cures[f"conversion webhook for {kind.api_version}, Kind={kind.kind} failed"] = (
+                f"The prerequisite {title} converts by a webhook that nothing answers. "
+                "Use only its stored version, or take `spec.conversion` out of it."
+            )
 
 
 def install_prerequisites(cluster: RunningCluster, documents: list[Document]) -> None:

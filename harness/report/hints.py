@@ -1,18 +1,39 @@
-"""The likely causes of a failure, read from the timeline alone, so that they can be had from a broken cluster."""
+"""The likely causes of a failure. They take no request, so that they can be had from a broken cluster.
 
-from collections.abc import Iterator
+A hint that doesn't bear on the failure sends the reader the wrong way. So what has healed since is left out, and so
+is what the controller and the cluster said as they started, unless it is the start that failed.
+"""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator
 
 from harness.api.calls import Call
-from harness.api.discovery import EVENTS, PODS
+from harness.api.client import Object
+from harness.api.discovery import CRDS, EVENTS, PODS
 from harness.checks.evidence import lacks_its_namespace, unhealed
 from harness.controllers.rbac.denials import as_rules, missing_grants
 from harness.controllers.rbac.misbinding import misbinding
 from harness.faults.world.survey import ROUTINE_ERROR
+from harness.host import loop
 from harness.host.redaction import redact
 from harness.nodes.commands import rule_for, unanswered
+from harness.proxy.watches import Watch
 from harness.report.simulation import limits_met
 from harness.timeline.crashes import LOGGED_ERROR, crash_in
-from harness.timeline.entries import CONTROLLER, HARNESS, Command, Disturbance, Lifecycle, LogLine, Request, Step
+from harness.timeline.entries import (
+    CONTROLLER,
+    FAULT,
+    HARNESS,
+    TEST,
+    Answered,
+    Command,
+    Disturbance,
+    Lifecycle,
+    LogLine,
+    Request,
+    Step,
+    Version,
+)
 from harness.timeline.recording import Recording
 from harness.timeline.rows import controller_log
 
@@ -21,10 +42,25 @@ _STARTING = ("ContainerCreating", "PodInitializing")
 _TRACEBACK = "Traceback (most recent call last)"
 
 
-def likely_causes(recording: Recording) -> list[str]:
-    """The weightiest first, and redacted. Each may have several lines."""
+def likely_causes(recording: Recording, open_watches: Callable[[], Iterable[Watch]] = tuple) -> list[str]:
+    """The weightiest first, and redacted. Each may have several lines.
+
+    The controller's `open_watches` may be older than the timeline, since one process serves many tests.
+    """
     hints = []
-    for kind in (_absence, _denials, _refusals, _unanswered, _stuck_pods, _panics, limits_met, _exceptions, _warnings):
+    unwatched = functools.partial(_unwatched, watches=[watch.call for watch in loop.call(open_watches)])
+    for kind in (
+        _absence,
+        _denials,
+        unwatched,
+        _refusals,
+        _unanswered,
+        _stuck_pods,
+        _panics,
+        limits_met,
+        _exceptions,
+        _warnings,
+    ):
         own: dict[str, None] = {}
         for hint in kind(recording):
             own[hint] = None
@@ -80,10 +116,34 @@ def _denials(recording: Recording) -> Iterator[str]:
             yield f"The {_named(request.actor)} was denied {request.verb} {request.resource} (403).{cure}"
 
 
+def _unwatched(recording: Recording, watches: list[Call]) -> Iterator[str]:
+    """The test's objects of a kind that the controller watches, but only in other namespaces."""
+    worked_in = {request.namespace for request in recording.timeline.of(Request)}
+    custom = {crd.name for crd in recording.timeline.live(CRDS)}
+    unseen: list[tuple[Answered, set[str]]] = []
+    is_any_seen = False
+    for made in recording.provenance.creations(TEST):
+        places = {watch.namespace for watch in watches if (watch.group, watch.plural) == (made.group, made.plural)}
+        if places & {"", made.namespace}:
+            is_any_seen = True
+        elif places and made.namespace not in worked_in:
+            unseen.append((made, places))
+    for made, places in unseen:
+        # A controller that sees the test's other objects may well watch ConfigMaps or Secrets only for its own.
+        if f"{made.plural}.{made.group}" in custom or not is_any_seen:
+            yield (
+                f"The controller watches {made.plural} only in {', '.join(sorted(places))}, "
+                f"and the test made {made.name} in {made.namespace}.\n"
+                "  Give the object that namespace, or have the controller watch all, often by an empty WATCH_NAMESPACE."
+            )
+            return
+
+
 def _refusals(recording: Recording) -> Iterator[str]:
     for request in unhealed(recording.timeline.of(Request)):
         if request.has_failed:
-            yield f"The server refused the {_named(request.actor)}: {request}"
+            cure = recording.recorder.api.cure_for(request.message)
+            yield f"The server refused the {_named(request.actor)}: {request}" + (f"\n  {cure}" if cure else "")
         elif lacks_its_namespace(request, recording.timeline):  # as for its leader lock, without which it just idles
             yield (
                 f"The {_named(request.actor)} tried to {Call.__str__(request)} in the namespace {request.namespace}, "
@@ -119,6 +179,17 @@ def _logs_of_survivors(recording: Recording) -> Iterator[list[LogLine]]:
     yield from logs.values()
 
 
+def _after_start(recording: Recording, log: list[LogLine]) -> list[LogLine]:
+    """A process's lines, less those of each start that ended well."""
+    actor, began = log[0].actor, 0.0
+    for turn in recording.timeline.of(Lifecycle):
+        if turn.actor == actor and turn.event == "start":
+            began = turn.at
+        elif turn.actor == actor and turn.event == "ready":
+            log = [line for line in log if not began <= line.at <= turn.at]
+    return log
+
+
 def _panics(recording: Recording) -> Iterator[str]:
     """Many controllers survive a panic in a reconcile, or the end of a thread, and only log it."""
     for log in _logs_of_survivors(recording):
@@ -131,7 +202,7 @@ def _exceptions(recording: Recording) -> Iterator[str]:
     """The last traceback of a process that went on. It ends at its first line that isn't indented."""
     for log in _logs_of_survivors(recording):
         error, is_in_traceback = None, False
-        for line in log:
+        for line in _after_start(recording, log):
             if line.text.startswith(_TRACEBACK):
                 is_in_traceback = True
             elif is_in_traceback and line.text[:1].strip():
@@ -146,20 +217,38 @@ def _logged_errors(recording: Recording) -> Iterator[str]:
     if timeline.of(Disturbance) or any(request.fault for request in timeline.of(Request)):
         return
     for log in _logs_of_survivors(recording):
-        for line in reversed(log):
+        for line in reversed(_after_start(recording, log)):
             if LOGGED_ERROR.search(line.text) and not ROUTINE_ERROR.search(line.text):
                 yield f"The {_named(line.actor)} last logged an error at {line.at:+.2f} s: {line.text}"
                 break
 
 
 def _warnings(recording: Recording) -> Iterator[str]:
-    """The latest of each reason. Events about cluster-scoped objects are kept in `default`."""
+    """The latest of each reason, unless whoever gave it has since had better news of the same object."""
     reasons = {"FailedScheduling"}  # which has a hint of its own for as long as it is true
-    for version in sorted(recording.timeline.live(EVENTS), key=lambda each: -each.at):
+    healed = set()
+    for version in sorted(recording.timeline.live(EVENTS), key=lambda each: -each.revision):
         event = version.object
-        about = event.get("involvedObject", {})
-        is_ours = version.at and about.get("namespace", "") in recording.scope
-        if is_ours and event.get("type") == "Warning" and event.get("reason", "") not in reasons:
-            reasons.add(event.get("reason", ""))
-            subject = f"{about.get('kind')}/{about.get('name')}"
-            yield f"{subject} has a Warning, {event.get('reason')}: {event.get('message')}"
+        about, reason = event.get("involvedObject", {}), event.get("reason", "")
+        reporter = event.get("reportingComponent") or event.get("source", {}).get("component")
+        story = (reporter, about.get("kind"), about.get("namespace"), about.get("name"))
+        if event.get("type") != "Warning":
+            healed.add(story)
+        elif version.at and story not in healed and reason not in reasons and _concerns_the_test(recording, about):
+            reasons.add(reason)
+            yield f"{about.get('kind')}/{about.get('name')} has a Warning, {reason}: {event.get('message')}"
+
+
+def _concerns_the_test(recording: Recording, about: Object) -> bool:
+    """Whether an Event's object is one of the test's making, and not just a part of the release or the cluster."""
+    timeline, namespace = recording.timeline, about.get("namespace", "")
+    starts = [step for step in timeline.of(Step) if step.actor == HARNESS]
+    if namespace == recording.namespace or any(step.failed or step.until is None for step in starts):
+        return namespace in recording.scope
+    address = about.get("kind"), namespace, about.get("name")
+    for version in [*timeline.baseline, *timeline.of(Version)]:
+        if (version.resource.kind, version.namespace, version.name) == address:
+            is_new = version.at > 0 and not any(step.at <= version.at <= (step.until or 0) for step in starts)
+            is_touched = bool(recording.provenance.writers(version) & {TEST, FAULT})
+            return namespace in recording.scope and (is_new or is_touched)
+    return False

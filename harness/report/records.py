@@ -6,7 +6,6 @@ from harness.api.client import Object
 from harness.api.discovery import EVENTS
 from harness.errors import ExpectationFailed
 from harness.host.redaction import conceal, redact, redact_all, redact_lines
-from harness.report.hints import likely_causes
 from harness.timeline.entries import Answered, Disturbance, Gap, Lifecycle, LogLine, Request, Step, Version
 from harness.timeline.excerpt import without_context
 from harness.timeline.focus import Focus
@@ -29,7 +28,7 @@ def header(recording: Recording, title: str, failure: BaseException | None) -> O
         "test": redact(title),
         "namespace": recording.namespace,
         "failure": None if failure is None else _failure(recording, failure),
-        "hints": [] if failure is None else likely_causes(recording),
+        "hints": [] if failure is None else recording.likely_causes(recording),
         "omissions": [text for text, applies in omissions.items() if applies],
     }
 

@@ -74,6 +74,7 @@ class Environment:
             self.supervisor = Supervisor(self.cluster)
             undo.callback(self.supervisor.close)
             asked_for = installing.read_prerequisites(self.cluster)
+            installing.explain_unserved_webhooks(self.cluster, asked_for)
             if not ledger.inherited:
                 installing.install_prerequisites(self.cluster, asked_for)
                 self.cluster.created.clear()  # they last as long as the cluster, so no release may prune them

@@ -1,6 +1,7 @@
 """One test's use of an environment: a fresh namespace and timeline before, a verdict and a clean-up after."""
 
 import contextlib
+import functools
 import re
 import secrets
 import warnings
@@ -42,8 +43,9 @@ class TestRun:
         environment.is_in_use = True
         recorder = self.cluster.recorder
         timeline = recorder.begin(report_step)
+        hints = functools.partial(likely_causes, open_watches=self.supervisor.proxy.watches)
         self.recording = Recording(
-            recorder, timeline, _namespace_for(test), self.cluster.settings.timeout, artifacts, likely_causes
+            recorder, timeline, _namespace_for(test), self.cluster.settings.timeout, artifacts, hints
         )
         self.public_cluster = Cluster(self.cluster, self.recording, self.kubeconfig)
         self.programs = Programs(self.cluster, self.supervisor.proxy, self.recording, self.kubeconfig)

@@ -4,10 +4,14 @@ import re
 
 import pytest
 
-from harness import expect
+from harness import HarnessError, Refused, expect
+from harness.api.manifests import Document
+from harness.clusters.installing import explain_unserved_webhooks
 from harness.controllers.rbac.access import BINDINGS, CLUSTER_ROLES
 from harness.errors import ExpectationFailed
-from harness.report.hints import likely_causes
+from harness.host.waiting import wait_until
+from harness.timeline.entries import Lifecycle
+from tests.support.layouts import webhook
 from tests.support.objects import config_map, deployment, pod
 from tests.support.puppet import PUPPET
 
@@ -23,7 +27,7 @@ def hints(kube, controller):
         controller.requests()
         for kind in CLUSTER_ROLES, *BINDINGS:
             kube._recording.recorder.catch_up(kind)
-        return "\n".join(likely_causes(kube._recording))
+        return "\n".join(kube._recording.likely_causes(kube._recording))
 
     return hints
 
@@ -67,6 +71,61 @@ def test_a_warning(cluster, kube, hints):
     kube.apply(deployment(cluster, serviceAccountName="missing"))
     assert kube.list("Event").where({"reason": "FailedCreate"}).first
     assert "has a Warning, FailedCreate: Error creating" in hints()
+
+
+def test_a_warning_is_no_hint_if_it_is_about_the_release_or_has_healed(kube, hints):
+    def report(about, sort, namespace):
+        subject = {"kind": about[0], "name": about[1], "namespace": namespace}
+        content = {"involvedObject": subject, "type": sort, "reason": "Trouble", "source": {"component": "puppet"}}
+        kube.create(
+            {"apiVersion": "v1", "kind": "Event", "metadata": {"generateName": "a", "namespace": namespace}} | content
+        )
+
+    report(("ServiceAccount", "default"), "Warning", "default")
+    assert hints() == ""
+    report(("ConfigMap", kube.apply(config_map()).name), "Warning", kube.namespace)
+    assert "ConfigMap/settings has a Warning, Trouble" in hints()
+    report(("ConfigMap", "settings"), "Normal", kube.namespace)
+    assert hints() == ""
+
+
+def test_an_error_of_a_start_that_ended_well_is_no_hint(kube, hints):
+    timeline = kube._recording.timeline
+    timeline.add(Lifecycle(timeline.now(), "start"))
+    timeline.log("ERROR the optional Prometheus kinds are absent")
+    assert "Prometheus" in hints()
+    timeline.add(Lifecycle(timeline.now(), "ready"))
+    assert hints() == ""
+
+
+def test_a_controller_that_watches_only_another_namespace(kube, puppet, hints):
+    with puppet.open("GET", "/api/v1/namespaces/default/configmaps?watch=1"):
+        assert hints() == ""
+        kube.apply(config_map())
+        assert f"watches configmaps only in default, and the test made settings in {kube.namespace}" in hints()
+        with puppet.open("GET", "/api/v1/configmaps?watch=1"):
+            assert hints() == ""
+
+
+def test_a_prerequisites_webhook_that_nobody_serves_is_no_refusal_and_has_a_cure(_harness_run, kube, puppet, hints):
+    _, guard = webhook("guard")
+    rules = [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"]}]
+    guard["webhooks"][0] |= {"rules": rules, "admissionReviewVersions": ["v1"], "sideEffects": "None"}
+    guard["webhooks"][0]["objectSelector"] = {"matchLabels": {"guarded": "yes"}}
+    guarded = config_map() | {"metadata": {"generateName": "a", "labels": {"guarded": "yes"}}}
+    cure = 'omit=["ValidatingWebhookConfiguration/guard"]'
+    explain_unserved_webhooks(_harness_run.cluster, [Document(guard, "policy.yaml")])
+    kube.apply(guard)
+    try:
+        assert wait_until(
+            lambda: puppet.call("POST", f"/api/v1/namespaces/{kube.namespace}/configmaps", guarded)[0] == 500, 30
+        )
+        assert cure in hints()
+        with pytest.raises(HarnessError, match=re.escape(cure)) as error:
+            kube.create(guarded)
+        assert not isinstance(error.value, Refused)
+    finally:
+        _harness_run.cluster.api.cures.clear()
 
 
 def test_a_controller_that_was_left_down(controller, hints):
