@@ -203,6 +203,18 @@ class Api:
         except (aiohttp.ClientError, TimeoutError) as error:
             raise self._unanswered(f"GET {path}", error) from None
 
+    async def websocket(self, path: str, protocol: str, **query: str) -> aiohttp.ClientWebSocketResponse:
+        try:
+            return await self._session.ws_connect(
+                self.endpoint.url + path,
+                protocols=[protocol],
+                params=query,
+                headers=self._headers({}),
+                server_hostname=self.endpoint.server_name,
+            )
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise self._unanswered(f"GET {path}", error) from None
+
     def _open(self) -> aiohttp.ClientSession:
         return aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=self.endpoint.admin_tls, limit=0),

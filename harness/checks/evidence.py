@@ -56,7 +56,7 @@ class Evidence:
         return [each for each in found if each.resource == found[0].resource]  # a kind may be watched in two versions
 
     def rest(self, window: float = WINDOW) -> Rest:
-        return Rest(self.timeline, self.supervisor.proxy.is_writing, window)
+        return Rest(self.timeline, self.supervisor.is_busy, window)
 
     def catch_up(self) -> None:
         """Return once the record holds the effect of every write that the controller has made."""

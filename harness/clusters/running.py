@@ -16,6 +16,7 @@ from harness.errors import Breakdown
 from harness.host import loop, tools
 from harness.host.ledger import Ledger
 from harness.host.waiting import wait_until
+from harness.network.network import Network
 from harness.timeline.entries import HARNESS, Version
 from harness.timeline.recorder import PATIENCE, Recorder
 from harness.timeline.writes import client_of
@@ -44,6 +45,9 @@ class RunningCluster:
             backend.start(self.recorder.break_down)
             self.recorder.discover()
             self.nodes = backend.start_nodes(self.recorder)
+            self.network = Network(
+                self.recorder, self.nodes, ledger, backend.authority, settings.root, is_shared=not self.is_disposable
+            )
             self._meet_nodes()
         except BaseException:
             self.recorder.close()
@@ -57,6 +61,7 @@ class RunningCluster:
         return tools.find(name, self.settings.kubernetes)
 
     def close(self) -> None:
+        self.network.close()
         self.nodes.close()
         self.recorder.close()
 

@@ -12,8 +12,9 @@ from harness.controllers.rbac.revocation import Revocation
 from harness.controllers.supervisor import Supervisor
 from harness.errors import HarnessError
 from harness.host import loop
+from harness.network.faults import CallPattern
 from harness.proxy.on import On
-from harness.timeline.entries import CONTROLLER, TEST, Lifecycle, LogLine, Request
+from harness.timeline.entries import CLUSTER, CONTROLLER, TEST, Call, Lifecycle, LogLine, Request
 from harness.timeline.recording import Recording
 from harness.timeline.timeline import LOG_LIMIT, MEGABYTE
 
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from harness.faults.verbs import Faults
 
 __tracebackhide__ = True
+
+_ASK_ONE = "Ask one of them: controller[name], controller.replicas[0] or controller.leader."
 
 
 @dataclass(frozen=True)
@@ -112,9 +115,12 @@ class Controller:
             )
         return self._part(leaders)
 
-    def port(self, name: str) -> int:
-        """The number that {port:NAME} stands for."""
-        require("port(name)", name, str, 'controller.port("metrics")')
+    def port(self, name: str | int) -> int:
+        """Where on 127.0.0.1 it listens: for a number that it binds, or for the NAME of a {port:NAME}."""
+        require("port(name)", name, str | int, 'controller.port(8080) or controller.port("metrics")')
+        is_named = any(name in each.runner.ports for each in self._processes())
+        if isinstance(name, int) or (name.isdecimal() and not is_named):
+            return self._real_port(int(name))
         owners = [each for each in self._processes() if name in each.runner.ports]
         if not owners:
             names = sorted({known for each in self._processes() for known in each.runner.ports})
@@ -124,8 +130,7 @@ class Controller:
             )
         if len(owners) > 1:
             raise HarnessError(
-                f"{' and '.join(each.actor for each in owners)} each have a {{port:{name}}} of their own. "
-                "Ask one of them: controller[name], controller.replicas[0] or controller.leader."
+                f"{' and '.join(each.actor for each in owners)} each have a {{port:{name}}} of their own. {_ASK_ONE}"
             )
         return owners[0].runner.ports[name]
 
@@ -186,10 +191,39 @@ class Controller:
                 records.append(Record(each.at, each.verb, each.resource, each.name, each.code, each.message))
         return records
 
+    def calls(self, on: str | None = None) -> list[Call]:
+        """Its dials beyond loopback so far in this test, and its HTTP requests to what the harness serves.
+
+        `on` picks some, as in "POST api.example.com/buckets" or "dial db-0:5432".
+        """
+        wanted = None if on is None else CallPattern.parse(on)
+        calls = [each for each in self._recording.timeline.of(Call) if self._stands_for(each.actor)]
+        return [each for each in calls if wanted is None or wanted.matches(each)]
+
     def without_permission(self, on: str) -> Revocation:
         """A block in which the release's real roles lack this permission."""
         self._supervisor.was_disturbed = True
         return Revocation(self._supervisor, self._recording, on, {each.program for each in self._processes()})
+
+    def _real_port(self, port: int) -> int:
+        if not 0 < port < 65536:
+            raise HarnessError(f"A port is from 1 to 65535, not {port}.")
+        timeline, timeout = self._recording.timeline, self._recording.timeout
+        found: dict[str, int] = {}
+
+        def is_bound() -> bool:
+            for each in self._processes():
+                if real := each.runner.real_port(port):
+                    found[each.actor] = real
+            return bool(found) or not any(each.is_running for each in self._processes())
+
+        self._supervisor.reviver.wait()
+        timeline.wait(is_bound, timeout, poll=0.02)
+        if not found:
+            raise HarnessError(f"No running process of {self._title} has bound port {port}.")
+        if len(found) > 1:
+            raise HarnessError(f"{' and '.join(found)} each have a port {port} of their own. {_ASK_ONE}")
+        return found.popitem()[1]
 
     def _processes(self) -> list[Replica]:
         found = [each for each in self._supervisor.replicas if self._stands_for(each.actor)]
@@ -198,7 +232,7 @@ class Controller:
         return found
 
     def _stands_for(self, actor: str) -> bool:
-        return actor != TEST and (self._actors is None or actor in self._actors)
+        return actor not in (TEST, CLUSTER) and (self._actors is None or actor in self._actors)
 
     def _part(self, processes: list[Replica]) -> "Controller":
         actors = [each.actor for each in processes]

@@ -9,8 +9,10 @@ from harness.controllers.processes.replica import Replica
 from harness.controllers.webhooks.certificate import mounts_its_own, stand_in_for_job
 from harness.controllers.webhooks.configurations import Webhooks
 from harness.controllers.webhooks.routes import Routes
-from harness.controllers.webhooks.services import ServicePort, service_ports
+from harness.controllers.webhooks.services import ServicePort, service_ports, services_of
 from harness.errors import HarnessError, Unsupported
+from harness.network.allowed import Allowed
+from harness.network.ports import PrivatePorts
 from harness.proxy.server import Proxy
 from harness.timeline.entries import CLUSTER, CONTROLLER, FAULT, HARNESS, TEST
 
@@ -27,15 +29,16 @@ class Lineup:
         self.routes: Routes | None = None
         self._on_host: list[Program] = []
         self.replicas: list[Replica] = []
+        all_ports: list[PrivatePorts] = []
         for program in rendered.programs:
             is_on_host = not runs_as_image(cluster, rendered, program)
-            runner_type = HostRunner if is_on_host else in_cluster.ClusterRunner
             self._on_host += [program] if is_on_host else []
             for number in range(1, rendered.release.replicas + 1):
                 gate = proxy.gate(self._actor(program, number))
-                runner = runner_type(cluster, gate, rendered, program, number, self._port_of)
+                common = cluster, gate, rendered, program, number, self._port_of
+                runner = HostRunner(*common, all_ports) if is_on_host else in_cluster.ClusterRunner(*common)
                 self.replicas.append(Replica(cluster, program, number, gate, runner))
-        self._refuse_shared_ports()
+        self._own_services = services_of(rendered, self._on_host)
 
     def rig(self) -> Webhooks:
         """The release's manifests as they are to be applied, parted into those that stay and those that come and go."""
@@ -49,10 +52,14 @@ class Lineup:
         for replica in self.replicas:
             documents = replica.runner.rig(documents)
         self.routes = Routes(self._cluster, hosted, self._listening_behind, self_certified)
+        self._cluster.network.directory.host_services = self._behind_service
+        self._cluster.network.allowed = Allowed(self._rendered.release.allow)
         urls = {self.routes.url_of(each): each.program for each in hosted}
         return Webhooks(self._cluster, self.routes.rig(documents), self._service_ports, urls)
 
     def close(self) -> None:
+        self._own_services = {}
+        self._cluster.network.allowed = Allowed()
         if self.routes:
             self.routes.close()
 
@@ -66,20 +73,20 @@ class Lineup:
             name = f"Deployment/{name}"
         return f"{name}#{number}" if self._rendered.release.replicas > 1 else name
 
-    def _refuse_shared_ports(self) -> None:
-        owners: dict[int, str] = {}
-        for replica in self.replicas:
-            for port in replica.runner.fixed_ports:
-                if port in owners:
-                    raise HarnessError(
-                        f"{owners[port]} and {replica.actor} would both listen on port {port} of this machine. "
-                        "Give that port as {port:webhook} in the Release's command= or env=."
-                    )
-                owners[port] = replica.actor
-
     def _listening_behind(self, port: ServicePort) -> list[int]:
         running = [each.runner for each in self.replicas if each.program is port.program and each.is_running]
-        return [port.target_among(runner.ports) for runner in running]
+        found = [runner.real_port(port.target_among(runner.ports)) for runner in running]
+        return [each for each in found if each]
+
+    def _behind_service(self, namespace: str, name: str, port: int) -> list[int] | None:
+        """For the processes' calls to each other. A {port:PROCESS/NAME} is reached at the Service's name too."""
+        ports = self._own_services.get((namespace, name))
+        if ports is None:
+            return None
+        for each in ports:
+            if each.port == port:
+                return self._listening_behind(each)
+        return [port] if any(port in each.runner.ports.values() for each in self.replicas) else []
 
     def _port_of(self, process: str, name: str) -> int:
         for replica in self.replicas:

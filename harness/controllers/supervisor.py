@@ -20,14 +20,13 @@ from harness.controllers.processes.startup import Startup
 from harness.controllers.webhooks.configurations import Webhooks
 from harness.errors import HarnessError
 from harness.host import loop
-from harness.host.fixed_ports import FixedPorts
 from harness.proxy.on import On
 from harness.proxy.server import Proxy
 
 __tracebackhide__ = True
 
 _HOW_TO_SERVE = (
-    "On the host it must listen on {port:webhook} or the Service's target port, and serve the certificate in "
+    "On the host it must listen on the Service's target port or on {port:webhook}, and serve the certificate in "
     "$TMPDIR/k8s-webhook-server/serving-certs. If it issues its own, or reads it from a fixed path, give the "
     "Release as_pod=True."
 )
@@ -45,8 +44,7 @@ class Supervisor:
         self.reviver = Reviver(lambda replica: self.start([replica]), self._is_called)
         self._lineup: Lineup | None = None
         self._starting = threading.Lock()  # a revival starts a process from another thread
-        # They are kept until the test ends, or a restart would wait for the whole of another run's test.
-        self._fixed_ports = FixedPorts("Free it, or give the controller {port:webhook}.")
+        cluster.network.forwarder = self.proxy.forwarder
 
     @property
     def replicas(self) -> list[Replica]:
@@ -57,9 +55,9 @@ class Supervisor:
         """Whether all of its processes are."""
         return bool(self.replicas) and all(each.is_running for each in self.replicas)
 
-    @property
-    def keeps_others_waiting(self) -> bool:
-        return self._fixed_ports.is_any_held
+    def is_busy(self) -> bool:
+        """Whether the controller waits for the answer to a write or a call."""
+        return self.proxy.is_writing() or self.cluster.network.is_calling()
 
     def close(self) -> None:
         """The last stop is graceful, since only then do some programs write their coverage or their profile."""
@@ -68,7 +66,6 @@ class Supervisor:
                 self.retire()
         finally:
             self.kill()
-            self._fixed_ports.give_back()
             self.proxy.close()
             if self._lineup:
                 self._lineup.close()
@@ -103,7 +100,6 @@ class Supervisor:
                     down.append(replica)
             if not down:
                 return
-            self._fixed_ports.take(port for replica in down for port in replica.runner.fixed_ports)
             for replica in down:
                 replica.runner.prepare(self.installed)
             self.webhooks.put_in_place(self.installed)
@@ -145,7 +141,6 @@ class Supervisor:
         if self.rendered and coverage.is_wanted(self.cluster.settings.cover, self.rendered.release.env):
             self.retire()
         self.kill()
-        self._fixed_ports.give_back()
 
     async def crash(self, actor: str) -> None:
         replica = self._replica_called(actor)

@@ -1,4 +1,4 @@
-"""`controller.faults`: things that go wrong between the controller and the API server."""
+"""`controller.faults`: things that go wrong between the controller and the API server, a pod or an outside host."""
 
 from types import TracebackType
 from typing import Any, Self
@@ -11,7 +11,10 @@ from harness.controllers.supervisor import Supervisor
 from harness.errors import ExpectationFailed, HarnessError, Unsupported
 from harness.faults.stale_view import NO_STALE_READ, StaleView
 from harness.host import loop
+from harness.network.faults import CallFault, CallPattern, CutOff, Effect, NetworkFault, is_about_calls
 from harness.objects.handle import Snapshot
+from harness.objects.pod import Pod
+from harness.objects.pods import Pods, selector_of
 from harness.proxy import rules, statuses
 from harness.proxy.on import On
 from harness.timeline.entries import FAULT
@@ -24,8 +27,9 @@ __tracebackhide__ = True
 class Fault:
     """In force inside its `with` block. Leaving the block waits for its firings; one that never fires fails."""
 
-    def __init__(self, supervisor: Supervisor, recording: Recording, rule: rules.Rule) -> None:
+    def __init__(self, supervisor: Supervisor, recording: Recording, rule: rules.Rule | NetworkFault) -> None:
         self._proxy, self._recording, self._rule = supervisor.proxy, recording, rule
+        self._network = supervisor.cluster.network
         self._was_entered = self._was_judged = False
         rule.is_the_tests = True
         recording.timeline.owe(self._unmet)
@@ -52,7 +56,7 @@ class Fault:
             if not is_done:
                 raise self._recording.failure(
                     f'The fault "{rule.title}" fired {rule.fired} of {wanted} times within {patience:g} s',
-                    ["the controller made too few such requests"],
+                    [f"the controller made too few such {'calls' if isinstance(rule, NetworkFault) else 'requests'}"],
                 )
 
     def __enter__(self) -> Self:
@@ -60,7 +64,10 @@ class Fault:
             raise HarnessError(f"Cannot enter {self} twice. Make a new one.")
         self._was_entered = True
         with self._recording.timeline.step(f"begin {self}"):
-            loop.call(self._proxy.add, self._rule)
+            if isinstance(self._rule, NetworkFault):
+                self._network.add(self._rule)
+            else:
+                loop.call(self._proxy.add, self._rule)
         return self
 
     def __exit__(
@@ -72,7 +79,10 @@ class Fault:
             if error is None:
                 self.wait()
         finally:
-            loop.call(self._proxy.remove, self._rule)
+            if isinstance(self._rule, NetworkFault):
+                self._network.remove(self._rule)
+            else:
+                loop.call(self._proxy.remove, self._rule)
             loop.run(self._proxy.drain())
 
     def _unmet(self) -> str | None:
@@ -93,6 +103,8 @@ class ConflictFault(Fault):
 
 class RewindFault(Fault):
     """Entering it restarts the controller, since only a new process lists everything."""
+
+    _rule: StaleView
 
     def __init__(self, supervisor: Supervisor, recording: Recording, rule: StaleView) -> None:
         super().__init__(supervisor, recording, rule)
@@ -119,6 +131,7 @@ class Faults:
     """`on` is "VERB RESOURCE[.GROUP][/SUB]". A fault acts on `times` requests from the `nth` that matches.
 
     `name` narrows it to one object, and `namespace` to one of the test's namespaces.
+    For `fail`, `lose_reply` and `crash_after`, `on` may be a call: "METHOD HOST[:PORT][/PATH]" or "dial HOST[:PORT]".
     """
 
     FULL_QUOTA = statuses.FULL_QUOTA
@@ -165,6 +178,10 @@ class Faults:
     ) -> Fault:
         """Refuse the request as the server would. `message` is the cause, such as FULL_QUOTA with code 403."""
         require("fail(message=)", message, str | None)
+        if is_about_calls(on):
+            if type(code) is not int or not 400 <= code <= 599:
+                raise HarnessError(f"fail(code={code!r}) must be from 400 to 599.")
+            return self._on_calls("fail", on, nth, times, name or namespace, code=code, message=message)
         if code not in statuses.CODES:
             raise HarnessError(f"fail(code={code!r}) must be one of {', '.join(map(str, statuses.CODES))}.")
         aim = self._aim("fail", on, nth, times, name, namespace, VERBS)
@@ -180,6 +197,8 @@ class Faults:
         namespace: str | None = None,
     ) -> Fault:
         """Let a write succeed, and cut the connection instead of answering."""
+        if is_about_calls(on):
+            return self._on_calls("lose_reply", on, nth, times, name or namespace)
         return self._fault(rules.LoseReply(**self._aim("lose_reply", on, nth, times, name, namespace, WRITES)))
 
     def crash_after(
@@ -192,8 +211,17 @@ class Faults:
         namespace: str | None = None,
     ) -> Fault:
         """Let a write succeed, and kill the controller before it hears so. It stays down until `start()`."""
+        if is_about_calls(on):
+            return self._on_calls("crash_after", on, nth, times, name or namespace, crash=self._supervisor.crash)
         aim = self._aim("crash_after", on, nth, times, name, namespace, WRITES)
         return self._fault(rules.CrashAfter(crash=self._supervisor.crash, **aim))
+
+    def cut_off(self, pods: Pod | Pods) -> Fault:
+        """End the controller's connections to a pod, or to each of some, and refuse its dials until the block ends."""
+        if not isinstance(pods, Pod | Pods):
+            raise HarnessError(f"cut_off takes a pod or kube.pods(...), not a {type(pods).__name__}.")
+        self._supervisor.was_disturbed = True
+        return self._fault(CutOff(title=f"cut_off {pods}", pods=selector_of(pods), actors=self._actors))
 
     def hold(
         self,
@@ -236,8 +264,19 @@ class Faults:
         rule = StaleView(title=f"rewind to {revision}", revision=int(revision), timeline=timeline, actors=self._actors)
         return RewindFault(self._supervisor, self._recording, rule)
 
-    def _fault(self, rule: rules.Rule) -> Fault:
+    def _fault(self, rule: rules.Rule | NetworkFault) -> Fault:
         return Fault(self._supervisor, self._recording, rule)
+
+    def _on_calls(self, effect: Effect, on: str, nth: int, times: int | None, name: str | None, **how: Any) -> Fault:
+        _check_turns(effect, nth, times)
+        if name is not None:
+            raise HarnessError(f"{effect}({on!r}) takes no name= or namespace=. Name the pod as the host.")
+        pattern = CallPattern.parse(on)
+        self._supervisor.was_disturbed = True
+        title = f"{effect} {on}"
+        return self._fault(
+            CallFault(title=title, effect=effect, on=pattern, nth=nth, times=times, actors=self._actors, **how)
+        )
 
     def _aim(
         self,
@@ -249,9 +288,7 @@ class Faults:
         namespace: str | None,
         verbs: tuple[str, ...],
     ) -> dict[str, Any]:
-        for option, value in ("nth", nth), ("times", 1 if times is None else times):
-            if type(value) is not int or value < 1:
-                raise HarnessError(f"{fault}({option}={value!r}) must be a whole number, 1 or more.")
+        _check_turns(fault, nth, times)
         require(f"{fault}(name=)", name, str | None)
         require(f"{fault}(namespace=)", namespace, str | None)
         parsed = On.parse(on, self._recording.recorder.discovery.served)
@@ -269,3 +306,9 @@ class Faults:
             "nth": nth,
             "times": times,
         }
+
+
+def _check_turns(fault: str, nth: int, times: int | None) -> None:
+    for option, value in ("nth", nth), ("times", 1 if times is None else times):
+        if type(value) is not int or value < 1:
+            raise HarnessError(f"{fault}({option}={value!r}) must be a whole number, 1 or more.")

@@ -23,6 +23,7 @@ TAIL_LINES = 15
 _GATE = ["/bin/sh", "-c", 'read -r _ && exec "$@" </dev/null', "sh"]
 
 Command = Sequence[str | Path]
+Start = Callable[[], "subprocess.Popen[bytes]"]
 
 
 class Process:
@@ -39,22 +40,25 @@ class Process:
         cwd: Path | None = None,
         on_exit: Callable[["Process"], None] | None = None,
         launcher: Command = (),
+        spawn: Callable[[Start], "subprocess.Popen[bytes]"] = lambda start: start(),
     ) -> None:
-        """`on_exit` is called, on another thread, only if the program ends without being asked to."""
+        """`on_exit` is called, on another thread, only if the program ends without being asked to.
+
+        `spawn` is given the function that starts it, and calls that where it sees fit.
+        """
         self.name = Path(command[0]).name
         self._output = output
         self._last_lines: deque[str] = deque(maxlen=TAIL_LINES)
         self._asked_to_end = False
-        _require_executable(str(command[0]), cwd, env)
+        require_executable(str(command[0]), cwd, env)
         with contextlib.ExitStack() as files:
-            self._popen = subprocess.Popen(
-                [*_GATE, *launcher, *command],
-                stdin=subprocess.PIPE,
-                stdout=files.enter_context(output.open("ab")) if isinstance(output, Path) else subprocess.PIPE,
-                stderr=files.enter_context(errors.open("ab")) if errors else subprocess.STDOUT,
-                env=env,
-                cwd=cwd,
-                start_new_session=True,
+            stdout = files.enter_context(output.open("ab")) if isinstance(output, Path) else subprocess.PIPE
+            stderr = files.enter_context(errors.open("ab")) if errors else subprocess.STDOUT
+            words = [*_GATE, *launcher, *command]
+            self._popen = spawn(
+                lambda: subprocess.Popen(
+                    words, stdin=subprocess.PIPE, stdout=stdout, stderr=stderr, env=env, cwd=cwd, start_new_session=True
+                )
             )
         self.pid = self._popen.pid
         self._entry = ledger.record_process(self.pid)
@@ -162,7 +166,7 @@ def direct_environment() -> dict[str, str]:
     return env | {"NO_PROXY": exempt, "no_proxy": exempt}
 
 
-def _require_executable(program: str, cwd: Path | None, env: Mapping[str, str] | None) -> None:
+def require_executable(program: str, cwd: Path | None, env: Mapping[str, str] | None) -> None:
     path = str((cwd or Path.cwd()) / program) if os.sep in program else program
     if not shutil.which(path, path=(env or os.environ).get("PATH")):
         cause = "is not an executable file" if os.sep in program else "is not on PATH"

@@ -18,6 +18,7 @@ from harness.host.processes import Command
 from harness.objects.collection import ALL_NAMESPACES, Collection, ListQuery
 from harness.objects.handle import Handle
 from harness.objects.node import Node
+from harness.objects.outside import Outside
 from harness.objects.pod import Pod
 from harness.objects.pods import Pods
 from harness.objects.subject import Context
@@ -96,6 +97,11 @@ class Kube:
 
     def pods(self, labels: Mapping[str, str] | None = None, owner: Handle | None = None) -> Pods:
         return Pods(ListQuery(self._context, self._resource(PODS.kind), None, labels, owner), Pod)
+
+    def outside(self, host: str) -> Outside:
+        """A host beyond the cluster, such as a cloud's API, for the test to play. It may be a glob."""
+        self._recording.require_current()
+        return Outside(self._context, host)
 
     def nodes(self) -> Collection[Node]:
         """The workers."""

@@ -1,10 +1,17 @@
 """A collection of pods, and the standing rules that reach pods before a test could."""
 
+import functools
+import os
 import reprlib
+from collections.abc import Callable
 
 from harness.arguments import require
 from harness.arguments import seconds as checked_seconds
 from harness.errors import HarnessError
+from harness.network import standing
+from harness.network.programs import Command, check_command
+from harness.network.routes import Routes
+from harness.network.serving import ServeRule
 from harness.nodes.protocol import PodRule
 from harness.nodes.simulated.holds import WAITS
 from harness.objects.collection import Collection
@@ -18,15 +25,15 @@ __tracebackhide__ = True
 class StandingRule:
     """In force until it is cancelled or the test ends. If it never acts, the test fails."""
 
-    def __init__(self, context: Context, rule: PodRule, title: str) -> None:
-        self._context, self._rule, self._title = context, rule, title
+    def __init__(self, context: Context, remove: Callable[[], None], title: str) -> None:
+        self._context, self._remove, self._title = context, remove, title
 
     def __repr__(self) -> str:
         return self._title
 
     def cancel(self) -> None:
         with self._context.recording.timeline.step(f"cancel: {self}"):
-            self._context.cluster.nodes.remove_rule(self._rule)
+            self._remove()
 
 
 class Pods(Collection[Pod]):
@@ -86,6 +93,42 @@ class Pods(Collection[Pod]):
         promise = f"will answer {repr(match) if match else 'any command'}" + (f" with {exit}" if exit else "")
         return self._stand(rule, promise, must_act=bool(match or exit))
 
+    def will_serve(self, port: int, routes: Routes, *, tls: str | None = None, optional: bool = False) -> StandingRule:
+        """They answer HTTP and HTTPS on this port, at their addresses and through their Services.
+
+        `tls` names the Secret whose certificate they serve. An `optional` rule may go unused.
+        """
+        promise, namespace = f"will serve port {port}", self._recording.namespace
+        serving = ServeRule(
+            title=f"{self} {promise}", port=port, routes=routes, namespace=namespace, tls=tls, handle_of=self._handle_of
+        )
+        program = functools.partial(standing.serve_in_pod, self._context.cluster.network, serving)
+        return self._stand_in_for(PodRule("run", self._selects, program=program), promise, optional)
+
+    def will_run(self, command: Command, *, container: str | None = None, optional: bool = False) -> StandingRule:
+        """Each runs this program of this machine's in place of its first container, or of `container`.
+
+        `command` may be a function that is given the pod as a dict. An `optional` rule may go unused.
+        """
+        network = self._context.cluster.network
+        require("container", container, str | None)
+        check_command(command, network.root, must_exist=not network.nodes.runs_images)
+        promise = f"will run {'a program' if callable(command) else os.fspath(command[0])}"
+        program = functools.partial(standing.run_in_pod, network, f"{self} {promise}", command)
+        return self._stand_in_for(
+            PodRule("run", self._selects, container=container, program=program), promise, optional
+        )
+
+    def _stand_in_for(self, rule: PodRule, promise: str, optional: bool) -> StandingRule:
+        """Where pods run their own images, an optional rule leaves the answering to them."""
+        require("optional", optional, bool)
+        if optional and self._context.cluster.nodes.runs_images:
+            return StandingRule(self._context, lambda: None, f"{self} {promise}")
+        return self._stand(rule, promise, must_act=not optional)
+
+    def _handle_of(self, pod: Version) -> Pod:
+        return Pod(self._context, pod.resource, pod.namespace, pod.name, pod.uid)
+
     def _stand(self, rule: PodRule, promise: str, *, must_act: bool = True) -> StandingRule:
         title, timeline = f"{self} {promise}", self._recording.timeline
         with timeline.step(title):
@@ -94,7 +137,7 @@ class Pods(Collection[Pod]):
             self._catch_up()
         if must_act:
             timeline.owe(lambda: None if rule.fired else f'The standing rule "{title}" never acted on a pod.')
-        return StandingRule(self._context, rule, title)
+        return StandingRule(self._context, lambda: self._context.cluster.nodes.remove_rule(rule), title)
 
     def _selects(self, version: Version) -> bool:
         """Runs on the nodes' threads, where an error in the user's filter would be lost."""
@@ -104,6 +147,13 @@ class Pods(Collection[Pod]):
             cause = str(error) if isinstance(error, HarnessError) else repr(error)
             self._recording.timeline.owe(lambda: f"A standing rule could not tell whether {self} has a pod: {cause}")
             return False
+
+
+def selector_of(pods: Pod | Pods) -> Callable[[Version], bool]:
+    """Whether a pod is one of these. A namesake of a single pod is, since it takes its place."""
+    if isinstance(pods, Pods):
+        return pods._selects
+    return lambda pod: (pod.namespace, pod.name) == (pods._namespace, pods.name)
 
 
 def _output(name: str, value: str | bytes) -> bytes:

@@ -144,8 +144,7 @@ class JobLoop:
             pytest.skip(f"not-reached: {error}")
         finally:
             if self._unseen:
-                are_fixed = any(each.runner.needs_the_machine() for each in self._unseen.replicas)
-                self._exchange.to_sweep.post(SawPorts(are_fixed))
+                self._exchange.to_sweep.post(SawPorts(False))
                 self._unseen = None
         if len(self._clean_runs) == CLEAN_RUNS:
             for result in _instability(item, trials.baseline_of(self._clean_runs)):

@@ -5,8 +5,8 @@ from typing import Any
 from harness.api import names
 from harness.api.client import Object
 from harness.api.discovery import CRDS
+from harness.containers.environment import main_container
 from harness.controllers.install.rendered import DEFAULT_NAMESPACE, namespace_of
-from harness.controllers.processes.pod_environment import main_container
 
 WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet")
 ROLES = ("Role", "ClusterRole")

@@ -29,7 +29,7 @@ from harness.proxy.statuses import status
 from harness.proxy.tunnel import tunnel
 from harness.proxy.watches import Watch
 from harness.proxy.wire import Gist, states_in, summarize, uids_in
-from harness.timeline.entries import TEST, Request, Write
+from harness.timeline.entries import CLUSTER, TEST, Request, Write
 from harness.timeline.recorder import Recorder
 
 _HOP_BY_HOP = {"host", "connection", "keep-alive", "transfer-encoding", "content-length", "expect", "te"}
@@ -52,6 +52,7 @@ class Proxy:
         self._gates: dict[str, Gate] = {}
         self._under_way: set[_Exchange] = set()  # the controller's writes, also those that a fault holds
         self._unrecorded: set[_Exchange] = set()  # writes that the server may have carried out already
+        self._forwarding: list[_Exchange] = []
         self._anonymous = loop.call(_session, self._endpoint.anonymous_tls)
         self._administrator = loop.call(_session, self._endpoint.admin_tls)
 
@@ -79,6 +80,11 @@ class Proxy:
     def is_writing(self) -> bool:
         """Whether the controller waits for the answer to a write. A slow or held write is not silence."""
         return bool(self._under_way)
+
+    def forwarder(self) -> str:
+        """Who last asked the API server for a way to a pod or a Service, and still has it. A node can't tell."""
+        actor = self._forwarding[-1].gate.actor if self._forwarding else TEST
+        return CLUSTER if actor == TEST else actor
 
     async def drain(self) -> None:
         """Return once the writes now at the server are in the record. Their effects can get there first."""
@@ -131,6 +137,8 @@ class Proxy:
             call.states = states_in(body)
         call.is_lock = noise.is_lock(call.group, call.plural, body)
         exchange = _Exchange(gate, request, call, body, self._recorder.timeline.now())
+        if call.subresource in ("portforward", "proxy"):
+            self._forwarding.append(exchange)
         try:
             if call.verb in WRITES:  # its outcome belongs in the record even if the caller dies meanwhile
                 reply = await asyncio.shield(self._exchange(exchange))
@@ -144,6 +152,8 @@ class Proxy:
                 await self._tunnel(exchange)
             return _response(reply)
         finally:
+            if exchange in self._forwarding:
+                self._forwarding.remove(exchange)
             if exchange.stream:
                 exchange.stream.close()
 

@@ -16,6 +16,7 @@ from harness.controllers.rbac.misbinding import misbinding
 from harness.faults.world.survey import ROUTINE_ERROR
 from harness.host import loop
 from harness.host.redaction import redact
+from harness.network import advice
 from harness.nodes.commands import rule_for, unanswered
 from harness.proxy.watches import Watch
 from harness.report.simulation import limits_met
@@ -30,6 +31,7 @@ from harness.timeline.entries import (
     Disturbance,
     Lifecycle,
     LogLine,
+    ProgramExit,
     Request,
     Step,
     Version,
@@ -55,11 +57,14 @@ def likely_causes(recording: Recording, open_watches: Callable[[], Iterable[Watc
         unwatched,
         _refusals,
         _unanswered,
+        _calls,
+        _programs,
         _stuck_pods,
         _panics,
         limits_met,
         _exceptions,
         _warnings,
+        _calls_in_vain,
     ):
         own: dict[str, None] = {}
         for hint in kind(recording):
@@ -155,6 +160,22 @@ def _unanswered(recording: Recording) -> Iterator[str]:
     for asked in unanswered(recording.timeline):
         what = "a command sent to" if isinstance(asked, Command) else "a request for the log of"
         yield f"No rule answered {what} Pod/{asked.pod}, so it failed. Add:\n  {rule_for(asked)}"
+
+
+def _calls(recording: Recording) -> Iterator[str]:
+    for each in advice.unanswered(recording.timeline):
+        if each.what not in (recording.timeline.death or ""):
+            yield each.as_hint()
+
+
+def _calls_in_vain(recording: Recording) -> Iterator[str]:
+    for each in advice.in_vain(recording.timeline):
+        yield each.as_hint()
+
+
+def _programs(recording: Recording) -> Iterator[str]:
+    for failure in recording.timeline.of(ProgramExit)[:1]:
+        yield failure.text
 
 
 def _stuck_pods(recording: Recording) -> Iterator[str]:

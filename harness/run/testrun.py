@@ -163,13 +163,15 @@ class TestRun:
     def _clean_up(self, passed: bool) -> None:
         supervisor = self.supervisor
         loop.call(supervisor.proxy.clear)
+        self.cluster.network.clear_faults()
         supervisor.reviver.wait()
         supervisor.revoked.clear()
         if self.controller:
             supervisor.prepare_clean_up()
         is_as_new = passed and self.controller and not supervisor.was_disturbed
         CleanUp(supervisor, self._environment.pristine, self._environment.pristine_nodes).run()
-        if not is_as_new or not supervisor.is_running or supervisor.keeps_others_waiting:
+        self.cluster.network.reset()
+        if not is_as_new or not supervisor.is_running:
             supervisor.dismiss()
             supervisor.webhooks.lift()
             self._adopt_standstill()

@@ -8,8 +8,8 @@ import marshal
 from dataclasses import dataclass, field
 from typing import Literal
 
-from harness.api import noise
-from harness.api.calls import Address, Call
+from harness.api import calls, noise
+from harness.api.calls import Address
 from harness.api.client import Object, Sent
 from harness.api.discovery import Resource
 
@@ -103,7 +103,7 @@ class Gap:
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
-class Answered(Call):
+class Answered(calls.Call):
     """A call and its outcome, recorded when its answer began. Code 0 means that it got none."""
 
     at: float
@@ -114,7 +114,7 @@ class Answered(Call):
     revision: int = 0  # the resourceVersion that a write returned
 
     def __str__(self) -> str:
-        words = [Call.__str__(self), self.is_dry_run and "(dry run)", "→", self.code or "no reply", self.message]
+        words = [calls.Call.__str__(self), self.is_dry_run and "(dry run)", "→", self.code or "no reply", self.message]
         return " ".join(str(word) for word in words if word)
 
     @property
@@ -239,4 +239,84 @@ class LogRequest:
         return not self.is_answered
 
 
-Entry = Version | Gap | Request | Write | Lifecycle | Step | Disturbance | LogLine | Command | LogRequest
+# What a call would need to be answered: a host that is played or allowed, one that is allowed, a rule for its port,
+# a route, a certificate that it accepts, or a test's function that works. Nothing helps if what it calls is down.
+Lack = Literal["", "host", "allow", "rule", "route", "certificate", "function"]
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A host process's dial beyond loopback, a name that it was refused, or its HTTP request to what a rule serves."""
+
+    at: float
+    actor: str
+    kind: Literal["name", "dial", "http"]
+    host: str  # as the process named it
+    port: int  # 0 for a name
+    was_answered: bool = False
+    method: str = ""
+    path: str = ""
+    code: int = 0
+    pod: str = ""  # where it led in the cluster
+    namespace: str = ""
+    uid: str = ""
+    service: str = ""
+    outside: str = ""  # the kube.outside(host) that took it
+    far_port: int = 0  # the pod's, where a Service maps it
+    fault: str = ""  # the fault that acted on it
+    why: str = ""  # it was not answered
+    lacks: Lack = ""
+
+    def __str__(self) -> str:
+        verb = "look up" if self.kind == "name" else self.method or "dial"
+        place = f"{self._at(self.host)}{self.path}" + (f" (Pod/{self.pod})" if self.pod else "")
+        if self.fault:
+            return f"{verb} {place} → {'no reply' if self.was_answered else self.code or 'refused'}"
+        return f"{verb} {place} → {self.why or self.code or 'connected'}"
+
+    @property
+    def target(self) -> str:
+        """What a fault would name it by. It has no address of a pod or a Service, which differ from run to run."""
+        return f"{self.method or 'dial'} {self._at(self.service or self.pod or self.host)}{self.path}"
+
+    @property
+    def is_write(self) -> bool:
+        return self.method not in ("", "GET", "HEAD", "OPTIONS")
+
+    @property
+    def failed(self) -> bool:
+        return not self.was_answered
+
+    def _at(self, host: str) -> str:
+        if not self.port or (self.kind == "http" and self.port in (80, 443)):
+            return f"[{host}]" if ":" in host else host
+        return f"[{host}]:{self.port}" if ":" in host else f"{host}:{self.port}"
+
+
+@dataclass(frozen=True, slots=True)
+class ProgramExit:
+    """A program of a `will_run` failed, or could not be started. The text has its last lines."""
+
+    at: float
+    text: str
+    actor: str = CLUSTER
+    failed: bool = True
+
+    def __str__(self) -> str:
+        return self.text
+
+
+Entry = (
+    Version
+    | Gap
+    | Request
+    | Write
+    | Lifecycle
+    | Step
+    | Disturbance
+    | LogLine
+    | Call
+    | ProgramExit
+    | Command
+    | LogRequest
+)

@@ -1,9 +1,10 @@
 """The one detector of rest, for `to_settle`, the checks and the sweep.
 
 Rest has come when nothing has stirred for a while: no act of the test or a fault, no write of the controller, no
-change of an object. A read counts the first time, as a sign of work, but polling does not. The window is short and
-runs from the last stir, so a test that ended on a wait has often served it already. It grows when a write has been
-repeating, since the next beat may be still to come, and most when one keeps failing, since back-off grows too.
+change of an object. A read or a dial counts the first time, as a sign of work, but polling does not. The window is
+short and runs from the last stir, so a test that ended on a wait has often served it already. It grows when a write
+has been repeating, since the next beat may be still to come, and most when one keeps failing, since back-off grows
+too.
 """
 
 import itertools
@@ -13,7 +14,18 @@ from dataclasses import dataclass, field
 
 from harness.api.calls import Address
 from harness.api.discovery import NAMESPACES, NODES
-from harness.timeline.entries import HARNESS, Disturbance, Entry, Lifecycle, Request, Step, Version, Write
+from harness.timeline.entries import (
+    CLUSTER,
+    HARNESS,
+    Call,
+    Disturbance,
+    Entry,
+    Lifecycle,
+    Request,
+    Step,
+    Version,
+    Write,
+)
 from harness.timeline.timeline import Timeline
 
 __tracebackhide__ = True
@@ -59,7 +71,7 @@ class Rest:
         self._window = window
         self._only_writes = only_writes
         self._position = 0
-        self._reads: set[Address] = set()
+        self._reads: set[Address | str] = set()
         self._beats: dict[tuple[str, ...], deque[Request]] = defaultdict(lambda: deque(maxlen=_SUSPECT_BEATS))
         self._failures: dict[tuple[str, ...], _Retries] = defaultdict(_Retries)
         self._last_input = 0.0
@@ -113,6 +125,10 @@ class Rest:
             return True
         if isinstance(entry, Request):
             return entry.namespace in scope and self._is_first_read(entry)
+        if isinstance(entry, Call) and entry.actor != CLUSTER:
+            is_first = entry.target not in self._reads
+            self._reads.add(entry.target)
+            return is_first or entry.is_write
         if isinstance(entry, Version):
             # Nodes have a heartbeat, and a namespace takes its time to go.
             return entry.namespace in scope and not entry.is_chatter and entry.resource not in (NAMESPACES, NODES)

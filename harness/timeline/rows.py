@@ -16,6 +16,7 @@ from harness.timeline.entries import (
     HARNESS,
     TEST,
     Answered,
+    Call,
     Disturbance,
     Entry,
     Gap,
@@ -188,6 +189,8 @@ def _is_routine(row: Row, timeline: Timeline, *, is_start_up: bool) -> bool:
             return entry.event not in ("crash", "death") and (is_start_up or entry.event in ("ready", "upgrade"))
         case Gap():
             return is_start_up
+        case Call():
+            return entry.was_answered and not entry.is_write and not entry.fault
         case Write():  # its step or its fault has a row, and so has its effect
             return True
         case Request():

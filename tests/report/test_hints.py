@@ -208,18 +208,10 @@ def test_an_unbound_role_for_people_is_not_taken_for_the_controllers(kube, hints
     assert "Its role lacks" in hints()
 
 
-def test_what_simulated_nodes_cannot_do_is_blamed_on_them(cluster, kube, puppet, hints):
+def test_what_simulated_nodes_cannot_do_is_blamed_on_them(cluster, kube, hints):
     job = kube.apply(pod(cluster, restartPolicy="Never"))
     expect(job).to_have_condition("Ready")
-    kube._recording.timeline.log("dial tcp 203.0.113.9:5432: connect: connection refused")
     assert hints() == ""
-
-    address = job.read()["status"]["podIP"]
-    kube._recording.timeline.log(f"dial tcp {address}:5432: i/o timeout")
-    assert f"A call to {address} failed, which is Pod/one. The nodes are simulated" in hints()
-
-    puppet.open("GET", f"/api/v1/namespaces/{kube.namespace}/pods/one/portforward?ports=80").close()
-    assert "The nodes are simulated and run no program, so they can't serve pods/portforward" in hints()
 
     with pytest.raises(ExpectationFailed, match=r"Pod/one is still running\. The nodes are simulated"):
         expect(job).to_match({"status": {"phase": "Succeeded"}}, timeout=0)

@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 
 from harness.host import tools
+from harness.host.killing import PROCESS_BRAND
 from harness.host.waiting import wait_until
 
 ROOT = Path(__file__).parents[2]
@@ -93,7 +94,8 @@ class Project:
         found = {}
         for process in psutil.process_iter():
             with contextlib.suppress(psutil.Error):
-                if process.environ().get("PROJECT_MARK") == self._mark:
+                env = process.environ()  # a controller's has only the harness's own mark
+                if env.get("PROJECT_MARK") == self._mark or env.get(PROCESS_BRAND, "").startswith(str(self.tmp)):
                     found[process] = " ".join(process.cmdline())
         return found
 

@@ -4,11 +4,13 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from pathlib import PurePosixPath
 from types import MappingProxyType
 
 from harness.arguments import require, whole_number
 from harness.errors import HarnessError
 from harness.host import engine
+from harness.network.allowed import Allowed
 from harness.rendering import omitting
 from harness.rendering.sources import Source, check_namespace, frozen_sources
 
@@ -30,6 +32,8 @@ class Release:
     service_account: "namespace/name"; by default the Deployment's.
     replicas: how many copies of each process run.
     as_pod: gives a host process its Deployment's args and volumes, in-cluster configuration and a Pod.
+    allow: the real hosts that a host process may reach, as in ["api.example.com:443"], or "*" for all.
+    files: what a host process opens in its image: for each path there, a file or a folder of the project.
     root: the folder in which the command runs. By default it is pytest's rootdir.
     """
 
@@ -44,6 +48,8 @@ class Release:
     service_account: str | None = None
     replicas: int = 1
     as_pod: bool = False
+    allow: str | Sequence[str] = ()
+    files: Mapping[str, str | os.PathLike[str]] = field(default_factory=dict, hash=False)
     root: str | os.PathLike[str] = ""
 
     def __post_init__(self) -> None:
@@ -59,6 +65,8 @@ class Release:
         if isinstance(self.image, Mapping):
             object.__setattr__(self, "image", MappingProxyType(dict(self.image)) or None)
         object.__setattr__(self, "env", MappingProxyType(dict(self.env or {})))
+        object.__setattr__(self, "allow", ("*",) if self.allow == "*" else tuple(self.allow))
+        object.__setattr__(self, "files", MappingProxyType(dict(self.files)))
         self._check_processes()
         if self.image:
             engine.expected_images[:] = [self.image] if isinstance(self.image, str) else self.image.values()
@@ -71,6 +79,11 @@ class Release:
         require("Release(service_account=)", self.service_account, str | None, '"namespace/name"')
         require("Release(as_pod=)", self.as_pod, bool)
         require("Release(root=)", self.root, str | os.PathLike)
+        require("Release(files=)", self.files, dict[str, str | os.PathLike[str]], '{"bin/agent": "build/agent"}')
+        for path in self.files:
+            if ".." in PurePosixPath(path).parts or not PurePosixPath(path).name:
+                raise HarnessError(f"Release(files=) has {path!r}, which must name a file or a folder, with no `..`.")
+        Allowed(self.allow)
         whole_number("replicas", self.replicas, least=1)
 
     def _check_processes(self) -> None:

@@ -1,4 +1,4 @@
-"""The controller's Deployment as it is applied when the controller runs in it."""
+"""The controller's Deployment: its pod, and how it is applied when the controller runs in it."""
 
 import copy
 import hashlib
@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 from harness.api.client import Object
-from harness.controllers.install.rendered import Program
-from harness.controllers.processes.pod_environment import main_container, pod_of
+from harness.containers.environment import main_container
+from harness.controllers.install.rendered import Program, namespace_of
 
 MARK = "kube-harness.invalid/controller"  # a label on its ReplicaSets and pods, whose value tells replicas apart
 _VOLUME = "kube-harness-kubeconfig"
@@ -15,6 +15,17 @@ KUBECONFIG = PurePosixPath("/var/run/kube-harness/kubeconfig")
 
 _CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 _LONGEST_GRACE = 10
+
+
+def pod_of(program: Program) -> Object:
+    """A Pod from the Deployment's template, under the Deployment's name."""
+    assert program.deployment
+    deployment = program.deployment.object
+    template = copy.deepcopy(deployment["spec"]["template"])
+    meta = {"name": deployment["metadata"]["name"], "namespace": namespace_of(deployment)}
+    for section in ("labels", "annotations"):
+        meta[section] = (template.get("metadata") or {}).get(section) or {}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": meta, "spec": template["spec"]}
 
 
 def wants_kubeconfig(env: Mapping[str, str]) -> bool:

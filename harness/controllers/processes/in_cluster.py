@@ -11,13 +11,13 @@ from harness.api.manifests import Document
 from harness.api.pods import has_ended
 from harness.clusters.applying import Applied
 from harness.clusters.running import RunningCluster
+from harness.containers.sources import MountedSource
 from harness.controllers.install.rendered import Program, RenderedRelease, namespace_of
 from harness.controllers.processes import deployment, placeholders
 from harness.controllers.processes.credentials import token_for
-from harness.controllers.processes.pod_environment import pod_of
+from harness.controllers.processes.deployment import pod_of
 from harness.controllers.processes.pod_watcher import PodWatcher
-from harness.controllers.processes.sources import MountedSource
-from harness.errors import HarnessError
+from harness.errors import HarnessError, Unsupported
 from harness.host import loop
 from harness.proxy.gate import Gate
 from harness.timeline.entries import Version
@@ -53,7 +53,6 @@ class ClusterRunner:
         self._way = cluster.backend.way_home
         self._api_port = gate.port(self._way.listen, cluster.backend.authority, self._way.dial)
         self.ports = placeholders.free_ports(self._env.values())
-        self.fixed_ports: set[int] = set()
         self._watcher: PodWatcher | None = None
         self._is_up = False
 
@@ -100,8 +99,8 @@ class ClusterRunner:
     def is_listening(self) -> bool:
         return any(_is_ready(pod) for pod in self._pods())
 
-    def needs_the_machine(self) -> bool:
-        return False
+    def real_port(self, port: int) -> int | None:
+        raise Unsupported(f"Port {port} is in the controller's pod. Forward it with kubectl, or run a command=.")
 
     def stop(self) -> None:
         self._end(by_force=False)

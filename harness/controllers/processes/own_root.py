@@ -12,23 +12,15 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
-ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount"
+from harness.containers.volumes import ACCOUNT_FOLDER, Mount
 
 _SCRIPT = Path(__file__).with_name("enter_root.py")
 _CURES = (
     "On Ubuntu 24.04 and GitHub's runners, run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`. "
     "In a container, add `--security-opt seccomp=unconfined --security-opt apparmor=unconfined`."
 )
-
-
-@dataclass(frozen=True)
-class Mount:
-    source: str
-    target: str
-    is_read_only: bool = False
 
 
 def obstacle() -> str:

@@ -5,14 +5,13 @@ from typing import Protocol
 
 from harness.api.manifests import Document
 from harness.clusters.applying import Applied
-from harness.controllers.processes.sources import MountedSource
+from harness.containers.sources import MountedSource
 
 
 class Runner(Protocol):
     """Made for one replica of one program. Log lines go to the recorder's current timeline."""
 
     ports: dict[str, int]  # what each {port:NAME} stands for
-    fixed_ports: set[int]  # those of the host that it needs to itself
 
     def rig(self, documents: list[Document]) -> list[Document]:
         """The release's manifests as they are to be applied, which must not start the process."""
@@ -32,8 +31,8 @@ class Runner(Protocol):
     def is_listening(self) -> bool:
         """Whether it takes connections on the ports that the API server calls."""
 
-    def needs_the_machine(self) -> bool:
-        """Whether a second one would find a port of the host taken. It looks at the running process."""
+    def real_port(self, port: int) -> int | None:
+        """Where on loopback it listens for a port that it has bound."""
 
     def stop(self) -> None:
         """Ask it to end, and return when it has."""

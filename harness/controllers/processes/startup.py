@@ -10,9 +10,10 @@ import time
 from collections.abc import Callable
 
 from harness.clusters.running import RunningCluster
-from harness.controllers.processes.pod_environment import content_of, pod_of
+from harness.containers.environment import content_of
+from harness.containers.sources import MountedSource, mounted_sources
+from harness.controllers.processes.deployment import pod_of
 from harness.controllers.processes.replica import Replica
-from harness.controllers.processes.sources import MountedSource, mounted_sources
 from harness.errors import HarnessError
 from harness.timeline.entries import Request
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from harness.api.client import Object
 from harness.api.manifests import Document
 from harness.clusters.webhook_configs import API_SERVICES, callers
+from harness.containers.environment import main_container
 from harness.controllers.install.rendered import Program, RenderedRelease, namespace_of
-from harness.controllers.processes.pod_environment import main_container, pod_of
+from harness.controllers.processes.deployment import pod_of
 
 HTTPS = 443
 _USUAL_TARGET = 9443  # where controller-runtime listens, unless told otherwise
@@ -23,16 +24,20 @@ class ServicePort:
     program: Program
     target: int
     target_name: str  # of the container's port, if it has one
-    called_by: frozenset[str]  # kinds of the manifests that refer to it; none if it is only a likely webhook
+    called_by: frozenset[str] = frozenset()  # kinds of the manifests that refer to it; none for a likely webhook
 
     @property
     def key(self) -> tuple[str, str, int]:
         return self.namespace, self.name, self.port
 
     def target_among(self, ports: dict[str, int]) -> int:
-        """Where a host process listens for it, given what each {port:NAME} of that process stands for."""
+        """The port that a host process binds for it, given what each {port:NAME} of that process stands for."""
         own = [self.target_name, str(self.target)]
-        for name in [*own, "webhook"] if self.called_by == {API_SERVICES.kind} else ["webhook", *own]:
+        if self.called_by == {API_SERVICES.kind}:
+            own.append("webhook")
+        elif self.called_by or self.port == HTTPS:
+            own.insert(0, "webhook")
+        for name in own:
             if name in ports:
                 return ports[name]
         return self.target
@@ -65,13 +70,17 @@ def service_ports(rendered: RenderedRelease) -> list[ServicePort]:
     return ports
 
 
-def host_names(rendered: RenderedRelease, programs: list[Program]) -> list[str]:
-    """All that a pod may call the Services of these programs."""
-    names = []
+def services_of(rendered: RenderedRelease, programs: list[Program]) -> dict[tuple[str, str], list[ServicePort]]:
+    """Each Service that selects one of these programs, by its namespace and name, with all its ports."""
+    found: dict[tuple[str, str], list[ServicePort]] = {}
     for (namespace, name), service in _services(rendered).items():
-        if _selector(service) and _program_behind(service, rendered) in programs:
-            names += dns_names(namespace, name)
-    return names
+        program = _program_behind(service, rendered) if _selector(service) else None
+        if program and program in programs:
+            found[namespace, name] = []
+            for port in _spec(service).get("ports") or []:
+                target = _target(port, program)
+                found[namespace, name].append(ServicePort(namespace, name, port["port"], service, program, *target))
+    return found
 
 
 def dns_names(namespace: str, name: str) -> list[str]:

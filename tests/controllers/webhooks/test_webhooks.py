@@ -4,11 +4,9 @@ import dataclasses
 import json
 import socket
 
-import filelock
 import pytest
 
 from harness import HarnessError, Unsupported, expect
-from harness.host import ledger
 from harness.host.ports import LOOPBACK, reserve_port
 from tests.support.doorman import doorman
 from tests.support.objects import config_map
@@ -52,40 +50,11 @@ def test_a_controller_whose_webhook_is_left_out_still_gets_a_certificate_for_its
     socket.create_connection((LOOPBACK, controller.port("webhook"))).close()
 
 
-def test_a_fixed_port_that_another_program_has_is_an_error(controller):
+def test_a_fixed_port_serves_although_another_program_has_it(kube, controller):
     with socket.create_server((LOOPBACK, 0)) as other:
         port = other.getsockname()[1]
-        with pytest.raises(HarnessError, match=rf"cannot have port {port}.*\{{port:webhook\}}"):
-            controller.upgrade(doorman(f"--port={port}", port=port))
-
-
-@pytest.mark.parametrize("ending", ["kill", "stop"])
-def test_no_other_run_gets_a_fixed_port_before_the_test_ends(port_that_must_be_given_back, controller, ending):
-    """A restart would have to wait for the other run's whole test, while this one's time runs out."""
-    port = port_that_must_be_given_back
-    controller.upgrade(doorman(f"--port={port}", port=port))
-
-    getattr(controller, ending)()
-
-    assert is_held(port)
-    controller.start()
-    controller.upgrade(doorman(f"--port={port}", "--dawdle=0", port=port))
-
-
-@pytest.fixture
-def port_that_must_be_given_back():
-    """Set up before the controller, so that it is torn down after the test's clean-up."""
-    port = reserve_port()
-    yield port
-    assert not is_held(port)
-
-
-def is_held(port):
-    try:
-        with filelock.FileLock(ledger.home() / f"port-{port}.lock", timeout=0):
-            return False
-    except filelock.Timeout:
-        return True
+        controller.upgrade(doorman(f"--port={port}", port=port))
+        assert_guarded(kube)
 
 
 def test_a_webhook_that_other_pods_serve_needs_real_nodes(controller):

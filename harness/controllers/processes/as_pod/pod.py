@@ -13,11 +13,10 @@ from harness.api.manifests import Document
 from harness.clusters.applying import Applied, apply_all
 from harness.clusters.removal import remove
 from harness.clusters.running import RunningCluster
+from harness.containers.volumes import ACCOUNT_FOLDER, Mount, Volumes, token_audiences, write_atomically
 from harness.controllers.install.rendered import Program, namespace_of
-from harness.controllers.processes.as_pod.volumes import Volumes, token_audiences, write_atomically
 from harness.controllers.processes.credentials import token_for
-from harness.controllers.processes.own_root import ACCOUNT_FOLDER, Mount
-from harness.controllers.processes.pod_environment import pod_of
+from harness.controllers.processes.deployment import pod_of
 from harness.host.ports import LOOPBACK
 
 _SCHEDULER = "kube-harness-host"
@@ -61,10 +60,10 @@ class HostPod:
         stored = self._cluster.api.find(self._path) or self._document.object
         return self._document.object | {"metadata": stored["metadata"]}
 
-    def mount(self, pod: Object, folder: Path, env: dict[str, str], token: str, host_names: list[str]) -> list[Mount]:
+    def mount(self, pod: Object, folder: Path, env: dict[str, str], token: str) -> list[Mount]:
         """Lay out its files in a new folder. They follow the cluster until `unmount`."""
         tokens = {each: token_for(self._cluster, self._program, each) for each in token_audiences(pod)}
-        self._volumes = Volumes(self._cluster, pod, folder / "volumes", tokens)
+        self._volumes = Volumes(self._cluster.recorder, pod, folder / "volumes", tokens)
 
         account = folder / "account"
         account.mkdir()
@@ -76,8 +75,7 @@ class HostPod:
         write_atomically(account, {name: (content, 0o644) for name, content in files.items()})
 
         hosts = folder / "hosts"
-        lines = [f"{LOOPBACK} {name}\n" for name in [self.name, *host_names]]
-        hosts.write_text((_HOSTS.read_text() + "\n" if _HOSTS.exists() else "") + "".join(lines))
+        hosts.write_text((_HOSTS.read_text() + "\n" if _HOSTS.exists() else "") + f"{LOOPBACK} {self.name}\n")
         return [*self._volumes.mounts(env), Mount(str(account), ACCOUNT_FOLDER, True), Mount(str(hosts), str(_HOSTS))]
 
     def unmount(self) -> None:

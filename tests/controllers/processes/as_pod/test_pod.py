@@ -86,7 +86,7 @@ def test_it_gets_its_pods_arguments_files_and_identity(kube, controller):
     controller.restart()
     await_report(
         {
-            "arguments": ["--level=mine", "--home=crew", f"--health=:{controller.port('8081')}"],
+            "arguments": ["--level=mine", "--home=crew", "--health=:8081"],
             "/etc/crew/level": "low",
             "/etc/crew/word": "abc",
             "/etc/crew/labels": 'part="reporter"',

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from harness.api.client import Object
-from harness.controllers.install.rendered import namespace_of
-from harness.controllers.processes.pod_environment import main_container
+from harness.containers.environment import main_container
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ def source_of(part: Object, pod: Object) -> MountedSource | None:
     for key, kind in [("secret", "Secret"), ("configMap", "ConfigMap")]:
         if key in part:
             name = part[key].get("secretName") or part[key].get("name", "")
-            return MountedSource(kind, namespace_of(pod), name, bool(part[key].get("optional")))
+            return MountedSource(kind, pod["metadata"]["namespace"], name, bool(part[key].get("optional")))
     return None
 
 

@@ -1,10 +1,9 @@
-"""What a pod would tell the controller of itself, for a controller that runs on the host.
+"""What a pod would tell its program of itself, for a program that runs on the host.
 
 Operators commonly learn their namespace and settings from variables, and a chart's values reach them that way.
 """
 
 import base64
-import copy
 import json
 import math
 import re
@@ -12,7 +11,6 @@ from collections.abc import Callable
 
 from harness.api.client import Object
 from harness.api.values import parse_quantity
-from harness.controllers.install.rendered import Program, namespace_of
 from harness.host.ports import LOOPBACK
 
 # These describe the image's files or the pod's network, and would break a host process or misdirect it.
@@ -22,17 +20,6 @@ _NOT_FOR_THE_HOST = re.compile(
 )
 
 Find = Callable[[str], Object | None]
-
-
-def pod_of(program: Program) -> Object:
-    """A Pod from the Deployment's template, under the Deployment's name."""
-    assert program.deployment
-    deployment = program.deployment.object
-    template = copy.deepcopy(deployment["spec"]["template"])
-    meta = {"name": deployment["metadata"]["name"], "namespace": namespace_of(deployment)}
-    for section in ("labels", "annotations"):
-        meta[section] = (template.get("metadata") or {}).get(section) or {}
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": meta, "spec": template["spec"]}
 
 
 def main_container(pod: Object) -> Object:
@@ -94,7 +81,7 @@ def _look_up(source: Object, pod: Object, find: Find) -> str | None:
 
 
 def _read(find: Find, pod: Object, resource: str, name: str) -> dict[str, str]:
-    source = find(f"/api/v1/namespaces/{namespace_of(pod)}/{resource}/{name}") or {}
+    source = find(f"/api/v1/namespaces/{pod['metadata']['namespace']}/{resource}/{name}") or {}
     return {key: value.decode(errors="surrogateescape") for key, value in content_of(source).items()}
 
 
@@ -102,8 +89,10 @@ def _fields(pod: Object) -> dict[str, str]:
     meta = pod["metadata"]
     fields = {f"metadata.{key}": meta[key] for key in ("name", "namespace", "uid") if key in meta}
     fields["spec.serviceAccountName"] = pod["spec"].get("serviceAccountName") or "default"
-    for address in ("podIP", "podIPs", "hostIP", "hostIPs"):
-        fields[f"status.{address}"] = LOOPBACK
+    if "nodeName" in pod["spec"]:
+        fields["spec.nodeName"] = pod["spec"]["nodeName"]
+    for address in ("podIP", "hostIP"):
+        fields[f"status.{address}"] = fields[f"status.{address}s"] = pod.get("status", {}).get(address, LOOPBACK)
     for section in ("labels", "annotations"):
         lines = []
         for key, value in sorted((meta.get(section) or {}).items()):

@@ -9,16 +9,18 @@ import contextlib
 import json
 import shutil
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness.api.client import ApiError, Object
 from harness.api.discovery import PODS
-from harness.clusters.running import RunningCluster
-from harness.controllers.processes.own_root import Mount
-from harness.controllers.processes.pod_environment import content_of, downward, expand, main_container
-from harness.controllers.processes.sources import mounted_sources, mounted_volumes, parts_of, source_of
+from harness.containers.environment import content_of, downward, expand, main_container
+from harness.containers.sources import mounted_sources, mounted_volumes, parts_of, source_of
 from harness.errors import HarnessError
 from harness.host import loop
+from harness.timeline.recorder import Recorder
+
+ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount"
 
 Files = dict[str, tuple[bytes, int]]  # content and mode, by relative path
 
@@ -27,19 +29,28 @@ _DEFAULT_MODE = 0o644
 _REWATCH_PAUSE = 0.2
 
 
+@dataclass(frozen=True)
+class Mount:
+    """A file or a folder of the host's, and the path that it has in the container."""
+
+    source: str
+    target: str
+    is_read_only: bool = False
+
+
 class Volumes:
     """For one run of a process. `tokens` has one for each audience that a projected volume asks for."""
 
-    def __init__(self, cluster: RunningCluster, pod: Object, folder: Path, tokens: dict[str, str]) -> None:
-        self._cluster = cluster
+    def __init__(self, recorder: Recorder, pod: Object, folder: Path, tokens: dict[str, str]) -> None:
+        self._recorder = recorder
         self._pod = pod
         self._folder = folder
         self._tokens = tokens
-        self._sources = {each.path: cluster.api.find(each.path) for each in mounted_sources(pod)}
+        self._sources = {each.path: recorder.api.find(each.path) for each in mounted_sources(pod)}
         self._written: dict[str, Files] = {}
         self._watches: list[asyncio.Task[None]] = []
         for volume in mounted_volumes(pod):
-            (folder / volume["name"]).mkdir(parents=True)
+            (folder / volume["name"]).mkdir(parents=True, exist_ok=True)
             self._write(volume)
         loop.call(self._begin_watching)
 
@@ -64,14 +75,15 @@ class Volumes:
         for volume in mounted_volumes(self._pod):
             if any("downwardAPI" in part for part in parts_of(volume)):
                 watched.add(PODS.path(self._pod["metadata"]["namespace"], self._pod["metadata"]["name"]))
-        self._watches = [self._cluster.recorder.tasks.spawn(self._watch(path)) for path in watched]
+        self._watches = [self._recorder.tasks.spawn(self._watch(path)) for path in watched]
 
     async def _watch(self, path: str) -> None:
         """Not through the recorder, which on an existing cluster watches only the test's namespace."""
         collection, _, name = path.rpartition("/")
+        api = self._recorder.api
         while True:
             with contextlib.suppress(ApiError):
-                async for line in self._cluster.api.lines(collection, watch="1", fieldSelector=f"metadata.name={name}"):
+                async for line in api.lines(collection, watch="1", fieldSelector=f"metadata.name={name}"):
                     self._see(path, json.loads(line))
             await asyncio.sleep(_REWATCH_PAUSE)
 
