@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from harness.objects.pod import Pod
     from harness.objects.pods import Pods
     from harness.rendering.sources import Helm, Kustomize
+    from harness.search.companions import object_from, stand_in_secret
 
 __all__ = [
     "Cluster",
@@ -44,6 +45,8 @@ __all__ = [
     "Release",
     "Unsupported",
     "expect",
+    "object_from",
+    "stand_in_secret",
 ]
 
 _HOMES = {
@@ -62,6 +65,8 @@ _HOMES = {
     "Refused": "api.client",
     "Release": "controllers.install.release",
     "expect": "expectations.expectation",
+    "object_from": "search.companions",
+    "stand_in_secret": "search.companions",
 }
 
 

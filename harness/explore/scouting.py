@@ -184,12 +184,12 @@ class Scout:
     def _visit(self, candidate: Candidate) -> Specimen:
         crd = self._crds.get(candidate.kind)
         is_watched = candidate.kind in self._watched or not crd
-        if candidate.with_stand_ins() != candidate:
+        if candidate.with_stand_ins([]) != candidate:
             # A name may say where to put something, as a certificate's `secretName` does.
             bare = Visit(candidate, crd, self._seed, is_watched=is_watched)
             with contextlib.suppress(ControllerDied, Unfit):  # for lack of them, it may be
                 self._run_test(bare.see_what_is_made)
-            candidate = candidate.with_stand_ins(but=bare.made)
+            candidate = candidate.with_stand_ins([], but=bare.made)
         visit = Visit(candidate, crd, self._seed, is_watched=is_watched)
         try:
             self._run_test(visit.run)

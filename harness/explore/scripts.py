@@ -38,7 +38,7 @@ class Script:
         subject, candidate = self.subject, self.subject.candidate
         settle = f"expect(controller).to_settle({'' if subject.quiet == 1 else f'quiet={subject.quiet:g}'})"
         lines = ['kube.pods().will_answer("")  # each exec succeeds, with no output'] * subject.answers_any_exec
-        lines += [_call("kube.apply", each) for each in candidate.companions]
+        lines += [_call("kube.apply", each.content) for each in candidate.companions]
         lines.append(_call("kube.apply" if self.is_shortest else "sample = kube.apply", candidate.main))
         if subject.last_child:
             kind, name, namespace = subject.last_child

@@ -21,8 +21,9 @@ from harness.objects.handle import Handle
 from harness.project.objects import dig
 from harness.run.testrun import TestRun
 from harness.search import samples
+from harness.search.companions import Companion
 from harness.search.edits import planning as edits
-from harness.search.edits import values
+from harness.search.edits import shapes
 from harness.search.edits.planning import PlannedEdit
 from harness.search.samples import OWN_NAMESPACE, Candidate
 from harness.timeline.entries import Request, Version
@@ -120,10 +121,10 @@ class Visit:
         missing = [name for name in candidate.namespaces() if name not in existing]
         namespaces = [{"apiVersion": "v1", "kind": NAMESPACES.kind, "metadata": {"name": name}} for name in missing]
         accepted = []
-        for content in [*namespaces, *candidate.companions]:
+        for content in [*namespaces, *candidate.objects[:-1]]:
             try:
                 kube.apply(samples.in_namespace(content, kube.namespace))
-                accepted.append(content)
+                accepted.append(Companion(content))
             except (Breakdown, ControllerDied):
                 raise
             except HarnessError:  # such as one of another project's kinds; the sample may well do without it
@@ -170,7 +171,7 @@ class Visit:
 
     def _plan(self, test_run: TestRun, version: Version) -> None:
         content = version.object
-        schema = values.schema_of(editable(content))
+        schema = shapes.schema_of(editable(content))
         for each in self._crd["spec"]["versions"] if self._crd else []:
             if each["name"] == content["apiVersion"].rpartition("/")[2]:
                 schema = dig(each, "schema", "openAPIV3Schema") or schema

@@ -15,11 +15,12 @@ from harness.api import manifests
 from harness.api.client import Object
 from harness.api.discovery import CRDS, NAMESPACES
 from harness.errors import HarnessError
-from harness.faults.edit import WORD
 from harness.project import samples
 from harness.project.objects import dig, group_of, name_of, title
 from harness.project.tree import MANIFEST_NAME, Tree
-from harness.search.edits import planning as edits
+from harness.search.companions import Companion, moved, stand_ins
+from harness.search.edits import made_up
+from harness.search.references import NAME
 
 OWN_NAMESPACE = "<the test's namespace>"
 
@@ -27,8 +28,6 @@ _MOST_COMPANIONS = 12
 _MOST_SEEN = 60  # files of one kind that are read
 _NO_COMPANIONS = (CRDS.kind, NAMESPACES.kind, "Kustomization", "Component")
 _NAMES_A_NAMESPACE = re.compile(r"namespace(name)?s?$", re.IGNORECASE)
-_NAMES_A_STORE = re.compile(r"(secret|configmap)(key)?(ref|reference|name)?$", re.IGNORECASE)
-_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?")
 
 
 @dataclass(frozen=True)
@@ -38,11 +37,16 @@ class Candidate:
     origin: str
     source: Literal["given", "found", "schema"]
     main: Object
-    companions: tuple[Object, ...] = ()
+    companions: tuple[Companion, ...] = ()
 
     @property
     def kind(self) -> tuple[str, str]:
         return kind_of(self.main)
+
+    @property
+    def objects(self) -> list[Object]:
+        """In the order in which they are made."""
+        return [*(each.content for each in self.companions), self.main]
 
     def __str__(self) -> str:
         return f"{title(self.main)} from {self.origin}"
@@ -54,43 +58,38 @@ class Candidate:
 
     def placed(self, namespace: str) -> "Candidate":
         """With each object in this namespace, and each field that named their old ones naming it too."""
-        objects = copy.deepcopy([*self.companions, self.main])
-        old = {dig(each, "metadata", "namespace") or "default" for each in objects}
+        originals = copy.deepcopy(self.objects)
+        old = {dig(each, "metadata", "namespace") or "default" for each in originals}
+        objects = [moved(each, None if namespace == OWN_NAMESPACE else namespace) for each in originals]
         for content in objects:
-            content.pop("status", None)
             if content.get("spec", {}) is None:
                 content["spec"] = {}
-            meta = content["metadata"]
-            kept = {key: meta[key] for key in ("labels", "annotations") if meta.get(key)}
-            content["metadata"] = {"name": meta.get("name") or f"{meta.get('generateName', '')}sample", **kept}
             for name, holder, key in _texts_in(content):
                 if _NAMES_A_NAMESPACE.search(name) and holder[key] in old:
                     holder[key] = namespace
-            if namespace != OWN_NAMESPACE:
-                content["metadata"]["namespace"] = namespace
-        return replace(self, main=objects[-1], companions=tuple(objects[:-1]))
+        companions = [replace(each, content=content) for each, content in zip(self.companions, objects, strict=False)]
+        return replace(self, main=objects[-1], companions=tuple(companions))
 
     def namespaces(self) -> list[str]:
         """Those that its objects are in or name, but for the test's own."""
         found = []
-        for name, holder, key in _texts_in([*self.companions, self.main]):
-            if _NAMES_A_NAMESPACE.search(name) and _NAME.fullmatch(holder[key]) and "." not in holder[key]:
+        for name, holder, key in _texts_in(self.objects):
+            if _NAMES_A_NAMESPACE.search(name) and NAME.fullmatch(holder[key]) and "." not in holder[key]:
                 found.append(holder[key])
         return list(dict.fromkeys(found))
 
-    def with_stand_ins(self, but: Iterable[str] = ()) -> "Candidate":
-        """With a Secret or a ConfigMap for each that it names and doesn't come with. `but` has titles to leave out."""
-        present = {*but, *map(title, self.companions)}
-        made: dict[str, Object] = {}
-        for kind, name, key in _stores_named_in(self.main.get("spec")):
-            if f"{kind}/{name}" not in present and _NAME.fullmatch(name):
-                meta = {part: text for part, text in self.main["metadata"].items() if part == "namespace"}
-                empty = {"apiVersion": "v1", "kind": kind, "metadata": {"name": name, **meta}}
-                data = made.setdefault(f"{kind}/{name}", empty).setdefault(
-                    "stringData" if kind == "Secret" else "data", {}
-                )
-                data.update(dict.fromkeys([key] if key else ["username", "password"], WORD))
-        return replace(self, companions=(*made.values(), *self.companions))
+    def with_stand_ins(
+        self, crds: Sequence[Object], but: Iterable[str] = (), examples: Sequence[Object] = ()
+    ) -> "Candidate":
+        """With one for each object that it or a parent names, and that it doesn't come with. See `stand_ins`."""
+        taken = {*but, *map(title, self.objects)}
+        companions = []
+        for companion in [*self.companions, Companion(self.main)]:
+            is_acted_on = companion.content is self.main or kind_of(companion.content) in map(kind_of_crd, crds)
+            made = stand_ins(companion.content, crds, taken, examples) if is_acted_on else []
+            taken.update(title(each.content) for each in made)
+            companions += [*made, companion]
+        return replace(self, companions=tuple(companions[:-1]))
 
 
 def kind_of(content: Object) -> tuple[str, str]:
@@ -101,7 +100,7 @@ def kind_of_crd(crd: Object) -> tuple[str, str]:
     return crd["spec"]["group"], crd["spec"]["names"]["kind"]
 
 
-def read(paths: Sequence[Path]) -> list[tuple[str, list[Object]]]:
+def read(paths: Sequence[Path]) -> list[Companion]:
     """The objects of each file that the user has named, alone or by its folder."""
     files: list[Path] = []
     for path in paths:
@@ -112,19 +111,17 @@ def read(paths: Sequence[Path]) -> list[tuple[str, list[Object]]]:
         if path.is_dir() and not inside:
             raise HarnessError(f"{path} has no .yaml, .yml or .json file.")
         files += inside or [path]
-    return [(str(file), [each.object for each in manifests.load(file)]) for file in files]
+    return [Companion(each.object, file) for file in files for each in manifests.load(file)]
 
 
 def given(paths: Sequence[Path], kinds: set[tuple[str, str]]) -> list[Candidate]:
     """Each object of one of the controller's kinds. Where there is none, the last of each file."""
-    files = read(paths)
-    pool = [each for _, contents in files for each in contents]
+    pool = read(paths)
+    mains = [each for each in pool if kind_of(each.content) in kinds]
+    last_of_each_file = {each.file: each for each in pool}
     found = []
-    for origin, contents in files:
-        mains = [each for each in contents if kind_of(each) in kinds]
-        if not any(kind_of(each) in kinds for each in pool):
-            mains = contents[-1:]
-        found += [Candidate(origin, "given", main, _companions(main, contents, pool, kinds)) for main in mains]
+    for main in mains or last_of_each_file.values():
+        found.append(Candidate(str(main.file), "given", main.content, _companions(main, pool, kinds)))
     return found
 
 
@@ -141,19 +138,21 @@ def found_in(root: Path, crds: list[Object], installed: list[Object]) -> list[Ca
 
     found: list[Candidate] = []
     for file in files:
-        contents = [each for each in tree.objects(file) if title(each) not in taken]
         near = sorted(neighbours, key=lambda other: other.parent != file.parent)[:_MOST_SEEN]
-        pool = [each for other in near for each in tree.objects(other) if title(each) not in taken]
-        for main in contents:
-            if kind_of(main) in kinds and sum(each.kind == kind_of(main) for each in found) < _MOST_SEEN:
-                found.append(Candidate(str(file), "found", main, _companions(main, contents, pool, kinds)))
+        pool = []
+        for other in dict.fromkeys([file, *near]):
+            pool += [Companion(each, root / other) for each in tree.objects(other) if title(each) not in taken]
+        for main in pool:
+            kind = kind_of(main.content)
+            if main.file == root / file and kind in kinds and sum(each.kind == kind for each in found) < _MOST_SEEN:
+                found.append(Candidate(str(file), "found", main.content, _companions(main, pool, kinds)))
     return found
 
 
 def from_schema(crd: Object) -> list[Candidate]:
     """The smallest valid object first. A controller often needs more than its schema requires."""
     origin = f"the schema of {name_of(crd)}"
-    objects = [edits.smallest_object(crd), edits.filled_object(crd), edits.filled_object(crd, with_blocks=True)]
+    objects = [made_up.smallest_object(crd), made_up.filled_object(crd), made_up.filled_object(crd, with_blocks=True)]
     return [Candidate(origin, "schema", each) for each in {json.dumps(each): each for each in objects}.values()]
 
 
@@ -162,26 +161,25 @@ def in_namespace(value: Any, namespace: str) -> Any:
     return json.loads(json.dumps(value).replace(OWN_NAMESPACE, namespace))
 
 
-def _companions(
-    main: Object, contents: list[Object], pool: list[Object], kinds: set[tuple[str, str]]
-) -> tuple[Object, ...]:
+def _companions(main: Companion, pool: list[Companion], kinds: set[tuple[str, str]]) -> tuple[Companion, ...]:
     """The built-in objects of its file, and whatever it names, directly or not. Those that are named come first."""
-    chosen = {title(each): each for each in contents if kind_of(each) not in kinds and each is not main}
-    pending = [main]
+    beside = [each for each in pool if each.file == main.file and each is not main]
+    chosen = {title(each.content): each for each in beside if kind_of(each.content) not in kinds}
+    pending = [main.content]
     while pending:
-        content = pending.pop(0)
-        body = {key: part for key, part in content.items() if key != "metadata"}
+        body = {key: part for key, part in pending.pop(0).items() if key != "metadata"}
         names = {holder[key] for _, holder, key in _texts_in(body)}
-        for each in [*contents, *pool]:
-            is_new = title(each) not in chosen and title(each) != title(main)
+        for each in [*beside, *pool]:
+            content = each.content
+            is_new = title(content) not in chosen and title(content) != title(main.content)
             # A namesake is more often another way to write the same example than something that it needs.
-            is_namesake = name_of(each) == name_of(main) and each not in contents and each["kind"] not in names
-            if is_new and name_of(each) in names and not is_namesake:
-                chosen[title(each)] = each
-                pending.append(each)
-    wanted = [each for each in chosen.values() if each["kind"] not in _NO_COMPANIONS and name_of(each)]
-    built_in = [each for each in wanted if kind_of(each) not in kinds]
-    return (*built_in, *(each for each in reversed(wanted) if kind_of(each) in kinds))[-_MOST_COMPANIONS:]
+            is_namesake = name_of(content) == name_of(main.content) and each.file != main.file
+            if is_new and name_of(content) in names and (content["kind"] in names or not is_namesake):
+                chosen[title(content)] = each
+                pending.append(content)
+    wanted = [each for each in chosen.values() if each.content["kind"] not in _NO_COMPANIONS and name_of(each.content)]
+    built_in = [each for each in wanted if kind_of(each.content) not in kinds]
+    return (*built_in, *(each for each in reversed(wanted) if kind_of(each.content) in kinds))[-_MOST_COMPANIONS:]
 
 
 def _texts_in(value: Any, name: str = "") -> Iterator[tuple[str, Any, str | int]]:
@@ -192,18 +190,3 @@ def _texts_in(value: Any, name: str = "") -> Iterator[tuple[str, Any, str | int]
         if isinstance(value[key], str):
             yield field, value, key
         yield from _texts_in(value[key], field)
-
-
-def _stores_named_in(value: Any) -> Iterator[tuple[str, str, str]]:
-    """The kind and name of each Secret and ConfigMap that is referred to, and the key if one is given."""
-    if isinstance(value, list):
-        for item in value:
-            yield from _stores_named_in(item)
-    elif isinstance(value, dict):
-        for key, part in value.items():
-            found = _NAMES_A_STORE.search(key)
-            name = part.get("name") if isinstance(part, dict) else part
-            if found and isinstance(name, str):
-                kind = "Secret" if found[1].lower() == "secret" else "ConfigMap"
-                yield kind, name, str(dig(part, "key") or "")
-            yield from _stores_named_in(part)

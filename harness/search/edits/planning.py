@@ -1,26 +1,67 @@
-"""The edits that a schema allows of one object, in the order in which a budget is best spent on them."""
+"""The edits that a schema allows of one object, in the order in which a budget is best spent on them.
 
+Most of a large schema is copies of Kubernetes' own types, which a controller passes on whole or not at all. A few edits
+of each copy tell which, so the others come last. Fields' names guide the order and the batches, and never a verdict.
+"""
+
+import dataclasses
 import itertools
 import random
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 from harness.api.client import Object
+from harness.api.validation import IS_OPEN, IS_RESOURCE, problems
 from harness.faults.edit import NOT_EDITED, WORD, Edit, FieldPath
 from harness.search.edits import values
+from harness.search.edits.shapes import NEEDED, KubernetesTypes, part_of, type_of
 
-_NEEDED = re.compile(r"(image|version|replicas|size|port|name|schedule)$", re.IGNORECASE)
-_MOST_OF_A_FIELD = 5
+# The risks of an edit: how it is likely to hide others that are made with it.
+REFUSED, STOPS_PODS, SWITCHES_OFF = "refused", "stops pods", "switches off"
+
+COUNT = re.compile(
+    r"(replicas|instances|members|nodes|shards|parallelism|(^|replica|instance|member|node|cluster|worker)(count|size))$",
+    re.IGNORECASE,
+)
+_PAUSE = re.compile(r"pause|suspend|hibernat|maintenance|^stop|shutdown|dryrun|unmanaged|^disabled?$", re.IGNORECASE)
+_NAMES_ANOTHER = re.compile(
+    r"secret|configmap|refs?'|(claim|class|account|node|scheduler)name|nodeselector|mounts|gates"
+)
+# The parts of Kubernetes' types that users set most, and that controllers most often copy one by one.
+_OFTEN_SET = {"replicas", "tolerations", "nodeSelector", "labels", "annotations", "env", "resources", "image", "type"}
+_OFTEN_SET |= {"storageClassName", "affinity", "volumes", "serviceAccountName", "runAsUser"}
+_ALTERNATIVES = ("emptyDir", "value", "exec")  # of a volume, a variable and a probe: each rules out the other blocks
+_RULES_OF_A_WHOLE = {"oneOf", "anyOf", "allOf", "not", "enum", "minProperties", "maxProperties"}
+_MOST_OF_A_FIELD = 4
 _MOST_ITEMS = 2  # of a list or a map; the others are of the same make
+_FEWEST_EARLY = 2  # edits inside each of Kubernetes' types
 
 
 @dataclass(frozen=True)
 class PlannedEdit:
+    """An edit, and what is known of it before it is tried."""
+
     edit: Edit
     field: str  # in the schema, as in "spec.containers[].image"
     distance: int  # how many blocks must be added to reach the field, and how many of its edits come first
+    risk: str = ""
+    is_switch: bool = False  # a boolean, or a block that is added
+    is_late: bool = False  # one of the many inside a type of Kubernetes' own
+    path: FieldPath = ()  # the field's. The edit's own is shorter if it adds the blocks around it
+    schema: Object = dataclasses.field(default_factory=dict, compare=False, repr=False)  # the field's
+
+    @property
+    def name(self) -> str:
+        return self.field.rpartition(".")[2].removesuffix("[]")
+
+    @property
+    def value(self) -> Any:
+        return value_at(self.edit.value, self.path[len(self.edit.path) :])
+
+    def with_value(self, value: Any) -> "PlannedEdit":
+        return replace(self, edit=_setting(self.edit, self.path, value))
 
 
 @dataclass(frozen=True)
@@ -29,33 +70,47 @@ class _Place:
 
     name: str
     field: str
+    path: FieldPath
     schema: Object
     current: Any
-    is_required: bool
-    path: FieldPath  # as far as the object has it, and one part more
-    wrap: Callable[[Any], Any] = lambda value: value  # gives the value at `path` that has this one in its place
+    is_required: bool = True
+    opening: Edit | None = None  # adds the blocks around it
     distance: int = 0
+    embedded_in: str = ""  # the field, above this one, that has a type of Kubernetes' own
+    ruled_at: int = 0  # the depth of a holder with a rule on its parts together, such as unique names
+
+    def edit(self, value: Any) -> Edit:
+        return _setting(self.opening, self.path, value) if self.opening else Edit(self.path, value)
 
 
-def plan(content: Object, schema: Object, seed: int) -> list[PlannedEdit]:
-    """The top fields take turns, so that an embedded pod template can't crowd out the others."""
-    chance = random.Random(seed)
-    by_top_field: dict[str, list[PlannedEdit]] = {}
+def plan(content: Object, schema: Object, seed: int, types: KubernetesTypes | None = None) -> list[PlannedEdit]:
+    """The top fields take turns, so that a large one can't crowd out the others."""
+    whole = schema | {IS_RESOURCE: True}
+    known_problems = len(list(problems(content, whole)))
+    verdicts: dict[FieldPath, bool] = {}
+
+    def fits_its_holder(planned: PlannedEdit, reach: int) -> bool:
+        """Beyond the reach of the holder's rule, one edit answers for its neighbours."""
+        key = planned.path[: reach + 1]
+        if len(planned.path) <= reach or key not in verdicts:
+            verdicts[key] = len(list(problems(planned.edit.applied_to(content), whole))) <= known_problems
+        return verdicts[key]
+
+    by_type: dict[str, list[PlannedEdit]] = {}
     seen = set()
-    for place in _places(content, schema):
-        for turn, edit in enumerate(_edits_of(place)):
-            if str(edit) not in seen:
-                seen.add(str(edit))
-                is_empty = (edit.value if place.current is None else place.current) == {}  # and so says little
-                planned = PlannedEdit(edit, place.field, place.distance + turn + 2 * is_empty)
-                by_top_field.setdefault(top_field_of(place.field), []).append(planned)
-    groups = list(by_top_field.values())
-    for group in groups:
-        chance.shuffle(group)
-        group.sort(key=lambda each: each.distance)
-    chance.shuffle(groups)
-    groups.sort(key=lambda group: group[0].distance)
-    return [each for turn in itertools.zip_longest(*groups) for each in turn if each]
+    for place in _places(content, schema, types or KubernetesTypes({})):
+        for planned in _edits_of(place):
+            text = repr(planned.edit)
+            if text not in seen and (not place.ruled_at or fits_its_holder(planned, place.ruled_at + 2)):
+                by_type.setdefault(place.embedded_in, []).append(planned)
+            seen.add(text)
+    found = by_type.pop("", [])
+    for field, inside in by_type.items():
+        is_tried_whole = values.has_usual_block(field.rpartition(".")[2].removesuffix("[]"))
+        found += _with_most_late(inside, content, 0 if is_tried_whole else _FEWEST_EARLY)
+    chance = random.Random(seed)
+    early = _in_turns([each for each in found if not each.is_late], chance)
+    return early + _in_turns([each for each in found if each.is_late], chance)
 
 
 def top_field_of(field: str) -> str:
@@ -63,137 +118,176 @@ def top_field_of(field: str) -> str:
 
 
 def fields_of(content: Object, schema: Object) -> set[str]:
-    return {place.field for place in _places(content, schema)}
+    return {place.field for place in _places(content, schema, KubernetesTypes({}))}
 
 
-def smallest_object(crd: Object) -> Object:
-    """In the version that is stored."""
-    version = _stored_version(crd)
-    schema, kind = version["schema"]["openAPIV3Schema"], crd["spec"]["names"]["kind"]
-    content: Object = {
-        "apiVersion": f"{crd['spec']['group']}/{version['name']}",
-        "kind": kind,
-        "metadata": {"name": _only_name(schema) or "sample"},
-    }
-    for name, part in schema.get("properties", {}).items():
-        if name not in NOT_EDITED and (name == "spec" or name in values.required_by(schema)):
-            content[name] = values.smallest(name, part)
-    return content
+def value_at(value: Any, path: FieldPath) -> Any:
+    """None if there is none."""
+    try:
+        for part in path:
+            value = value[part]
+    except (LookupError, TypeError):
+        return None
+    return value
 
 
-def filled_object(crd: Object, *, with_blocks: bool = False) -> Object:
-    """Also with what a workload can't do without, and maybe with each optional block at the top of its spec."""
-    content = smallest_object(crd)
-    spec = _stored_version(crd)["schema"]["openAPIV3Schema"].get("properties", {}).get("spec", {})
-    for name, part in spec.get("properties", {}).items():
-        is_block = values.type_of(part) == "object"
-        is_wanted = with_blocks if is_block else _NEEDED.search(name)
-        if (is_wanted or values.holds_a_pod(part)) and "default" not in part:
-            content["spec"].setdefault(name, values.smallest(name, part))
-    return content
+def _setting(edit: Edit, path: FieldPath, value: Any) -> Edit:
+    """The same edit, with another value at a path inside what it sets."""
+
+    def put(holder: Any, rest: FieldPath) -> Any:
+        if not rest:
+            return value
+        changed = holder.copy()
+        changed[rest[0]] = put(value_at(holder, rest[:1]), rest[1:])
+        return changed
+
+    return Edit(edit.path, put(edit.value, path[len(edit.path) :]))
 
 
-def _only_name(schema: Object) -> str:
-    """Some kinds allow one object, by a fixed name."""
-    for rule in schema.get("x-kubernetes-validations", []):
-        found = re.search(r"""metadata\.name *== *["']([-a-z0-9.]+)""", rule.get("rule", ""))
-        if found:
-            return found[1]
-    name = schema.get("properties", {}).get("metadata", {}).get("properties", {}).get("name")
-    return str(values.smallest("name", name)) if name and not values.fits("sample", name) else ""
+def _in_turns(edits: list[PlannedEdit], chance: random.Random) -> list[PlannedEdit]:
+    chance.shuffle(edits)
+    edits.sort(key=lambda each: each.distance)
+    by_top_field: dict[str, list[PlannedEdit]] = {}
+    for each in edits:
+        by_top_field.setdefault(top_field_of(each.field), []).append(each)
+    return [each for turn in itertools.zip_longest(*by_top_field.values()) for each in turn if each]
 
 
-def _stored_version(crd: Object) -> Object:
-    served: list[Object] = [each for each in crd["spec"]["versions"] if each["served"]] or crd["spec"]["versions"]
-    return max(served, key=lambda each: each["storage"])
+def _with_most_late(edits: list[PlannedEdit], content: Object, fewest: int) -> list[PlannedEdit]:
+    """Early are the nearest few, and one of each field that the sample has or that users often set."""
+    marked = []
+    taken: set[tuple[str, str]] = set()
+    for each in sorted(edits, key=lambda each: (each.risk == REFUSED, each.distance)):
+        is_present = value_at(content, each.path) is not None
+        is_often_set = each.name in _OFTEN_SET and 0 not in each.path[len(each.edit.path) :]  # not in a new item
+        key = each.field if is_present else each.name, each.risk
+        is_wanted = is_present or (is_often_set and each.risk in ("", STOPS_PODS)) or len(taken) < fewest
+        if is_wanted and key not in taken:
+            taken.add(key)
+            marked.append(replace(each, distance=min(each.distance, 2)))
+        else:
+            marked.append(replace(each, is_late=True))
+    return marked
 
 
-def _places(content: Object, schema: Object) -> Iterator[_Place]:
+def _places(content: Object, schema: Object, types: KubernetesTypes) -> Iterator[_Place]:
     editable = {key: part for key, part in content.items() if key not in NOT_EDITED}
-    for place in _inside(_Place("", "", schema, editable, is_required=True, path=())):
-        if place.name not in NOT_EDITED:
-            yield from _with_descendants(place)
-
-
-def _with_descendants(place: _Place) -> Iterator[_Place]:
-    if place.field != "spec" or place.current is None or values.type_of(place.schema) != "object":
-        yield place
-    for inner in _inside(place):
-        yield from _with_descendants(inner)
-
-
-def _inside(place: _Place) -> Iterator[_Place]:
-    form = values.type_of(place.schema)
-    if form == "object" and isinstance(place.current, dict | None):
-        yield from _fields_in(place)
-    elif form == "array" and isinstance(place.current, list | None):
-        yield from _items_in(place)
+    pending = [place for place in _fields_in(_Place("", "", (), schema, editable)) if place.name not in NOT_EDITED]
+    while pending:
+        place = pending.pop(0)
+        if place.schema.get(IS_OPEN) and "properties" not in place.schema:
+            place = replace(place, schema=types.guess(place.field, place.current) or place.schema)
+        inner = place
+        known = types.recognised(place.schema) if place.field != "spec" else None
+        if known:
+            inner = replace(place, schema=known, embedded_in=place.embedded_in or place.field)
+        form = type_of(place.schema)
+        if place.field != "spec" or place.current is None or form != "object":
+            yield place
+        if form == "object" and isinstance(place.current, dict | None):
+            pending += _fields_in(inner)
+        elif form == "array" and isinstance(place.current, list | None):
+            pending += _items_in(inner)
 
 
 def _fields_in(place: _Place) -> Iterator[_Place]:
     schema, present = place.schema, place.current or {}
     declared = list(schema.get("properties", {}))
-    keys = [key for key in present if key not in declared]
+    others = [key for key in present if key not in declared]
     is_map = isinstance(schema.get("additionalProperties"), dict)
     if is_map:
-        keys = keys[:_MOST_ITEMS]
-        if place.current is not None:
-            keys.append(_new_key(place))
-    elif values.part_of(schema, WORD) and place.name.lower().endswith(("labels", "annotations")):
-        keys.append(WORD)
-    around = None if place.current is not None else _first_value(place.name, schema)
-    for key in [*declared, *keys]:
-        part = values.part_of(schema, key, present.get(key))
+        others = others[:_MOST_ITEMS] + ([] if place.current is None else _new_keys(place))
+    elif schema.get(IS_OPEN) and place.name.lower().endswith(("labels", "annotations")):
+        others.append(WORD)
+    around = _first_value(place) if place.current is None else None
+    required = [*schema.get("required", []), *schema.get(NEEDED, [])]
+    ruled_at = place.ruled_at if _RULES_OF_A_WHOLE.isdisjoint(schema) else len(place.path)
+    for key in [*declared, *others]:
+        part = part_of(schema, key, present.get(key))
         if part is None or (key == "status" and "properties" in part):  # that of an embedded object means nothing
             continue
-        field = f"{place.field}.{'*' if is_map else key}".removeprefix(".")
-        is_required = key in schema.get("required", []) and "default" not in part
-        if around is None:
-            distance = int(key not in present)
-            yield _Place(key, field, part, present.get(key), is_required, (*place.path, key), distance=distance)
-        else:
-
-            def wrap(value: Any, key: str = key) -> Any:
-                return place.wrap(around | {key: value})
-
-            yield _Place(key, field, part, None, is_required, place.path, wrap, place.distance + 1)
+        yield _Place(
+            name="claimResources" if key == "resources" and "accessModes" in declared else key,
+            field=f"{place.field}.{'*' if is_map else key}".removeprefix("."),
+            path=(*place.path, key),
+            schema=part,
+            current=present.get(key),
+            is_required=key in required and "default" not in part,
+            opening=None if around is None else place.edit(_making_room(around, schema, key)),
+            distance=place.distance + (key not in present),
+            embedded_in=place.embedded_in,
+            ruled_at=ruled_at,
+        )
 
 
 def _items_in(place: _Place) -> Iterator[_Place]:
-    item, field = place.schema.get("items") or {}, f"{place.field}[]"
-    if place.current is None:
-        yield _Place(
-            place.name, field, item, None, True, place.path, lambda value: place.wrap([value]), place.distance + 1
-        )
-        return
-    is_required = len(place.current) <= place.schema.get("minItems", 0)
-    for index, current in enumerate(place.current[:_MOST_ITEMS]):
-        yield _Place(place.name, field, item, current, is_required, (*place.path, index))
-    if len(place.current) < place.schema.get("maxItems", len(place.current) + 1):
-        yield _Place(place.name, field, item, None, True, (*place.path, len(place.current)), distance=1)
+    schema, present = place.schema, place.current or []
+    fewest = schema.get("minItems", 0)
+    has_keys = schema.get("x-kubernetes-list-type", "atomic") != "atomic" and bool(present)
+    item = replace(
+        place,
+        field=f"{place.field}[]",
+        schema=schema.get("items") or {},
+        is_required=len(present) <= fewest,
+        ruled_at=len(place.path) if has_keys or fewest > 1 else place.ruled_at,
+    )
+    for index, current in enumerate(present[:_MOST_ITEMS]):
+        yield replace(item, path=(*place.path, index), current=current)
+    if len(present) < schema.get("maxItems", len(present) + 1):
+        opening = place.edit(values.smallest(place.name, schema)) if place.current is None else None
+        path = (*place.path, len(present))
+        yield replace(item, path=path, current=None, opening=opening, distance=place.distance + 1)
 
 
-def _edits_of(place: _Place) -> list[Edit]:
+def _first_value(place: _Place) -> Object:
+    """A reference, a probe or a list's new item must make sense as a whole. Any other block needs what is required."""
+    known = values.values_for(place.name, place.schema)
+    is_whole = bool(known) and ("name" in known[0] or "exec" in known[0])
+    return dict(known[0] if is_whole else values.smallest(place.name, place.schema))
+
+
+def _making_room(block: Object, schema: Object, key: str) -> Object:
+    """Without the fields that rule this one out."""
+    rivals = list(_ALTERNATIVES) if type_of(part_of(schema, key) or {}) == "object" else []
+    choices = [choice.get("required", []) for choice in schema.get("oneOf", [])]
+    if any(key in choice for choice in choices[1:]):
+        rivals += choices[0]
+    return {name: part for name, part in block.items() if name not in rivals or name in schema.get("required", [])}
+
+
+def _new_keys(place: _Place) -> list[str]:
+    keys = [key for known in values.values_for(place.name, place.schema) for key in known if key not in place.current]
+    return keys[:_MOST_ITEMS] or [f"{WORD}-2"]
+
+
+def _edits_of(place: _Place) -> Iterator[PlannedEdit]:
+    usual = place.schema.get("default") if place.current is None else place.current
     is_whole = isinstance(place.current, dict | list)  # its parts have edits of their own
-    others = [] if is_whole else values.values_for(place.name, place.schema, place.current)
-    if place.current is None:
-        others = [value for value in others if value != place.schema.get("default")]
-    edits = [Edit(place.path, place.wrap(value)) for value in others[:_MOST_OF_A_FIELD]]
+    sensible = [] if is_whole else values.values_for(place.name, place.schema, place.current)[:_MOST_OF_A_FIELD]
+    edges = values.edges_for(place.name, place.schema, place.current)
+    choices = [value for value in sensible if value != usual]
     if place.current is not None and not place.is_required:
-        edits.insert(1, Edit(place.path))
-    return edits
+        choices.insert(1, None)
+    choices += [value for value in edges if value != usual and value not in choices]
+    for turn, value in enumerate(choices):
+        edit = place.edit(value)
+        says_little = place.current in (None, {}) and value in (None, {}, [])
+        is_half = place.path[-1] in ("name", "key") if value is None else value in ({}, [{}]) and "[]" in place.field
+        is_edge = is_half or value in edges
+        yield PlannedEdit(
+            edit=edit,
+            field=place.field,
+            distance=place.distance + min(turn, 2) + 2 * says_little,
+            risk=_risk_of(place, edit, value) or (REFUSED if is_edge else ""),
+            is_switch=isinstance(value, bool) or (isinstance(value, dict) and "properties" in place.schema),
+            path=place.path,
+            schema=place.schema,
+        )
 
 
-def _first_value(name: str, schema: Object) -> Object:
-    """A new item of a list needs to make sense as a whole. Any other block needs only what is required."""
-    known = values.values_for(name, schema)
-    is_named = bool(known) and "name" in known[0]
-    return dict(known[0] if is_named else values.smallest(name, schema))
-
-
-def _new_key(place: _Place) -> str:
-    for known in values.values_for(place.name, place.schema):
-        for key in known:
-            if key not in place.current:
-                return str(key)
-    return f"{WORD}-2"
+def _risk_of(place: _Place, edit: Edit, value: Any) -> str:
+    is_all_off = place.path == ("spec", "enabled") and not value
+    if is_all_off or (value and _PAUSE.search(place.name)) or (value == 0 and COUNT.search(place.name)):
+        return SWITCHES_OFF
+    before_made_up = f"{edit.path} {edit.value}".lower().rpartition(WORD)[0]
+    return STOPS_PODS if _NAMES_ANOTHER.search(before_made_up) else ""

@@ -1,17 +1,20 @@
 """Values that a schema allows. Where a field's name or form is well known, they also make sense.
 
 A value that passes the schema and means nothing only shows how a controller says no, so the sensible ones come first.
+The edges are kept apart from them, since an edit that is refused hides those that are made with it.
 """
 
-import contextlib
+import functools
 import math
 import re
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
 from harness.api.client import Object
+from harness.api.validation import IS_RESOURCE, fits
 from harness.faults.edit import WORD
+from harness.search.edits.patterns import texts_matching
+from harness.search.edits.shapes import NEEDED, part_of, type_of
 
 _LARGEST_COUNT = 10  # a number may count pods, and a bound of two billion would fill the cluster
 _NOT_A_COUNT = re.compile(r"port$|percent|weight|seconds|priority|mode$", re.IGNORECASE)
@@ -33,11 +36,12 @@ _TEXTS = {
     r"^whenunsatisfiable$": ["ScheduleAnyway"],
     r"^accessmodes?$": ["ReadWriteOnce"],
     r"^servicetype$": ["NodePort", "ClusterIP"],
-    r"^storageclass(name)?$": ["standard"],
-    r"^serviceaccount(name)?$": ["default"],
+    r"^storageclass(name)?$": ["standard", WORD],
+    r"^serviceaccount(name)?$": ["default", WORD],
     r"loglevel$": ["debug", "info"],
     r"cpu$": ["100m", "200m"],
-    r"(memory|storage|size|capacity|sizelimit)$": ["1Gi", "2Gi"],
+    r"storage(size)?$": ["1Gi", "100Gi"],
+    r"(memory|size|capacity|sizelimit)$": ["1Gi", "2Gi"],
     r"(timeout|interval|duration|period|ttl|delay|retention)$": ["7m", "11m"],
     r"(schedule|cron)$": ["0 3 1 1 *", "0 4 1 1 *"],
     r"timezone$": ["Etc/UTC"],
@@ -63,11 +67,10 @@ _FORMATS = {
     "cidr": ["127.0.0.0/8"],
 }
 _ANY_TEXT = [WORD, f"{WORD}-2", "1", "2", "1Gi", "7m", "1.0.0", "v1", "50%", f"/{WORD}", f"{WORD}/a", WORD.upper()]
+_ANY_TEXT += [f"http://127.0.0.1:0/{WORD}", f"https://127.0.0.1:0/{WORD}"]
 _BLOCKS: dict[str, list[Object]] = {
-    r"resources$": [
-        {"requests": {"cpu": "100m", "memory": "64Mi"}, "limits": {"cpu": "200m", "memory": "128Mi"}},
-        {"requests": {"storage": "1Gi"}},
-    ],
+    r"claimresources$": [{"requests": {"storage": "1Gi"}}],
+    r"resources$": [{"requests": {"cpu": "100m", "memory": "64Mi"}, "limits": {"cpu": "200m", "memory": "128Mi"}}],
     r"^(requests|limits)$": [{"memory": "128Mi"}],
     r"^affinity$": [
         {
@@ -80,6 +83,7 @@ _BLOCKS: dict[str, list[Object]] = {
     ],
     r"nodeselector$": [{"kubernetes.io/os": "linux"}],
     r"selector$": [_SELECTOR],
+    r"^nodeselectorterms$": [{"matchExpressions": [_ON_LINUX]}],
     r"^matchexpressions$": [_ON_LINUX],
     r"tolerations$": [{"key": WORD, "operator": "Exists", "effect": "NoSchedule"}],
     r"env(vars)?$": [{"name": WORD.upper(), "value": "yes"}],
@@ -88,15 +92,47 @@ _BLOCKS: dict[str, list[Object]] = {
     r"probe$": [{"exec": {"command": ["true"]}}],
     r"pullsecrets$": [{"name": WORD}],
 }
+_REFERENCE = {"name", "key", "namespace", "optional", "kind", "group", "apiGroup", "apiVersion"}
 
 
 def values_for(name: str, schema: Object, current: Any = None) -> list[Any]:
     """Other values than the present one, the most sensible first. For a list's item, `name` is the list's."""
-    found: list[Any] = []
-    for value in _candidates(name, schema, current):
-        if value is not None and value != current and value not in found and fits(value, schema):
-            found.append(value)
-    return found
+    return _fitting(_candidates(name, schema, current), schema, current)
+
+
+def edges_for(name: str, schema: Object, current: Any = None) -> list[Any]:
+    """Values that the schema allows, and that a controller's author may not have thought of."""
+    form = type_of(schema)
+    edges: list[Any] = []
+    if form == "array":
+        edges.append([])
+    elif "enum" not in schema and _is_number(schema, current):
+        lowest, highest = _bounds(schema)
+        edges.append(0)
+        if lowest >= -1:
+            edges.append(lowest)
+        if highest <= _LARGEST_COUNT or (math.isfinite(highest) and _NOT_A_COUNT.search(name)):
+            edges.append(highest)
+    elif form == "string" and name.lower().endswith(("image", "imagename")):
+        folder, slash, last = (current or f"example.com/{WORD}").partition("@")[0].rpartition("/")
+        edges += [folder + slash + last.partition(":")[0], f"example.com:5000/{WORD}"]  # no tag, though a colon
+    elif form == "object" and current is None:
+        whole = whole_reference(schema)
+        for left_out in whole:
+            edges.append({key: part for key, part in whole.items() if key != left_out})
+    return _fitting(iter(edges), schema, current)
+
+
+def has_usual_block(name: str) -> bool:
+    return bool(_known(_BLOCKS, name))
+
+
+def whole_reference(schema: Object) -> Object:
+    """A value that names an object, and a key in it if it can. Empty if this is not the schema of a reference."""
+    fields = schema.get("properties", {})
+    if "name" not in fields or not fields.keys() <= _REFERENCE:
+        return {}
+    return _smallest_block(schema) | {key: smallest(key, fields[key]) for key in ("name", "key") if key in fields}
 
 
 def smallest(name: str, schema: Object) -> Any:
@@ -108,7 +144,7 @@ def smallest(name: str, schema: Object) -> Any:
         item = schema.get("items") or {}
         choices = values_for(name, item) or [smallest(name, item)]
         return [choices[index % len(choices)] for index in range(max(1, schema.get("minItems", 0)))]
-    return next(iter(values_for(name, schema)), WORD)
+    return (values_for(name, schema) or edges_for(name, schema) or [WORD])[0]
 
 
 def holds_a_pod(schema: Object) -> bool:
@@ -123,58 +159,18 @@ def required_by(schema: Object) -> list[str]:
     return [name for part in [schema, *choices] for name in part.get("required", [])]
 
 
-def type_of(schema: Object) -> str:
-    if schema.get("x-kubernetes-int-or-string"):
-        return "int-or-string"
-    return str(schema.get("type", "object"))
+def _fitting(candidates: Iterator[Any], schema: Object, current: Any) -> list[Any]:
+    found: list[Any] = []
+    for value in candidates:
+        if value is not None and value != current and value not in found and fits(value, schema):
+            found.append(value)
+    return found
 
 
-def schema_of(value: Any) -> Object:
-    """For what a CRD leaves open, the sample itself is all that there is to go by."""
-    if isinstance(value, dict):
-        return {"type": "object", "properties": {key: schema_of(part) for key, part in value.items()}}
-    if isinstance(value, list):
-        return {"type": "array", "items": schema_of(value[0] if value else "")}
-    return {"type": {bool: "boolean", int: "integer", float: "number"}.get(type(value), "string")}
-
-
-def part_of(schema: Object, key: str, value: Any = None) -> Object | None:
-    """The schema of one field of a block or a map. None if there may be no such field."""
-    if key in schema.get("properties", {}):
-        return dict(schema["properties"][key])
-    if isinstance(schema.get("additionalProperties"), dict):
-        return dict(schema["additionalProperties"])
-    if schema.get("additionalProperties") or schema.get("x-kubernetes-preserve-unknown-fields"):
-        return schema_of(value)
-    return None
-
-
-def fits(value: Any, schema: Object) -> bool:
-    """By all but the rules in CEL, which are left to the server."""
-    if "enum" in schema:
-        return value in schema["enum"]
-    form = type_of(schema)
-    if isinstance(value, bool):
-        return form == "boolean"
-    if isinstance(value, int | float):
-        is_number = form == "number" or (form in ("integer", "int-or-string") and isinstance(value, int))
-        lowest, highest = _bounds(schema)
-        return is_number and lowest <= value <= highest and not value % schema.get("multipleOf", value or 1)
-    if isinstance(value, str):
-        return form in ("string", "int-or-string") and _has_size(value, schema, "Length") and _matches(value, schema)
-    if isinstance(value, list):
-        item = schema.get("items") or {}
-        return form == "array" and _has_size(value, schema, "Items") and all(fits(each, item) for each in value)
-    if form != "object" or not isinstance(value, dict) or not _has_size(value, schema, "Properties"):
-        return False
-    for name in schema.get("required", []):
-        if name not in value and "default" not in (part_of(schema, name) or {}):
-            return False
-    for key, part in value.items():
-        part_schema = part_of(schema, key, part)
-        if part_schema is None or not fits(part, part_schema):
-            return False
-    return True
+def _is_number(schema: Object, current: Any) -> bool:
+    if type_of(schema) == "int-or-string":  # one with a pattern is a quantity
+        return isinstance(current, int) or "pattern" not in schema
+    return type_of(schema) in ("integer", "number")
 
 
 def _candidates(name: str, schema: Object, current: Any) -> Iterator[Any]:
@@ -182,13 +178,12 @@ def _candidates(name: str, schema: Object, current: Any) -> Iterator[Any]:
     if current is None and form not in ("object", "array"):
         yield schema.get("example")
     if "enum" in schema:
+        yield from [each for each in _known(_TEXTS, name) if each in schema["enum"]]
         yield from schema["enum"]
     elif form == "boolean":
         yield from (not schema.get("default", False), bool(schema.get("default")))
-    elif form in ("integer", "number"):
-        yield from _numbers(name, schema, current)
-    elif form == "int-or-string" and (isinstance(current, int) or "pattern" not in schema):
-        yield from _numbers(name, schema, current if isinstance(current, int) else None)
+    elif _is_number(schema, current):
+        yield from _numbers(name, schema, None if isinstance(current, str) else current)
     elif form == "int-or-string":
         yield from _texts(name if _known(_TEXTS, name) else "memory", schema, current)
     elif form == "string":
@@ -197,6 +192,7 @@ def _candidates(name: str, schema: Object, current: Any) -> Iterator[Any]:
         yield smallest(name, schema)
     else:
         yield from _known(_BLOCKS, name)
+        yield whole_reference(schema) or None
         if isinstance(schema.get("additionalProperties"), dict):
             yield {WORD: smallest(WORD, schema["additionalProperties"])}
         else:
@@ -211,50 +207,48 @@ def _smallest_block(schema: Object) -> Object:
     for name, part in schema.get("properties", {}).items():
         # Kubernetes' own schema of a container leaves the image optional, and no pod can do without.
         is_needed = name == "image" and "name" in block and "imagePullPolicy" in schema["properties"]
-        is_needed = is_needed or (name in ("spec", "template") and holds_a_pod(part))
+        is_needed = is_needed or (name in ("spec", "template") and holds_a_pod(part) and NEEDED not in schema)
         if name not in block and (is_needed or len(block) < schema.get("minProperties", 0)):
             block[name] = smallest(name, part)
     if "backoffLimit" in schema.get("properties", {}) and "containers" in block.get("template", {}).get("spec", {}):
         block["template"]["spec"]["restartPolicy"] = "Never"  # a Job refuses a pod's default
-    if schema.get("x-kubernetes-embedded-resource"):
+    if schema.get(IS_RESOURCE):
         block = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": WORD}} | block
     return block
 
 
 def _numbers(name: str, schema: Object, current: float | None) -> Iterator[float]:
-    lowest, highest = _bounds(schema)
     step = schema.get("multipleOf", 1)
     usual = schema.get("default") if current is None else current
     if isinstance(usual, int | float):
         yield usual + step
-    elif re.search(r"port$", name, re.IGNORECASE):
+        if usual > step:
+            yield usual - step
+    elif name.lower().endswith("port"):
         yield 30080 if name == "nodePort" else 8080
     else:
-        yield 30 if name.lower().endswith("seconds") else step
-        yield 2 * step
-    yield 0
-    if math.isfinite(lowest) and lowest >= -1:
-        yield lowest
-    if highest <= _LARGEST_COUNT or (math.isfinite(highest) and _NOT_A_COUNT.search(name)):
-        yield highest
-    if isinstance(usual, int | float) and usual > step:
-        yield usual - step
+        first = step * math.ceil(max(_bounds(schema)[0], 1) / step)
+        yield 30 if name.lower().endswith("seconds") else first
+        yield first + step
 
 
 def _texts(name: str, schema: Object, current: object) -> list[str]:
     """Those of the best source that has any which fit."""
-    sources = [
-        _FORMATS.get(schema.get("format", ""), []),
-        _like(name, current) if isinstance(current, str) else [],
-        _known(_TEXTS, name),
-        _ANY_TEXT[:2],
-        [*_ANY_TEXT, *re.findall(r"[A-Za-z][\w-]+", schema.get("pattern", "")), "a" * schema.get("minLength", 1)],
-    ]
-    for source in sources:
-        fitting = [text for text in source if text != current and fits(text, schema)]
+    for source in _sources(name, schema, current):
+        fitting = _fitting(iter(source), schema, current)
         if fitting:
             return fitting[:2]
     return []
+
+
+def _sources(name: str, schema: Object, current: object) -> Iterator[list[str]]:
+    usual = schema.get("default") if current is None else current
+    yield _FORMATS.get(schema.get("format", ""), [])
+    yield _like(name, usual) if isinstance(usual, str) else []
+    yield _known(_TEXTS, name)
+    yield _ANY_TEXT[:2]
+    shortest = schema.get("minLength", 1)
+    yield [*_ANY_TEXT, *texts_matching(schema.get("pattern", ""), shortest), "a" * shortest, "b" * shortest]
 
 
 def _like(name: str, text: str) -> list[str]:
@@ -279,24 +273,15 @@ def _like(name: str, text: str) -> list[str]:
 
 
 def _known(table: dict[str, list[Any]], name: str) -> list[Any]:
-    for pattern, values in table.items():
-        if re.search(pattern, name.lower()):
-            return values
-    return []
+    return table.get(_first_match(tuple(table), name.lower()), [])
+
+
+@functools.cache
+def _first_match(patterns: tuple[str, ...], name: str) -> str:
+    return next((pattern for pattern in patterns if re.search(pattern, name)), "")
 
 
 def _bounds(schema: Object) -> tuple[float, float]:
     lowest = schema.get("minimum", -math.inf) + bool(schema.get("exclusiveMinimum"))
     highest = schema.get("maximum", math.inf) - bool(schema.get("exclusiveMaximum"))
     return lowest, highest
-
-
-def _has_size(value: str | list[Any] | Object, schema: Object, what: str) -> bool:
-    return bool(schema.get(f"min{what}", 0) <= len(value) <= schema.get(f"max{what}", math.inf))
-
-
-def _matches(text: str, schema: Object) -> bool:
-    """The pattern is Go's. One that Python can't read is left to the server."""
-    with contextlib.suppress(re.error), warnings.catch_warnings(action="ignore"):
-        return bool(re.search(schema.get("pattern", ""), text))
-    return True
