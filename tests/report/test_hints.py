@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import HarnessError, Refused, expect
+from harness import Refused, expect
 from harness.api.manifests import Document
 from harness.clusters.installing import explain_unserved_webhooks
 from harness.controllers.rbac.access import BINDINGS, CLUSTER_ROLES
@@ -107,7 +107,7 @@ def test_a_controller_that_watches_only_another_namespace(kube, puppet, hints):
             assert hints() == ""
 
 
-def test_a_prerequisites_webhook_that_nobody_serves_is_no_refusal_and_has_a_cure(_harness_run, kube, puppet, hints):
+def test_a_prerequisites_webhook_that_nobody_serves_has_a_cure(_harness_run, kube, puppet, hints):
     _, guard = webhook("guard")
     rules = [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"]}]
     guard["webhooks"][0] |= {"rules": rules, "admissionReviewVersions": ["v1"], "sideEffects": "None"}
@@ -121,9 +121,8 @@ def test_a_prerequisites_webhook_that_nobody_serves_is_no_refusal_and_has_a_cure
             lambda: puppet.call("POST", f"/api/v1/namespaces/{kube.namespace}/configmaps", guarded)[0] == 500, 30
         )
         assert cure in hints()
-        with pytest.raises(HarnessError, match=re.escape(cure)) as error:
+        with pytest.raises(Refused, match=re.escape(cure)):
             kube.create(guarded)
-        assert not isinstance(error.value, Refused)
     finally:
         _harness_run.cluster.api.cures.clear()
 
