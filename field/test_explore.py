@@ -1,18 +1,20 @@
-"""`kube-harness explore` in a copy of each operator's source, with no conftest and no test."""
+"""`kube-harness explore` in a copy of each operator's checkout, with its settings file and no Python."""
 
 import json
 import subprocess
 import sys
 
+from harness.plugin.options import option
 
-def test_it_edits_the_operators_own_samples(checkout, go_env, pytestconfig):
+
+def test_the_main_sample_gets_healthy_and_is_searched(operator, tmp_path, pytestconfig):
     """These operators have bugs, so an alarm is allowed. A failure of the harness is not."""
-    version = pytestconfig.getoption("harness_kubernetes") or "1.34"
-    words = ["explore", "--faults=edit", "--budget=2m", "--json=out.json", f"--harness-kubernetes={version}"]
+    checkout = operator.with_settings(tmp_path / operator.name)
+    words = ["explore", "--budget=3m", "--json=out.json", f"--harness-kubernetes={option(pytestconfig, 'kubernetes')}"]
 
-    done = subprocess.run([sys.executable, "-m", "harness.cli", *words], cwd=checkout, env=go_env)
+    done = subprocess.run([sys.executable, "-m", "harness.cli", *words], cwd=checkout)
 
     assert done.returncode in (0, 1)
-    cases = json.loads((checkout / "out.json").read_text())["cases"]
-    assert any(each["effect"] and each["verdict"] == "pass" for each in cases)
-    assert [each for each in cases if each["verdict"] == "error"] == []
+    results = json.loads((checkout / "out.json").read_text())
+    assert any(each["is_main"] and each["is_healthy"] for each in results["health"])
+    assert [each for each in results["cases"] if each["verdict"] == "error"] == []

@@ -1,16 +1,5 @@
 import pytest
 
-from harness import Release
-
-
-@pytest.fixture(scope="session")
-def release(program):
-    rabbitmq = program("rabbitmq")
-    return Release(
-        [rabbitmq.source / "config/installation"],
-        command=[rabbitmq.binary("cluster-operator"), "--metrics-bind-address=127.0.0.1:{port:metrics}"],
-    )
-
 
 @pytest.fixture(autouse=True)
 def brokers_answer(kube):

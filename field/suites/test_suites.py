@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import shlex
 import shutil
 
@@ -32,13 +31,14 @@ def tool(request):
 
 
 @pytest.fixture
-def example(tool, program, tmp_path, pytestconfig):
-    binary = program(tool).binary({"chainsaw": "chainsaw", "kuttl": "kubectl-kuttl"}[tool])
+def example(tool, tmp_path, pytestconfig):
+    program = {"chainsaw": "chainsaw", "kuttl": "kubectl-kuttl"}[tool]
+    if not shutil.which(program):
+        pytest.fail(f"Missing: {program} on PATH.", pytrace=False)
     with contextlib.closing(Project(tmp_path, option(pytestconfig, "kubernetes"))) as project:
         (tmp_path / "conftest.py").unlink()
         unwanted = shutil.ignore_patterns("pytest.ini", "test_*.py", "artifacts", "bin", "__pycache__")
         shutil.copytree(ROOT / "examples/go-operator", tmp_path, ignore=unwanted, dirs_exist_ok=True)
-        project.env["PATH"] = f"{binary.parent}{os.pathsep}{project.env['PATH']}"
         yield project
 
 

@@ -20,7 +20,7 @@ from harness.host.ledger import Ledger
 from harness.host.redaction import redact
 
 FOLDER = ".kube-harness"  # for what `init` has a project build
-SCHEMA = Path(__file__).with_name("kube-harness.schema.json")
+SCHEMA = Path(__file__).parent.with_name("kube-harness.schema.json")
 _BUILT = "KUBE_HARNESS_BUILT"
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.api.client import Object
+from harness.api.toml_files import Table, as_toml
 from harness.project.building import FOLDER
 from harness.project.samples import Sample
-from harness.project.toml import Table, as_toml
 
 Entry = str | Table  # of `manifests`
 

@@ -4,12 +4,12 @@ import fnmatch
 from typing import cast
 
 from harness.api.client import Object
+from harness.api.toml_files import Table
 from harness.errors import HarnessError
 from harness.objects.collection import ALL_NAMESPACES
 from harness.objects.kube import Kube
 from harness.objects.pods import Pods
 from harness.project.settings import ProjectSettings
-from harness.project.toml import Table
 
 _OF_THE_CLUSTER = ("kube-system", "local-path-storage")
 
@@ -39,3 +39,9 @@ def _apply_to_pods(rule: Table, pods: Pods) -> None:
         pods.will_exit_when_stopped(rule["exit_when_stopped"])
     if rule.get("stay_unready"):
         pods.will_stay_unready()
+    if "log" in rule:
+        pods.will_log(rule["log"])
+    if rule.get("stop_slowly"):
+        pods.will_stop_slowly(rule["stop_slowly"])
+    if "wait" in rule:
+        pods.will_wait(rule["wait"])

@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.api import manifests
+from harness.api.toml_files import FieldPath, Table, TomlFile
 from harness.clusters.config import ClusterConfig
 from harness.controllers.install.release import Release
 from harness.errors import HarnessError
 from harness.project.building import SCHEMA, Build
-from harness.project.toml import FieldPath, Table, TomlFile
 from harness.rendering.sources import Helm, Kustomize, Source
 
 NAME = "kube-harness.toml"

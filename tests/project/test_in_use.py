@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from harness import HarnessError
+from harness.api.toml_files import as_toml
 from harness.project import building
-from harness.project.toml import as_toml
 from tests.support.puppet import FOLDER
 
 FILE = f"""

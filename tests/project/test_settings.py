@@ -10,8 +10,8 @@ from hypothesis import given, strategies
 from hypothesis import settings as hypothesis_settings
 
 from harness import ClusterConfig, HarnessError, Helm, Kustomize, Release
+from harness.api.toml_files import as_toml
 from harness.project import building, settings
-from harness.project.toml import as_toml
 
 START = 'version = 1\nmanifests = ["deploy"]\ncommand = ["bin/manager"]\n'
 WHOLE = """\

@@ -3,8 +3,8 @@
 import pprint
 import textwrap
 
+from harness.api.toml_files import as_toml
 from harness.project.proposal import Proposal
-from harness.project.toml import as_toml
 
 _START_TEST = """
 def test_the_controller_watches_the_cluster_and_is_denied_nothing(controller):
