@@ -25,7 +25,7 @@ INSTALLED := .venv/installed
 PYTEST = $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal --harness-kubernetes=$(K8S)
 
 .PHONY: e2e defects report summary sweep sweep-short sweep-correct explore test test-kind kind-short test-browser examples \
-	example-needs example-on-kind field field-programs compatibility adoption bench soak lint setup tools image say-cluster
+	example-needs example-on-kind field compatibility adoption bench soak lint setup tools image say-cluster
 
 e2e: $(FOR_CLUSTER)  ## the five failure modes, against the reference controller
 	$(PYTEST) e2e --harness-cluster=$(CLUSTER) --harness-checks=all \
@@ -115,11 +115,9 @@ endif
 	ISOLATED=$(abspath $(ISOLATED)) $(PYTEST) tests/compatibility -m compatibility --harness-cluster=$(CLUSTER) \
 		$(if $(filter kind,$(CLUSTER)),--numprocesses=0) $(ARGS)
 
-field: field-programs  ## public operators, built unchanged and run with no way out; FIELD= picks folders of field/
-	ci/isolated $(BIN)/pytest $(or $(FIELD:%=field/%),field) -m '' --harness-kubernetes=$(K8S) $(ARGS)
-
-field-programs: tools  ## downloads and builds them; needs Go
-	$(BIN)/python -m field.programs $(FIELD)
+field: tools  ## public operators, run with no way out; FIELD= is the folder with their checkouts and programs
+	@test -d "$(FIELD)" || { echo "Name the operators' folder with FIELD=DIR. See docs/contributing/field.md." >&2; exit 2; }
+	FIELD="$(FIELD)" ci/isolated $(BIN)/pytest field -m '' --harness-kubernetes=$(K8S) $(ARGS)
 
 adoption: tools  ## installs the last commit as a newcomer would, and runs what `kube-harness init` writes; needs Go
 	ISOLATED=$(abspath $(ISOLATED)) ci/check-adoption

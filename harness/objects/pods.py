@@ -3,8 +3,9 @@
 import functools
 import os
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
+from harness.api import names
 from harness.arguments import require
 from harness.arguments import seconds as checked_seconds
 from harness.errors import HarnessError
@@ -12,6 +13,7 @@ from harness.network import standing
 from harness.network.programs import Command, check_command
 from harness.network.routes import Routes
 from harness.network.serving import ServeRule
+from harness.nodes.annotating import Annotation, annotate
 from harness.nodes.protocol import PodRule
 from harness.nodes.simulated.holds import WAITS
 from harness.objects.collection import Collection
@@ -118,6 +120,21 @@ class Pods(Collection[Pod]):
         return self._stand_in_for(
             PodRule("run", self._selects, container=container, program=program), promise, optional
         )
+
+    def will_annotate(self, annotations: Mapping[str, Annotation], *, optional: bool = False) -> StandingRule:
+        """An agent inside each sets these annotations on it. An `optional` rule may go unused.
+
+        A value may be {"volume": NAME, "key": FILE, "field": "a.b"}, to follow what a mounted file holds.
+        """
+        require("annotations", annotations, dict[str, str | dict[str, str]])
+        for key, value in annotations.items():
+            if not isinstance(value, str) and value.keys() - {"field"} != {"volume", "key"}:
+                raise HarnessError(f'annotations[{key!r}] must be text, or have "volume", "key" and perhaps "field".')
+            if problem := names.label_problem(key, None):
+                raise HarnessError(f"will_annotate: {problem}.")
+        cluster = self._context.cluster
+        program = functools.partial(annotate, cluster.api, cluster.recorder, annotations)
+        return self._stand_in_for(PodRule("run", self._selects, program=program), "will annotate themselves", optional)
 
     def _stand_in_for(self, rule: PodRule, promise: str, optional: bool) -> StandingRule:
         """Where pods run their own images, an optional rule leaves the answering to them."""

@@ -5,6 +5,7 @@ The whole file is checked when it is read, so that a mistake costs no cluster. I
 
 import contextlib
 import json
+import os
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from harness.api.toml_files import FieldPath, Table, TomlFile
 from harness.clusters.config import ClusterConfig
 from harness.controllers.install.release import Release
 from harness.errors import HarnessError
+from harness.network.routes import check_routes
 from harness.project.building import SCHEMA, Build
 from harness.rendering.sources import Helm, Kustomize, Source
 
@@ -105,6 +107,15 @@ def source_of(entry: str | Table, folder: Path) -> list[Source]:
     return [document.object for document in manifests.parse(text, str(path))]
 
 
+def routes_of(served: Table) -> Table:
+    """TOML has no tuple, so a list of a status and a body stands for one."""
+    routes = {}
+    for route, reply in served["routes"].items():
+        has_status = isinstance(reply, list) and len(reply) == 2 and reply[0] in range(100, 600)
+        routes[route] = tuple(reply) if has_status else reply
+    return routes
+
+
 def _release(file: TomlFile, table: Table, folder: Path, place: FieldPath) -> tuple[Release | None, Build | None]:
     if not table:
         return None, None
@@ -117,6 +128,8 @@ def _release(file: TomlFile, table: Table, folder: Path, place: FieldPath) -> tu
     script = arguments.pop("build", "")
     if isinstance(script, list) and " " in script[0] and not (root / script[0]).exists():
         raise file.mistake((*place, "build"), "A list has the words of one command. Write a script as one text.")
+    passed_on = {name: os.environ[name] for name in arguments.pop("pass_env", ()) if name in os.environ}
+    arguments["env"] = table.get("env", {}) | passed_on
     arguments["manifests"] = _sources(file, table, root, place)
     with _blaming(file, place, table):
         release = Release(**arguments)
@@ -154,6 +167,9 @@ def _check_entries(file: TomlFile, folder: Path) -> None:
         for index, rule in enumerate(file.content.get(key, ())):
             if not rule.keys() - {"labels", "name", "host", "container"}:
                 raise file.mistake((key, index), "This rule does nothing. Add a key such as `run` or `serve`.")
+            for number, served in enumerate(rule.get("serve", ())):
+                with _blaming(file, (key, index, "serve", number, "routes"), {}):
+                    check_routes(routes_of(served))
 
 
 @contextlib.contextmanager
@@ -162,5 +178,5 @@ def _blaming(file: TomlFile, place: FieldPath, table: Table) -> Iterator[None]:
     try:
         yield
     except HarnessError as error:
-        named = [key for key in table if f"({key}=" in str(error)]
+        named = [key for key in table if f"({key}=" in str(error) or str(error).startswith(key)]
         raise file.mistake((*place, *named[:1]), str(error)) from None

@@ -24,6 +24,11 @@ FILE = f"""
     [[pods]]
     name = "never-made"
     answers = {{ "ls" = "nothing" }}
+
+    [[pods]]
+    name = "stays"
+    log = "hello"
+    annotations = {{ agent = "up", version = {{ volume = "settings", key = "a.json", field = "spec.version" }} }}
 """
 WITH_RULES = """
     from harness import expect
@@ -31,12 +36,20 @@ WITH_RULES = """
     def test_rules(kube, cluster, controller):
         def pod(name, app):
             spec = {"restartPolicy": "Never", "containers": [{"name": "main", "image": cluster.stand_in_image}]}
+            spec["volumes"] = [{"name": "settings", "configMap": {"name": "settings"}}]
             metadata = {"name": name, "labels": {"app": app}}
             return kube.apply({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
 
+        data = {"a.json": '{"spec": {"version": 1}}'}
+        settings = kube.apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}, "data": data})
         expect(pod("ends-1", "job")).to_match({"status": {"phase": "Failed"}})
         expect(pod("ends-2", "web")).to_have_condition("Ready")
-        expect(pod("stays", "job")).to_have_condition("Ready")
+        stays = pod("stays", "job")
+        expect(stays).to_have_condition("Ready")
+        assert stays.logs() == "hello\\n"
+        expect(stays).to_match({"metadata": {"annotations": {"agent": "up", "version": "1"}}})
+        settings.patch({"data": {"a.json": '{"spec": {"version": 2}}'}})
+        expect(stays).to_match({"metadata": {"annotations": {"version": "2"}}})
 """
 
 

@@ -80,6 +80,17 @@ def test_a_file_saved_on_windows_reads_the_same(read):
         read(WHOLE, "utf-16")
 
 
+def test_only_the_named_variables_of_the_shell_are_passed_on(read, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "t")
+    found = read(START + 'env = { A = "1" }\npass_env = ["SHOP_TOKEN", "SHOP_UNSET"]')
+    assert found.release.env == {"A": "1", "SHOP_TOKEN": "t"}
+
+
+def test_a_list_of_a_status_and_a_body_is_a_reply_with_that_status():
+    routes = {"/a": [503, "busy"], "/b": [1, 2], "/c": ["x", "y"]}
+    assert settings.routes_of({"routes": routes}) == routes | {"/a": (503, "busy")}
+
+
 def test_a_file_need_not_have_a_release(read):
     assert read("version = 1\n[kinds.Shop]\nruns_once = true").release is None
 
@@ -98,6 +109,8 @@ def test_a_file_need_not_have_a_release(read):
         (START + "[[pods]]\nname = 'a'", 4, "This rule does nothing"),
         (START + "[[pods]]\nexit = 0\nlabels = {example.com = 'a'}", 6, "A key with a dot in it needs quotes"),
         (START + "[[pods]]\n[[pods.serve]]\nroutes = {}", 5, "`port` is missing in pods[0].serve[0]"),
+        (START + "[[outside]]\nhost = 'a'\n[[outside.serve]]\nport = 1\nroutes = {status = 1}", 8, "status"),
+        (START + "allow = ['a.example:port']", 4, "a.example:port"),
         (START + "as_pod = 'yes'", 4, "as_pod must be true or false, not text in quotes"),
         (START + "replicas = true", 4, "replicas must be a whole number"),
         (START + "service_account = 'shop'", 4, '"namespace/name"'),
