@@ -3,13 +3,12 @@
 People edit this file, so `--accept` only ever adds text at its end. Their comments and their order stay as they are.
 """
 
-import json
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from harness.api.toml_files import TomlFile, as_toml
 from harness.errors import HarnessError
 from harness.oracle.findings import Finding
 from harness.search.case import Case
@@ -18,8 +17,17 @@ from harness.search.results import COMPARED, FAILING, Result, Results, by_cause,
 NAME = "kube-harness.known.toml"
 VERSION = 1
 
-_FIELDS = ("key", "reason", "test", "fault")
-_FORM = 'An entry is a line [[finding]], then key = "..." and reason = "...".'
+_ENTRY = {
+    "type": "object",
+    "properties": {name: {"type": "string"} for name in ("key", "reason", "test", "fault")},
+    "required": ["key", "reason"],
+    "additionalProperties": False,
+}
+_SCHEMA = {
+    "type": "object",
+    "properties": {"version": {"enum": [VERSION]}, "finding": {"type": "array", "items": _ENTRY}},
+    "additionalProperties": False,
+}
 
 
 @dataclass(frozen=True)
@@ -38,8 +46,8 @@ class KnownFinding:
     def toml(self) -> str:
         lines = ["[[finding]]"]
         for name, value in vars(self).items():
-            if value:  # JSON's strings are TOML's, but for one character
-                lines.append(f"{name} = " + json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f"))
+            if value:
+                lines.append(f"{name} = {as_toml(value)}")
         return "\n".join(lines)
 
 
@@ -89,15 +97,21 @@ def file_of(root: Path, named: Path | None, *, may_be_new: bool = False) -> Path
 
 def load(path: Path) -> dict[str, KnownFinding]:
     """With no file, nothing is known."""
-    return _entries(_parsed(_text_of(path), path), path)
+    tables = TomlFile(path, _SCHEMA).content.get("finding", []) if path.exists() else []
+    entries = {}
+    for table in tables:
+        entry = KnownFinding(**table | {"key": table["key"].strip()})
+        entries[entry.key] = entry
+    return entries
 
 
 def accept(path: Path, new: list[KnownFinding]) -> None:
+    """The file, if there is one, has been loaded, so it is known to be sound."""
     if not new:
         return
-    text = _text_of(path)
+    text = path.read_bytes().decode("utf-8-sig") if path.exists() else ""
     line_end = "\r\n" if "\r\n" in text else "\n"
-    if "version" not in _parsed(text, path):
+    if "version" not in tomllib.loads(text):
         text = f"version = {VERSION}{line_end}{text}"
     if not text.endswith("\n"):
         text += line_end
@@ -106,51 +120,7 @@ def accept(path: Path, new: list[KnownFinding]) -> None:
     try:
         tomllib.loads(text)
     except tomllib.TOMLDecodeError:
-        raise HarnessError(f"--accept can't add to {path}, whose findings are in one list. {_FORM}") from None
-    write_whole(path.resolve(), text)
-
-
-def _text_of(path: Path) -> str:
-    try:
-        return path.read_bytes().decode("utf-8-sig")
-    except FileNotFoundError:
-        return ""
-    except OSError as error:
-        raise HarnessError(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise HarnessError(f"{path} is not in UTF-8, as TOML must be. Save it as UTF-8.") from None
-
-
-def _parsed(text: str, path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise HarnessError(f"{path} is not TOML: {error}. {_FORM}") from None
-
-
-def _entries(content: dict[str, Any], path: Path) -> dict[str, KnownFinding]:
-    version = content.pop("version", VERSION)
-    if version not in (VERSION, str(VERSION)):
         raise HarnessError(
-            f"{path} has version {version!r}, and this kube-harness reads version {VERSION}. "
-            "Use the release that wrote it."
-        )
-    tables = content.pop("finding", [])
-    if content:
-        raise HarnessError(f"{path} has {next(iter(content))!r}, which means nothing there. {_FORM}")
-    if not isinstance(tables, list) or not all(isinstance(each, dict) for each in tables):
-        raise HarnessError(f"{path}: `finding` must be a list of entries, so it takes two brackets. {_FORM}")
-    entries = {}
-    for number, table in enumerate(tables, 1):
-        where = f"{path}, finding {number},"
-        for name, value in table.items():
-            if name not in _FIELDS:
-                raise HarnessError(f"{where} has {name!r}, which is none of {', '.join(_FIELDS)}.")
-            if not isinstance(value, str):
-                raise HarnessError(f"{where} has {name} = {value!r}. That must be one text, in quotes.")
-        for name in ("key", "reason"):
-            if not table.get(name, "").strip():
-                raise HarnessError(f"{where} has no {name}. {_FORM}")
-        entry = KnownFinding(**table | {"key": table["key"].strip()})
-        entries[entry.key] = entry
-    return entries
+            f"--accept can't add to {path}, whose findings are in one list. Begin each with a line [[finding]]."
+        ) from None
+    write_whole(path.resolve(), text)
