@@ -30,7 +30,8 @@ def accepted(planned: PlannedEdit, content: Object, schema: Object, refusal: Ref
 
     def still_edits(candidate: Object) -> bool:
         now = value_at(candidate, planned.path)
-        return now != before and (now is None) == (planned.value is None)
+        is_one_edit = candidate | {planned.path[0]: None} == content | {planned.path[0]: None}
+        return is_one_edit and now != before and (now is None) == (planned.value is None)
 
     edited = planned.edit.applied_to(content)
     mended = repaired(edited, schema, refusal, still_edits)

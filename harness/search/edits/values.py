@@ -92,6 +92,8 @@ _BLOCKS: dict[str, list[Object]] = {
     r"probe$": [{"exec": {"command": ["true"]}}],
     r"pullsecrets$": [{"name": WORD}],
 }
+_PLAIN_TYPES = {"string": str, "integer": int, "boolean": bool}
+_NO_RULES = {"type", "description", "format", "default"}
 _REFERENCE = {"name", "key", "namespace", "optional", "kind", "group", "apiGroup", "apiVersion"}
 
 
@@ -160,9 +162,12 @@ def required_by(schema: Object) -> list[str]:
 
 
 def _fitting(candidates: Iterator[Any], schema: Object, current: Any) -> list[Any]:
+    # Most fields have a type and no rule, and checking their values would take most of the time.
+    plain_type = _PLAIN_TYPES.get(schema.get("type", "")) if schema.keys() <= _NO_RULES else None
     found: list[Any] = []
     for value in candidates:
-        if value is not None and value != current and value not in found and fits(value, schema):
+        is_new = value is not None and value != current and value not in found
+        if is_new and (type(value) is plain_type or fits(value, schema)):
             found.append(value)
     return found
 
