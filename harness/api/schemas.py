@@ -9,14 +9,13 @@ import ipaddress
 import math
 import re
 import uuid
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from pathlib import PurePath
 from typing import Any
 
-from harness.api import names, values
+from harness.api import names, validation, values
 from harness.api.client import Api, Object
 from harness.api.discovery import CRDS, PODS, SECRETS, Resource, suggest
 from harness.errors import HarnessError
@@ -37,6 +36,18 @@ _PYTHON_TYPES: dict[str, tuple[type, ...]] = {
     "number": (int, float),
     "integer or string": (int, float, str),
     "quantity": (int, float, str),
+}
+# What each rule on a single value demands, in words.
+_DEMANDS = {
+    "enum": "is one of {}",
+    "minLength": "has at least {} characters",
+    "maxLength": "has at most {} characters",
+    "pattern": "fits the regular expression {}",
+    "minimum": "is at least {}",
+    "maximum": "is at most {}",
+    "exclusiveMinimum": "is above {}",
+    "exclusiveMaximum": "is below {}",
+    "multipleOf": "is a multiple of {}",
 }
 _NEVER_IN_JSON = (set, frozenset, bytes, range, re.Pattern, PurePath, date, timedelta)
 _FORMATS: dict[str, Callable[[str], object]] = {
@@ -210,7 +221,7 @@ class PatternReader:
             self._object(place, f"has at most {schema['maxItems']} items", pattern)
         if any(item is None for item in pattern) and _type_of(self._resolve(items)) and not items.get("nullable"):
             self._object(place, "has no null items", pattern)
-        if self._is_custom and _repeats_a_key(pattern, schema):
+        if self._is_custom and validation.repeats_a_key(pattern, schema):
             self._object(place, "has no two items with the same key", pattern)
         inner = replace(place, path=f"{place.path}[]", is_there=True)
         return [self.read(item, items, inner) for item in pattern]
@@ -267,48 +278,15 @@ def _sort_of(schema: Object) -> str:
 
 
 def _broken_rules(value: Any, schema: Object) -> Iterator[str]:
-    if "enum" in schema and value not in schema["enum"]:
-        yield f"is one of {', '.join(map(repr, schema['enum']))}"
-    if isinstance(value, str):
-        if len(value) < schema.get("minLength", 0):
-            yield f"has at least {schema['minLength']} characters"
-        if len(value) > schema.get("maxLength", math.inf):
-            yield f"has at most {schema['maxLength']} characters"
-        if _misses_expression(value, schema.get("pattern", "")):
-            yield f"fits the regular expression {schema['pattern']}"
-    elif not isinstance(value, bool):
-        lowest, highest = schema.get("minimum", -math.inf), schema.get("maximum", math.inf)
-        if not math.isfinite(value) or (schema.get("format") == "int32" and not -(2**31) <= value < 2**31):
-            yield "cannot hold such a number"
-        if value < lowest or (value == lowest and schema.get("exclusiveMinimum")):
-            yield f"is {'above' if schema.get('exclusiveMinimum') else 'at least'} {lowest}"
-        if value > highest or (value == highest and schema.get("exclusiveMaximum")):
-            yield f"is {'below' if schema.get('exclusiveMaximum') else 'at most'} {highest}"
-        if isinstance(schema.get("multipleOf"), int) and value % schema["multipleOf"]:
-            yield f"is a multiple of {schema['multipleOf']}"
-
-
-def _misses_expression(value: str, expression: str) -> bool:
-    """The expression is in Go's dialect. If Python can't read it, or may misread it, there is no telling."""
-    with warnings.catch_warnings(action="error"), contextlib.suppress(re.error, Warning):
-        return "[:" not in expression and not re.search(expression, value, re.ASCII)
-    return False
-
-
-def _repeats_a_key(items: list[Any], schema: Object) -> bool:
-    sort, keys = schema.get("x-kubernetes-list-type"), schema.get("x-kubernetes-list-map-keys", [])
-    seen = []
-    for item in items:
-        if sort == "set" and not isinstance(item, dict | list):
-            identity = item
-        elif sort == "map" and isinstance(item, dict) and all(key in item for key in keys):
-            identity = [item[key] for key in keys]
-        else:
-            continue
-        if identity in seen:
-            return True
-        seen.append(identity)
-    return False
+    is_int32 = schema.get("format") == "int32"
+    if not isinstance(value, str) and (not math.isfinite(value) or (is_int32 and not -(2**31) <= value < 2**31)):
+        yield "cannot hold such a number"
+        return
+    for problem in validation.problems(value, {key: schema[key] for key in schema if key in _DEMANDS}):
+        rule = str(problem.validator)
+        bound = ", ".join(map(repr, schema[rule])) if rule == "enum" else schema[rule]
+        exclusive = f"exclusive{rule.capitalize()}"
+        yield _DEMANDS[exclusive if schema.get(exclusive) else rule].format(bound)
 
 
 def _identity_problems(resource: Resource, pattern: Object) -> Iterator[str]:

@@ -28,6 +28,23 @@ def fits(value: Any, schema: Object) -> bool:
     return next(problems(value, schema), None) is None
 
 
+def repeats_a_key(items: list[Any], schema: Object) -> bool:
+    """Whether two items of a list that is a set or a map are the same. One that leaves out a key may be any."""
+    sort, keys = schema.get("x-kubernetes-list-type"), schema.get("x-kubernetes-list-map-keys", [])
+    seen = []
+    for item in items:
+        if sort == "set" and not isinstance(item, dict | list):
+            identity = item
+        elif sort == "map" and isinstance(item, dict) and all(key in item for key in keys):
+            identity = [item[key] for key in keys]
+        else:
+            continue
+        if identity in seen:
+            return True
+        seen.append(identity)
+    return False
+
+
 def _type(validator: Any, wanted: str, value: Any, schema: Any) -> Iterator[ValidationError]:
     if value is None and schema.get("nullable"):
         return
@@ -75,17 +92,13 @@ def _int_or_string(validator: Any, is_set: bool, value: Any, schema: Any) -> Ite
 
 
 def _list_type(validator: Any, sort: str, value: Any, schema: Any) -> Iterator[ValidationError]:
-    if sort == "atomic" or not isinstance(value, list):
+    if not isinstance(value, list):
         return
     fields = schema.get("items", {}).get("properties", {})
-    seen = []
-    for item in value:
-        if sort == "map" and isinstance(item, dict):
-            keys = schema.get("x-kubernetes-list-map-keys", [])
-            item = [item.get(key, fields.get(key, {}).get("default")) for key in keys]
-        if item in seen:
-            yield ValidationError(f"two items are known by {item!r}")
-        seen.append(item)
+    defaults = {name: part.get("default") for name, part in fields.items()}
+    items = [defaults | item if isinstance(item, dict) else item for item in value]
+    if repeats_a_key(items, schema):
+        yield ValidationError("two items have the same key")
 
 
 _Validator = validators.extend(  # type: ignore[no-untyped-call]

@@ -6,6 +6,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from jsonschema.exceptions import UnknownType
+
+from harness.api import validation
 from harness.api.client import Object
 from harness.api.discovery import CRDS
 from harness.project import objects
@@ -16,14 +19,6 @@ _MEANT_TO_FAIL = re.compile(r"bad|invalid|illegal|broken|wrong|fail|error|assert
 _PLAIN = re.compile(r"minimal|simple|basic|hello|quick|minimum|default")
 _REFERS = re.compile(r'\w(Ref|Reference|ecretName)"')
 _PLACEHOLDER = re.compile(r'\$\{|\{\{|<\w[-\w ]*>|"\$[A-Z][A-Z0-9_]*"')
-_TYPES: dict[str, type | tuple[type, ...]] = {
-    "object": dict,
-    "array": list,
-    "string": str,
-    "boolean": bool,
-    "integer": int,
-    "number": (int, float),
-}
 
 
 @dataclass
@@ -97,23 +92,8 @@ def _is_filled_in(content: Object, schema: Object) -> bool:
     if "spec" in content and content["spec"] is None:
         return False
     rest = {key: value for key, value in content.items() if key not in ("apiVersion", "kind", "metadata")}
-    required = [each for each in objects.words(schema, "required") if each not in ("apiVersion", "kind", "metadata")]
-    return _conforms(rest, schema | {"required": required}) and not _PLACEHOLDER.search(json.dumps(rest))
-
-
-def _conforms(value: object, schema: object) -> bool:
-    """By types, required fields and unknown fields. The server checks much more."""
-    if not isinstance(schema, dict) or value is None:
-        return True
-    if not isinstance(value, _TYPES.get(str(schema.get("type")), object)):
-        return False
-    if isinstance(value, list):
-        return all(_conforms(item, schema.get("items")) for item in value)
-    if not isinstance(value, dict):
-        return not isinstance(schema.get("enum"), list) or value in schema["enum"]
-    fields = schema["properties"] if isinstance(schema.get("properties"), dict) else {}
-    if any(name not in value and dig(fields, name, "default") is None for name in objects.words(schema, "required")):
-        return False
-    is_open = schema.get("x-kubernetes-preserve-unknown-fields") or schema.get("additionalProperties")
-    is_open = is_open or schema.get("x-kubernetes-embedded-resource") or "type" not in schema
-    return all(_conforms(item, fields[name]) if name in fields else is_open for name, item in value.items())
+    try:
+        is_valid = validation.fits(content, schema | {validation.IS_RESOURCE: True})
+    except (UnknownType, TypeError, AttributeError):  # the schema itself is wrong, which is for the server to say
+        is_valid = True
+    return is_valid and not _PLACEHOLDER.search(json.dumps(rest))
