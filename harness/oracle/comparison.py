@@ -1,0 +1,276 @@
+"""The one comparison: two ways to the same inputs must end alike. It takes snapshots, and gives findings."""
+
+import functools
+import itertools
+import json
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from harness.api.states import state_in
+from harness.host.redaction import MASK
+from harness.oracle import health, views
+from harness.oracle.findings import Difference, Finding
+from harness.oracle.generated import Generated, Place
+from harness.oracle.ignoring import marker_for
+from harness.oracle.snapshot import Shared, Snapshot, role_of
+from harness.oracle.trees import Mismatch, mismatches
+from harness.timeline.contrast import contrast
+from harness.timeline.entries import CLUSTER
+
+_WIDTH = 100  # of a value in a message; the table has it whole
+_PROSE = (".message", ".reason")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What is to be compared, as a case states it."""
+
+    rule: str  # the first word of its findings' keys
+    story: str  # what happened, as in "spec.tls was removed"
+    reference_has: str  # as in "a new object with that spec has"
+    view: views.View = "children"
+    counts: tuple[str, ...] = ()  # of Snapshot.counts, those that must be no higher than in a reference
+    declined_by: frozenset[str] = frozenset()
+    of: str = ""  # a subject's title, if only its own children count
+    of_in_reference: str = ""  # if the subject has another name there
+    may_keep_history: bool = False  # the two ways had different specs, so claims and finished Jobs may be left
+    is_note: bool = False
+
+
+@dataclass(frozen=True)
+class Observation:
+    """A snapshot, with what else its comparison needs from the same run."""
+
+    comparison: Comparison
+    found: Snapshot
+    before: Snapshot | None = None  # the test's objects at rest, before the case's steps
+    previous: Snapshot | None = None  # before the last of those steps
+    taken_back: Snapshot | None = None  # after that step was undone
+
+
+@dataclass
+class Outcome:
+    """What one comparison came to. With a refusal, its differences are no findings."""
+
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[Finding] = field(default_factory=list)
+    refusal: str = ""
+    can_heal: bool = True  # a count that is too high never comes down
+
+
+def compare(
+    seen: Observation, references: Sequence[Snapshot], generated: Generated, set_aside: Collection[str] = ()
+) -> Outcome:
+    comparison = seen.comparison
+    outcome = Outcome()
+    shortfall = ""
+    if health.CONDITION in comparison.declined_by and seen.before:
+        sound = [each for each in references if not health.shortfall(each, seen.before)]
+        shortfall = "" if sound else health.shortfall(references[-1], seen.before)
+        references = sound or references
+    lines = list(_Differ(seen, references, generated, has_failed=bool(shortfall)).lines())
+    lines = [each for each in lines if each.finding.key not in set_aside]
+    has_own_cause = any(not each.is_note and not each.is_derived for each in lines)
+    for line in lines:
+        if line.is_note or comparison.is_note:
+            outcome.notes.append(line.finding)
+        elif not (line.is_derived and has_own_cause):  # a wrong template makes wrong pods, which adds nothing
+            outcome.findings.append(line.finding)
+            outcome.can_heal = outcome.can_heal and line.can_heal
+    outcome.findings, outcome.notes = _one_for_each_key(outcome.findings), _one_for_each_key(outcome.notes)
+    if shortfall and any(each.is_surplus for each in lines):
+        # An object that can't be served keeps the children that it has, and a new one never gets them.
+        outcome.refusal = f"a new object with that spec doesn't get as far: {shortfall}"
+    elif outcome.findings and seen.before:
+        signs = comparison.declined_by
+        if all(each.is_state for each in lines if not each.is_note):  # all is back, so the status should say so too
+            signs -= {health.UNHEALTHY}
+        usual = [*references, *filter(None, [seen.taken_back])]
+        outcome.refusal = health.refusal(signs, seen.found, seen.before, usual)
+    if outcome.refusal:
+        outcome.findings, outcome.notes = [], []
+    return outcome
+
+
+def disagreements(references: Sequence[Snapshot], generated: Generated) -> Outcome:
+    """How runs with no fault differ among themselves. A number that varies, such as a duration, is only a note."""
+    comparison = Comparison("unstable", "Its clean runs end differently", "another has", "whole")
+    outcome = Outcome()
+    for other in references[1:]:
+        for line in _Differ(Observation(comparison, other), references[:1], generated).lines():
+            row = line.finding.differences[0]
+            is_number = " " in row.subject and _without_numbers(row.reference) == _without_numbers(row.found)
+            (outcome.notes if line.is_note or is_number else outcome.findings).append(line.finding)
+    return Outcome(_one_for_each_key(outcome.findings), _one_for_each_key(outcome.notes))
+
+
+@dataclass(frozen=True)
+class _Line:
+    """One difference, and what sort it is."""
+
+    finding: Finding
+    is_note: bool = False
+    is_derived: bool = False  # Kubernetes' own controllers made the object
+    is_surplus: bool = False
+    is_state: bool = False  # it is in a subject's status
+    can_heal: bool = True
+
+
+class _Differ:
+    """Finds the differences of one observation from its references."""
+
+    def __init__(
+        self, seen: Observation, references: Sequence[Snapshot], generated: Generated, *, has_failed: bool = False
+    ) -> None:
+        """If the references have failed, they say nothing of pods and of status."""
+        self._seen, self._comparison = seen, seen.comparison
+        self._references, self._generated, self._has_failed = references, generated, has_failed
+
+    def lines(self) -> Iterator[_Line]:
+        comparison = self._comparison
+        yield from self._higher_counts()
+        found, symbols = self._look_at(self._seen.found, comparison.of)
+        looks = [self._look_at(each, comparison.of_in_reference or comparison.of) for each in self._references]
+        for title in sorted(set(found).union(*(objects for objects, _ in looks))):
+            yield from self._of_one_title(title, found.get(title, []), [each.get(title, []) for each, _ in looks])
+        if comparison.view in ("whole", "children"):
+            yield from self._unlike_symbols(found, symbols, [each for _, each in looks])
+
+    def _look_at(self, snapshot: Snapshot, of: str) -> tuple[dict[str, list[Shared]], dict[Place, frozenset[str]]]:
+        objects, symbols = self._generated.put_in(snapshot.shared)
+        by_title = defaultdict(list)
+        for each in views.seen_in(self._comparison.view, objects, of):
+            if not (self._has_failed and (each.recorded.is_subject or each.kind == "Pod")):
+                by_title[each.title].append(each)
+        return by_title, symbols
+
+    def _higher_counts(self) -> Iterator[_Line]:
+        for what in self._comparison.counts:
+            for title, count in sorted(self._seen.found.counts.get(what, {}).items()):
+                most = max(each.counts.get(what, {}).get(title, 0) for each in self._references)
+                if count > most:
+                    row = Difference(title, str(most), f"{count} {what}")
+                    yield _Line(self._finding(f"{title} {what}", row, row.found, row.reference), can_heal=False)
+
+    def _of_one_title(self, title: str, found: list[Shared], references: list[list[Shared]]) -> Iterator[_Line]:
+        if self._comparison.may_keep_history and len(found) > max(map(len, references)):
+            kept = [each for each in found if views.may_outlast(each)][: len(found) - max(map(len, references))]
+            for each in kept:
+                row = Difference(title, "none", "1 object")
+                yield _Line(self._finding(f"{self._name(each)} kept", row, "is kept", "none"), is_note=True)
+            found = [each for each in found if not any(each is other for other in kept)]
+            if not found and not references[0]:
+                return
+        as_many = [each for each in references if len(each) == len(found)]
+        if not as_many:
+            example, is_surplus = (found or references[0])[0], len(found) > len(references[0])
+            row = Difference(title, _objects(len(references[0])), _objects(len(found)))
+            key = f"{self._name(example)} {'surplus' if is_surplus else 'missing'}"
+            is_derived = example.recorded.made_by == CLUSTER
+            yield _Line(self._finding(key, row, row.found, row.reference), False, is_derived, is_surplus)
+            return
+        unmatched = [list(each) for each in as_many]
+        for each in sorted(found, key=lambda each: not any(each.content == other.content for other in as_many[0])):
+            partners = [self._take_likest(each, candidates) for candidates in unmatched]
+            for mismatch in self._mismatches(each, partners):
+                yield self._line(each, mismatch)
+
+    def _take_likest(self, each: Shared, candidates: list[Shared]) -> Shared:
+        distances = [0]
+        if len(candidates) > 1:
+            equal = [other.content == each.content for other in candidates]
+            distances = [int(not is_equal) for is_equal in equal]
+            if not any(equal):
+                distances = [len(self._mismatches(each, [other])) for other in candidates]
+        return candidates.pop(distances.index(min(distances)))
+
+    def _mismatches(self, each: Shared, references: list[Shared]) -> list[Mismatch]:
+        is_unordered = functools.partial(self._generated.is_unordered, each.kind)
+        return list(mismatches(each.content, [other.content for other in references], is_unordered))
+
+    def _line(self, each: Shared, mismatch: Mismatch) -> _Line:
+        is_secret = each.kind == "Secret" and mismatch.path.startswith(("data", "metadata.annotations"))
+        wanted, found = _shown(mismatch.wanted, is_secret), _shown(mismatch.found, is_secret)
+        if is_secret and wanted == found:
+            wanted = "another value"
+        row = Difference(f"{each.title} {mismatch.path}", wanted, found)
+        wanted, found = contrast(wanted, found, _WIDTH)
+        finding = self._finding(f"{self._name(each)} {mismatch.field}", row, found, wanted)
+        finding = replace(finding, cure=marker_for(each.kind, _as_ignored(mismatch)))
+        is_state = each.recorded.is_subject and self._comparison.view == "children"
+        is_note = mismatch.is_absent_against_empty or (is_state and not self._is_telling(each, mismatch))
+        return _Line(finding, is_note, each.recorded.made_by == CLUSTER, is_state=is_state)
+
+    def _is_telling(self, subject: Shared, mismatch: Mismatch) -> bool:
+        """A status may tell of the past. But not in its phase or its conditions, nor by standing still."""
+        name = mismatch.path.removeprefix("status.")
+        is_condition = mismatch.field == "status.conditions[].status"
+        if is_condition or name in state_in(subject.content) or name in ("phase", "state"):
+            return True
+        if mismatch.found is None and name in ("conditions", "conditions[Ready]", "conditions[Available]"):
+            return True
+        if not self._seen.previous or mismatch.wanted is None or mismatch.path.endswith(_PROSE):
+            return False
+        earlier = self._look_at(self._seen.previous, self._comparison.of)[0].get(subject.title, [])
+        changed = [each.path for each in self._mismatches(subject, earlier[:1])] if earlier else [""]
+        return not any(mismatch.path.startswith(path) or path.startswith(mismatch.path) for path in changed)
+
+    def _unlike_symbols(
+        self,
+        objects: dict[str, list[Shared]],
+        symbols: dict[Place, frozenset[str]],
+        references: list[dict[Place, frozenset[str]]],
+    ) -> Iterator[_Line]:
+        """Symbols map one to one: two places hold the same value here if and only if they do in a reference."""
+        places = [place for place in symbols if place[0] in objects and all(place in each for each in references)]
+        for one, other in itertools.combinations(sorted(places), 2):
+            is_same = symbols[one] == symbols[other]
+            if all((each[one] == each[other]) != is_same for each in references):
+                here, there = f"the same value as {' '.join(other)}", f"another value than {' '.join(other)}"
+                if not is_same:
+                    here, there = there, here
+                key = f"{self._name(objects[one[0]][0])} {one[1]} {'shared' if is_same else 'unlike its copy'}"
+                yield _Line(self._finding(key, Difference(" ".join(one), there, here), here, there))
+
+    def _name(self, each: Shared) -> str:
+        """For a key. It is the same whatever the subject is called."""
+        if not each.recorded.subjects:
+            return each.kind if each.recorded.is_subject else role_of(each.title)
+        kind, _, name = each.recorded.subjects[-1].partition("/")
+        own_name = re.sub(rf"(?<![a-z0-9]){re.escape(name)}(?![a-z0-9])", "*", each.title.partition("/")[2])
+        return f"{kind} {each.kind}/{role_of(own_name)}"
+
+    def _finding(self, key: str, row: Difference, found: str, wanted: str) -> Finding:
+        comparison = self._comparison
+        message = f"{row.subject}: {found}, where {comparison.reference_has} {wanted}"
+        return Finding(f"{comparison.rule} {key}", message, (row,))
+
+
+def _one_for_each_key(findings: list[Finding]) -> list[Finding]:
+    by_key: dict[str, Finding] = {}
+    for finding in findings:
+        first = by_key.setdefault(finding.key, finding)
+        by_key[finding.key] = replace(first, differences=tuple(dict.fromkeys(first.differences + finding.differences)))
+    return list(by_key.values())
+
+
+def _as_ignored(mismatch: Mismatch) -> str:
+    return re.sub(r"\[\d+\]", "[]", mismatch.path.removesuffix(" (order)"))
+
+
+def _without_numbers(text: str) -> str:
+    """Go leaves a zero out."""
+    return re.sub(r"\d+(\.\d+)?|^nothing$", "0", text)
+
+
+def _objects(count: int) -> str:
+    return {0: "none", 1: "1 object"}.get(count, f"{count} objects")
+
+
+def _shown(value: Any, is_secret: bool) -> str:
+    if value is None:
+        return "nothing"
+    return MASK if is_secret else json.dumps(value, ensure_ascii=False)

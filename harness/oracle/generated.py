@@ -1,0 +1,233 @@
+"""What a controller makes up anew in each run: parts of names, passwords, certificates, the order of a list.
+
+It is learnt from references alone, and never from how a value looks. A value is generated if it is new in each of
+three references or more. Only the part that is new becomes a symbol, so the rest of a file that holds a password is
+still compared.
+"""
+
+import difflib
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from harness.oracle.snapshot import Shared, Snapshot, label_of
+
+ENOUGH_REFERENCES = 3
+SYMBOL = "<generated>"
+
+Place = tuple[str, str]  # an object's title, and a path in it
+
+_WORD = re.compile(r"[A-Za-z0-9]+")
+# A certificate or a long encoded value is one token, or its parts could agree by chance.
+_TOKEN = re.compile(r"-----BEGIN.*?-----END[^-]*-----|[A-Za-z0-9+/]{60,}=*|[A-Za-z0-9]+|.", re.DOTALL)
+_INSIDE_A_VALUE = set("-_+/=.")
+_MOST_TOKENS = 2000  # that are lined up one by one, which takes time by their square
+
+
+@dataclass(frozen=True)
+class Template:
+    """A text with holes, each for a generated part of about the length that the references had there."""
+
+    text: str
+    pattern: re.Pattern[str]
+
+    @classmethod
+    def of(cls, values: Sequence[str]) -> "Template":
+        constants = _constant_parts(values)
+        samples = [_pattern_for(constants, [".*?"] * (len(constants) - 1)).fullmatch(each) for each in values]
+        if not all(samples):
+            constants = ["", ""]
+            samples = [re.fullmatch("(.*)", each, re.DOTALL) for each in values]
+        holes = []
+        for index in range(1, len(constants)):
+            parts = [sample[index] for sample in samples if sample]
+            shortest, longest = min(map(len, parts)), max(map(len, parts))
+            is_number = all(part.isdigit() for part in parts) and longest < 20
+            holes.append(r"\d+?" if is_number else f".{{{(shortest + 1) // 2},{2 * longest}}}?")
+        return cls(SYMBOL.join(constants), _pattern_for(constants, holes))
+
+
+class Generated:
+    """What some groups of references show to be generated. The references of one group had the same inputs."""
+
+    def __init__(self, *groups: Sequence[Snapshot]) -> None:
+        self._names: list[tuple[set[str], set[str]]] = []  # the words that last, and the names with a star for the rest
+        self._templates: dict[Place, list[Template]] = defaultdict(list)
+        self._unordered: set[tuple[str, str]] = set()  # by kind and path
+        for group in groups:
+            if len(group) >= ENOUGH_REFERENCES:
+                self._learn_names(group)
+                self._learn_values([self._renamed(each.shared) for each in group])
+            self._learn_orders([self.put_in(each.shared)[0] for each in group])
+            for each in group:
+                self._unordered |= each.unordered
+
+    def is_unordered(self, kind: str, path: str) -> bool:
+        """`path` has `[]` for each item. Conditions are a map by Kubernetes' conventions, whatever a CRD says."""
+        return path.endswith(".conditions") or (kind, path) in self._unordered
+
+    def put_in(self, objects: list[Shared]) -> tuple[list[Shared], dict[Place, frozenset[str]]]:
+        """The objects with a symbol for each generated value, and those values by their places."""
+        values: dict[Place, set[str]] = defaultdict(set)
+        places_with_symbols = {title for title, _ in self._templates}
+
+        def with_symbols(each: Shared, value: Any, path: str) -> Any:
+            if isinstance(value, dict):
+                return {key: with_symbols(each, part, f"{path}.{key}") for key, part in value.items()}
+            if isinstance(value, list):
+                return [with_symbols(each, item, f"{path}[{_label(item)}]") for item in value]
+            for template in self._templates.get((each.title, path), []):
+                found = template.pattern.fullmatch(str(value))
+                if not found:
+                    continue
+                for number, part in enumerate(found.groups()):
+                    if not part.isdigit() and not each.recorded.is_gone:  # two clocks may agree by chance
+                        values[each.title, path[1:] + (f" (part {number + 1})" if number else "")].add(part)
+                return template.text
+            return value
+
+        shared = []
+        for each in self._renamed(objects):
+            has_any = each.title in places_with_symbols
+            shared.append(replace(each, content=with_symbols(each, each.content, "")) if has_any else each)
+        return shared, {place: frozenset(parts) for place, parts in values.items()}
+
+    def _renamed(self, objects: list[Shared]) -> list[Shared]:
+        """With a star, wherever it stands, for each generated word of a name."""
+        words: set[str] = set()
+        for name in _names_in(objects) if self._names else ():
+            for lasting, patterns in self._names:
+                if _starred(name, lasting) in patterns:
+                    words |= set(_WORD.findall(name)) - lasting
+        if not words:
+            return objects
+        generated = re.compile(rf"(?<![A-Za-z0-9])({'|'.join(words)})(?![A-Za-z0-9])")
+
+        def renamed(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {renamed(key): renamed(part) for key, part in value.items()}
+            if isinstance(value, list):
+                return [renamed(item) for item in value]
+            return generated.sub("*", value) if isinstance(value, str) else value
+
+        return [replace(each, title=renamed(each.title), content=renamed(each.content)) for each in objects]
+
+    def _learn_names(self, references: Sequence[Snapshot]) -> None:
+        names = [_names_in(each.shared) for each in references]
+        seen: Counter[str] = Counter()
+        for of_one in names:
+            seen.update(set(_WORD.findall(" ".join(of_one))))
+        lasting = {word for word, count in seen.items() if count > 1}
+        starred = [{_starred(name, lasting) for name in of_one} - of_one for of_one in names]
+        patterns = set.intersection(*starred)
+        if patterns:
+            self._names.append((lasting, patterns))
+
+    def _learn_values(self, references: list[list[Shared]]) -> None:
+        by_place: dict[Place, list[set[str]]] = defaultdict(lambda: [set() for _ in references])
+        for number, objects in enumerate(references):
+            for each in objects:
+                for path, value in _leaves(each.content, ""):
+                    by_place[each.title, path][number].add(str(value))
+        for place, values in by_place.items():
+            usual = set.intersection(*values)
+            new = {frozenset(each - usual) for each in values}
+            # Of many references two may agree, as when they ran on one process.
+            is_new_each_time = len(new) >= max(ENOUGH_REFERENCES, len(values) - 1) and all(new)
+            if is_new_each_time and sum(map(len, new)) == len(frozenset().union(*new)):
+                self._templates[place].insert(0, Template.of(sorted(frozenset().union(*new))))
+
+    def _learn_orders(self, references: list[list[Shared]]) -> None:
+        orders: dict[tuple[str, str, tuple[str, ...]], set[tuple[str, ...]]] = defaultdict(set)
+        for objects in references:
+            for each in objects:
+                for path, items in _lists(each.content, ""):
+                    order = tuple(label_of(item) or json.dumps(item, sort_keys=True) for item in items)
+                    orders[each.title, path[1:], tuple(sorted(order))].add(order)
+        for (title, path, _), seen in orders.items():
+            if len(seen) > 1:
+                self._unordered.add((title.partition("/")[0], path))
+
+
+def _constant_parts(values: Sequence[str]) -> list[str]:
+    """The texts that all the values have, in order. There is a hole between each two."""
+    first, *others = (_TOKEN.findall(each) for each in values)
+    differing: set[int] = set()  # positions in `first`, doubled: an even one is the gap before a token
+    for other in others:
+        start = len(_common_start(first, other))
+        end = len(_common_start(first[start:][::-1], other[start:][::-1]))
+        ours, theirs = first[start : len(first) - end], other[start : len(other) - end]
+        spans = [(0, len(ours))]
+        if len(ours) <= _MOST_TOKENS:
+            matcher = difflib.SequenceMatcher(None, ours, theirs, autojunk=False)
+            spans = [(begin, stop) for tag, begin, stop, _, _ in matcher.get_opcodes() if tag != "equal"]
+        for begin, stop in spans:
+            differing.update(range(2 * (start + begin), 2 * (start + stop) + 1))
+    constants, is_in_hole = [""], False
+    for position in range(2 * len(first) + 1):
+        if position in differing and not is_in_hole:
+            is_inside = len(constants) > 1 and set(constants[-1]) <= _INSIDE_A_VALUE
+            constants = [*constants[:-1], ""] if is_inside else [*constants, ""]
+            is_in_hole = True
+        elif position not in differing and position % 2:
+            constants[-1] += first[position // 2]
+            is_in_hole = False
+    return constants
+
+
+def _common_start(one: list[str], other: list[str]) -> list[str]:
+    size = 0
+    while size < min(len(one), len(other)) and one[size] == other[size]:
+        size += 1
+    return one[:size]
+
+
+def _pattern_for(constants: list[str], holes: list[str]) -> re.Pattern[str]:
+    """Each hole but the last ends at the first place that will do, or a text that doesn't fit would take for ever."""
+    pattern = re.escape(constants[0])
+    for number, (hole, constant) in enumerate(zip(holes, constants[1:], strict=True), 1):
+        part = f"({hole}){re.escape(constant)}"
+        pattern += part if number == len(holes) else f"(?>{part})"
+    return re.compile(pattern, re.DOTALL)
+
+
+def _starred(name: str, lasting: set[str]) -> str:
+    return _WORD.sub(lambda word: word[0] if word[0] in lasting else "*", name)
+
+
+def _names_in(objects: list[Shared]) -> set[str]:
+    """Titles, and the paths to each field, in which keys and the names of items stand."""
+    names = set()
+    for each in objects:
+        names.add(each.title)
+        names.update(f"{each.kind} {path}" for path, _ in _leaves(each.content, ""))
+    return names
+
+
+def _label(item: Any) -> str:
+    return label_of(item) if isinstance(item, dict) else ""
+
+
+def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for key, part in value.items():
+            yield from _leaves(part, f"{path}.{key}")
+    elif isinstance(value, list):
+        for item in value:
+            yield from _leaves(item, f"{path}[{_label(item)}]")
+    else:
+        yield path, value
+
+
+def _lists(value: Any, path: str) -> Iterator[tuple[str, list[Any]]]:
+    if isinstance(value, dict):
+        for key, part in value.items():
+            yield from _lists(part, f"{path}.{key}")
+    elif isinstance(value, list):
+        if len(value) > 1:
+            yield path, value
+        for item in value:
+            yield from _lists(item, f"{path}[]")

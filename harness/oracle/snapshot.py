@@ -1,0 +1,248 @@
+"""A run at one moment, as plain data, and the same in terms that any other run can share.
+
+What the server allocated is known from the record, so nothing is guessed from its looks. Each such value is named
+after its holder, as in "<address of Pod/web-0>". That keeps symbols one to one: the address of a pod that has gone is
+not that of its successor.
+"""
+
+import base64
+import functools
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from harness.api.client import Object
+from harness.oracle.ignoring import is_ignored
+from harness.timeline.entries import CLUSTER, TEST
+
+_TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)?"
+_UID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_TIME_OR_UID = re.compile(f"(?P<time>{_TIME})|{_UID}")
+# An ordinal, a generated suffix or a hash: a number, or a word with a digit or with no vowel.
+_PARTICULAR = re.compile(rf"{_UID}|(?<![a-z0-9])(\d+|(?=[a-z]*\d)[a-z0-9]{{5,}}|[b-df-hj-np-tv-xz]{{5,}})(?![a-z0-9])")
+_HASH_LABELS = ("pod-template-hash", "controller-revision-hash", "controller.kubernetes.io/hash")
+_NODE_PORTS = ("nodePort", "healthCheckNodePort")
+_LONGEST_STEM = 58  # the server cuts a longer generateName
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """The last version of one object, and its part in the test."""
+
+    content: Object
+    made_by: str = CLUSTER  # or TEST, or CONTROLLER
+    subjects: tuple[str, ...] = ()  # the titles of the test's objects that it descends from
+    is_subject: bool = False  # it is one of the test's, and the controller works on it
+    is_gone: bool = False
+
+
+@dataclass(frozen=True)
+class Shared:
+    """An object with nothing in it that is particular to one run, and with none of the ignored fields."""
+
+    title: str
+    content: Object
+    recorded: Recorded
+
+    @property
+    def kind(self) -> str:
+        return self.title.partition("/")[0]
+
+
+@dataclass(frozen=True)
+class UserRules:
+    """What the user has said of fields and kinds."""
+
+    ignored: tuple[str, ...] = ()
+    healthy: dict[str, Object] = field(default_factory=dict)  # patterns, by kind
+    declined: dict[str, Object] = field(default_factory=dict)
+    runs_once: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The objects of a run, and what happened on the way to them."""
+
+    namespace: str
+    objects: tuple[Recorded, ...]
+    surroundings: dict[str, str] = field(default_factory=dict)  # symbols for the cluster's own names, addresses and UIDs
+    counts: dict[str, dict[str, int]] = field(default_factory=dict)  # by what was counted, then by object or kind
+    warnings: dict[str, str] = field(default_factory=dict)  # the controller's Warning Events about subjects, by reason
+    troubles: tuple[str, ...] = ()  # what it keeps failing at
+    writes: int = 0  # of the controller, with its calls
+    rules: UserRules = field(default_factory=UserRules)
+
+    @functools.cached_property
+    def shared(self) -> list[Shared]:
+        """Those that are gone are among them."""
+        symbols = _Symbols(self)
+        objects = []
+        for each in self.objects:
+            kind, meta = each.content["kind"], each.content["metadata"]
+            content = _kept(kind, _readable(each.content), "", self.rules.ignored)
+            objects.append(Shared(symbols.title(kind, meta), symbols.put_in(content), each))
+        return objects
+
+    @property
+    def live(self) -> list[Shared]:
+        return [each for each in self.shared if not each.recorded.is_gone]
+
+    @property
+    def subjects(self) -> list[Shared]:
+        return [each for each in self.live if each.recorded.is_subject]
+
+    @functools.cached_property
+    def unordered(self) -> set[tuple[str, str]]:
+        """The lists that the schema calls maps or sets, by kind and path. The server says so in managedFields."""
+        found: set[tuple[str, str]] = set()
+        for each in self.objects:
+            for entry in each.content["metadata"].get("managedFields", []):
+                _find_unordered(each.content["kind"], entry.get("fieldsV1", {}), "", found)
+        return found
+
+    def title_of(self, text: str) -> str:
+        """An object's title, as other runs have it."""
+        return _Symbols(self).in_text(text)
+
+
+def role_of(name: str) -> str:
+    """The same for the objects that play one part, such as the pods of a StatefulSet. It names, and never judges."""
+    return re.sub(r"\*(-\*)+", "*", _PARTICULAR.sub("*", name))
+
+
+def label_of(item: Any) -> str:
+    """What stands for an item of a list in a path."""
+    if isinstance(item, dict):
+        return str(item.get("name") or item.get("type") or item.get("key") or "")
+    return item if isinstance(item, str) and "]" not in item and len(item) < 100 else ""
+
+
+class _Symbols:
+    """The values that the server allocated in one run, each with the symbol that stands for it."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._namespace = snapshot.namespace
+        # A value that the user wrote is a value like any other, whatever it looks like.
+        self._written = json.dumps([_as_written(each.content) for each in snapshot.objects if each.made_by == TEST])
+        self._uids: dict[str, str] = {}
+        self._symbols = {snapshot.namespace: "<namespace>"}
+        self._whole: dict[str, str] = {}  # these count only where they stand whole: worker-1 is not in job-worker-1
+        for value, symbol in snapshot.surroundings.items():
+            (self._uids if _TIME_OR_UID.fullmatch(value) else self._whole)[value] = symbol
+        oldest_first = sorted(snapshot.objects, key=lambda each: not each.is_gone)
+        self._learn_names(oldest_first)
+        self._compile()
+        for each in oldest_first:  # an address may be given out again, and then it is the new holder's
+            self._learn_identity(each)
+        self._compile()
+
+    def title(self, kind: str, meta: Object) -> str:
+        elsewhere = meta.get("namespace", "") not in ("", self._namespace)
+        name = f"{meta['namespace']}/{meta['name']}" if elsewhere else meta["name"]
+        return self.in_text(f"{kind}/{name}")
+
+    def put_in(self, value: Any, key: str = "") -> Any:
+        if isinstance(value, dict):
+            return {self.in_text(name): self.put_in(part, name) for name, part in value.items()}
+        if isinstance(value, list):
+            return [self.put_in(item) for item in value]
+        if key in _NODE_PORTS and value and str(value) not in self._written:
+            return "<node port>"
+        return self.in_text(value) if isinstance(value, str) else value
+
+    def in_text(self, text: str) -> str:
+        if len(text) > 18:
+            text = _TIME_OR_UID.sub(self._time_or_uid, text)
+        return self._pattern.sub(lambda found: self._whole.get(found[0]) or self._symbols[found[0]], text)
+
+    def _time_or_uid(self, found: re.Match[str]) -> str:
+        if found["time"]:
+            return found[0] if found[0] in self._written else "<time>"
+        return self._uids.get(found[0], found[0])
+
+    def _learn_names(self, objects: list[Recorded]) -> None:
+        for each in objects:
+            labels = each.content["metadata"].get("labels", {})
+            for label in _HASH_LABELS:
+                value = labels.get(label, "").rpartition("-")[2]
+                if len(value) >= 6:
+                    self._symbols[value] = "*"
+        self._compile()
+        for each in objects:
+            meta = each.content["metadata"]
+            stem = meta.get("generateName", "")[:_LONGEST_STEM]
+            if stem and meta["name"][:-5] == stem and not meta["name"].removeprefix(stem).isdigit():
+                self._symbols[meta["name"]] = self.in_text(stem) + "*"
+
+    def _learn_identity(self, recorded: Recorded) -> None:
+        content = recorded.content
+        holder = self.title(content["kind"], content["metadata"])
+        holder = f"a former {holder}" if recorded.is_gone else holder
+        self._uids[content["metadata"].get("uid", "")] = f"<uid of {holder}>"
+        for address in _addresses_of(content):
+            is_asked_for = content["kind"] == "Service" and f'"{address}"' in self._written
+            if not is_asked_for:
+                self._whole[address] = f"<address of {holder}>"
+
+    def _compile(self) -> None:
+        anywhere = "|".join(map(re.escape, sorted(self._symbols, key=len, reverse=True)))
+        whole = "|".join(map(re.escape, sorted(self._whole, key=len, reverse=True))) or "(?!)"
+        self._pattern = re.compile(rf"(?<![\w.-])(?:{whole})(?![\w-]|\.\d)|{anywhere}")
+
+
+def _addresses_of(content: Object) -> list[str]:
+    spec, status = content.get("spec") or {}, content.get("status") or {}
+    if content["kind"] == "Pod" and not spec.get("hostNetwork"):
+        return [each["ip"] for each in status.get("podIPs", [])]
+    if content["kind"] != "Service" or content.get("apiVersion") != "v1":
+        return []
+    addresses = [each for each in spec.get("clusterIPs", []) if each != "None"]
+    return addresses + [each["ip"] for each in status.get("loadBalancer", {}).get("ingress", []) if "ip" in each]
+
+
+def _as_written(content: Object) -> Object:
+    written = {key: part for key, part in content.items() if key not in ("metadata", "status")}
+    return {} if content["kind"] == "Service" else written
+
+
+def _readable(content: Object) -> Object:
+    """A Secret's data is decoded, so that a password is known again inside a file that holds it."""
+    if content["kind"] != "Secret" or not content.get("data"):
+        return content
+    data = {}
+    for key, encoded in content["data"].items():
+        raw = base64.b64decode(encoded or "")
+        data[key] = raw.decode() if raw.isascii() else raw.hex()
+    return content | {"data": data}
+
+
+def _kept(kind: str, value: Any, path: str, ignored: tuple[str, ...]) -> Any:
+    """Without the ignored fields. A block that held nothing else goes with them."""
+    if isinstance(value, dict):
+        kept = {}
+        for key, part in value.items():
+            inner = f"{path}.{key}" if path else key
+            if not is_ignored(kind, inner, ignored):
+                rest = _kept(kind, part, inner, ignored)
+                if rest or not part:
+                    kept[key] = rest
+        return kept
+    if isinstance(value, list):
+        items = []
+        for item in value:
+            inner = f"{path}[{label_of(item)}]"
+            if not is_ignored(kind, inner, ignored):
+                items.append(_kept(kind, item, inner, ignored))
+        return items
+    return value
+
+
+def _find_unordered(kind: str, fields: Object, path: str, found: set[tuple[str, str]]) -> None:
+    for key, inner in fields.items():
+        if key.startswith("f:"):
+            _find_unordered(kind, inner, f"{path}.{key[2:]}".removeprefix("."), found)
+        elif key.startswith(("k:", "v:")):
+            if not path.endswith("initContainers"):  # a map by its schema, but they run in order
+                found.add((kind, path))
+            _find_unordered(kind, inner, f"{path}[]", found)

@@ -1,0 +1,102 @@
+"""Which part of a snapshot a comparison looks at.
+
+Two runs of one test must end alike in everything. Two ways to one spec have different pasts, so there the view is of
+what the controller asks for now, and of whether that runs.
+"""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Literal
+
+from harness.api.client import Object
+from harness.api.states import has_finished, state_in
+from harness.oracle.snapshot import Shared, role_of
+from harness.timeline.entries import CONTROLLER, TEST
+
+View = Literal["whole", "children", "shape", "nothing"]
+
+_OF_ONE_POD = ("statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index", "job-completion-index")
+
+
+def seen_in(view: View, objects: list[Shared], of: str = "") -> list[Shared]:
+    """`of` is a subject's title, and leaves out what doesn't descend from it."""
+    live = [each for each in objects if not each.recorded.is_gone]
+    if of:
+        live = [each for each in live if each.title == of or of in each.recorded.subjects]
+    if view == "whole":
+        return [each for each in live if each.recorded.made_by == CONTROLLER or not _is_revision(each)]
+    if view == "nothing":
+        return []
+    children = _children(live)
+    return children if view == "children" else _shape(children)
+
+
+def may_outlast(each: Shared) -> bool:
+    """Whether it may rightly be kept of an earlier spec: a claim holds data, and what has run to its end is a record."""
+    return each.kind == "PersistentVolumeClaim" or has_finished(each.recorded.content)
+
+
+def _children(live: list[Shared]) -> list[Shared]:
+    is_scaled = any(each.kind == "HorizontalPodAutoscaler" for each in live)
+    children = []
+    for each in live:
+        made_by, content = each.recorded.made_by, each.content
+        if each.recorded.is_subject:
+            children.append(replace(each, content={"status": content.get("status") or {}}))
+        elif made_by == TEST or _is_revision(each):
+            continue
+        elif made_by == CONTROLLER:
+            children.append(replace(each, content=_as_asked(each, is_scaled)))
+        elif each.kind == "PersistentVolumeClaim":
+            children.append(replace(each, content={"spec": {"resources": content["spec"].get("resources")}}))
+        elif each.kind == "Pod" and not is_scaled:
+            children.append(_as_one_of_a_set(each))
+    return children
+
+
+def _as_asked(child: Shared, is_scaled: bool) -> Object:
+    asked = {key: part for key, part in child.content.items() if key not in ("metadata", "status")}
+    meta = child.content["metadata"]
+    asked["metadata"] = {key: meta[key] for key in ("labels", "annotations", "deletionTimestamp") if key in meta}
+    asked["metadata"]["ownerReferences"] = [each["uid"] for each in meta.get("ownerReferences", [])]
+    if is_scaled and isinstance(asked.get("spec"), dict) and "template" in asked["spec"]:
+        asked["spec"] = asked["spec"] | {"replicas": "<the autoscaler's>"}
+    if child.kind == "Pod":
+        asked["status"] = _readiness(child)
+    return asked
+
+
+def _as_one_of_a_set(pod: Shared) -> Shared:
+    """The pods of a set may trade parts, as when another becomes the primary."""
+    labels = {}
+    for key, value in pod.content["metadata"].get("labels", {}).items():
+        if not key.endswith(_OF_ONE_POD):
+            labels[key] = value
+    content = {"metadata": {"labels": labels}, "status": _readiness(pod)}
+    content["spec"] = {"containers": pod.content["spec"]["containers"]}
+    return replace(pod, title=role_of(pod.title), content=content)
+
+
+def _readiness(pod: Shared) -> Object:
+    state = state_in(pod.content)
+    return {"phase": state.get("phase"), "ready": state.get("condition Ready") == "True"}
+
+
+def _shape(children: list[Shared]) -> list[Shared]:
+    """How many there are of each kind. It is all that objects of different names can share."""
+    counts: Counter[str] = Counter()
+    examples = {}
+    for each in children:
+        is_unready = each.kind == "Pod" and not each.content["status"]["ready"]
+        if not (each.recorded.is_subject or is_unready or has_finished(each.recorded.content)):
+            counts[each.kind] += 1
+            examples[each.kind] = each
+    shape = []
+    for kind, count in counts.items():
+        shape += [replace(examples[kind], title=f"{kind}/*", content={})] * count
+    return shape
+
+
+def _is_revision(each: Shared) -> bool:
+    is_scaled_down = each.kind == "ReplicaSet" and each.content["spec"].get("replicas") == 0
+    return is_scaled_down or each.kind == "ControllerRevision"
