@@ -14,6 +14,8 @@ CONFLICT_ANNOTATION = "kube-harness/conflict"
 RIVAL_FINALIZER = "kube-harness.example/rival"
 RIVAL_CONDITION = "KubeHarnessRival"
 
+RESTART_ANNOTATION = "kubectl.kubernetes.io/restartedAt"  # in a pod template, by `kubectl rollout restart`
+
 _CHATTER = {("", "events"), ("events.k8s.io", "events"), ("coordination.k8s.io", "leases")}
 _DERIVED = {
     ("", "endpoints"),

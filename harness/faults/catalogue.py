@@ -1,147 +1,106 @@
-"""The faults of a sweep by name, and one fault as a line of text: in a plan, a result and `--harness-fault`.
-
-A fault on the API names its target by verb, resource and count, as in "crash_after create pods #2". For a write of
-a status, a state may take the count's place, as in "conflict update jobs/status to Complete=True". One in the world
-names a role and a checkpoint, as in "evict_pod web-* #3", or no checkpoint for the test's end. A place among all
-writes, or an object's own name, would differ from run to run. An edit names a field, a value and a role, as in
-"edit spec.replicas=0 Website/shop".
-
-Every pytest run imports this module, to check markers, so it stays light. `faults.kinds` has what each kind does.
-"""
-
-import dataclasses
-import re
-from dataclasses import dataclass
+"""Each kind of fault by its name, and the reading of a fault's text."""
 
 from harness.errors import HarnessError
-from harness.faults.edit import Edit
-
-_WRITES = ("create", "update", "patch", "delete", "deletecollection")
-_EVENTS = ("added", "modified", "deleted")
-
-# What each can act on: a write by its verb, or a watch event by its type.
-API_KINDS = {
-    "crash_after": _WRITES,
-    "lose_reply": _WRITES,
-    "fail": _WRITES,
-    "conflict": ("update", "patch"),
-    "miss_events": _EVENTS,
-    "delay_watch": _EVENTS,
-}
-# For each, an example of what follows its name. Only `recreate` and `rewind` have more than one way to act.
-WORLD_KINDS = {
-    "fail_pod": "web-* #2",
-    "unready_pod": "web-* #2",
-    "evict_pod": "web-* #2",
-    "age": "web-* #2",
-    "delete_child": "Service/web",
-    "upgrade": "#2",
-    "rewind": "delete #1",
-    "recreate": "Rollout/web #2",
-    "skip": "#2",
-    "fresh": "#2",
-    "undo": "#2",
-}
-EDIT = "edit"  # only `explore` plans these, since they come from a schema and not from a clean run
-KINDS = (*API_KINDS, *WORLD_KINDS, EDIT)
-END = 0  # in place of a checkpoint's number
-
-_ON_THE_API = re.compile(
-    r"(?P<action>\S+) (?P<target>[\w.-]+(?:/[\w-]+)?)(?: #(?P<nth>[0-9]{1,9})|(?<=/status) to (?P<state>\S+=\S+))?"
-)
-_IN_THE_WORLD = re.compile(
-    r"(?:(?P<action>unseen|delete|edit)(?: |$))?(?:(?P<target>[^\s#]+)(?: |$))?(?:#(?P<nth>[0-9]{1,9}))?"
-)
-_AN_EDIT = re.compile(r"edit +(?P<action>.+?) +(?P<target>[A-Z]\w*/[^\s\"]+)(?: +#(?P<nth>[0-9]{1,9}))?")
-_WORLD_ACTIONS = {"recreate": ("", "unseen"), "rewind": ("delete", "edit")}
-_WITH_NO_TARGET = ("upgrade", "rewind", "skip", "fresh", "undo")
-_WITH_A_CONTROL = ("conflict", "upgrade")
+from harness.faults import steps
+from harness.faults.kinds import children, edits, inputs, pods, requests, restarts, subjects
+from harness.faults.outline import Outline
+from harness.faults.script import Act, Expect, Kind, Script, do
+from harness.faults.spec import FaultSpec, split_outside_json
+from harness.faults.world import World
+from harness.oracle import health
+from harness.oracle.comparison import Comparison
 
 
-@dataclass(frozen=True)
-class FaultSpec:
-    kind: str
-    action: str = ""
-    target: str = ""  # a resource, or a role
-    nth: int = END  # counts requests or events, or in the world, checkpoints
-    is_control: bool = False
-    state: str = ""  # in place of a count: the first write of a status that says this
+class Sequence(Kind):
+    """Several inputs and faults in a row, which must lead where the same inputs do with no fault.
 
-    @classmethod
-    def parse(cls, text: str) -> "FaultSpec":
-        kind, *words = text.split() or [""]
-        if kind == EDIT:
-            spec = _parse_edit(text)
-        elif kind in WORLD_KINDS:
-            spec = _parse_world(text, kind, " ".join(words))
-        else:
-            spec = _parse_api(text, kind, " ".join(words))
-        if text.split()[-1].strip("#0") == "" and "#" in text:
-            raise HarnessError(f"{text!r}: the count starts at #1.")
-        return spec
+    Faults on requests alone are in force from the start of the test. With other steps, all begin at its end.
+    """
 
-    def __str__(self) -> str:
-        place = f"to {self.state}" if self.state else self.nth and f"#{self.nth}"
-        words = [self.kind, self.action, self.target, place, self.is_control and "(control)"]
-        return " ".join(str(word) for word in words if word)
+    name = "sequence"
+    example = "fail create pods #1; edit spec.replicas=2 Website/shop"
+    group = ""
+    inputs = ("edit", "recreate", "neighbour")
+    faults = ("crash_after", "lose_reply", "fail", "miss_events", "delay_watch", "evict_pod", "unready_pod")
 
-    def begins_with(self, words: object) -> bool:
-        """A write that is named by its state may have any count."""
-        beginning = str(words).split()
-        if self.state and len(beginning) == 4 and beginning[3].startswith("#"):
-            del beginning[3]
-        return is_beginning(words) and f"{self} ".startswith(" ".join([*beginning, ""]))
+    def parse(self, text: str, rest: str) -> FaultSpec:
+        parts = tuple(parse(part) for part in split_outside_json(rest, ";"))
+        for part in parts:
+            if part.kind not in (*self.inputs, *self.faults):
+                allowed = ", ".join([*self.inputs, *self.faults])
+                raise HarnessError(f"{text!r}: a sequence can't have {part.kind}. Its steps are {allowed}.")
+        return FaultSpec(self.name, parts=parts)
 
-    @property
-    def is_on_a_watch(self) -> bool:
-        return self.action in _EVENTS
+    def script(self, spec: FaultSpec, outline: Outline) -> Script:
+        acts: list[Act] = []
+        reference = [do(_as_the_test_left_them), *inputs.A_NEW_OBJECT]
+        for part in spec.parts:
+            acts += self._acts(part)
+            if part.kind in self.inputs:
+                reference += [do(steps.rest), *self._acts(part)]
+        spares_the_process = all(part.kind != "miss_events" for part in spec.parts)
+        if all(part.kind in API_KINDS for part in spec.parts):
+            ending = requests.AS_THE_CLEAN_RUNS
+            return Script(tuple(acts), rest_of_test="must pass", ending=ending, spares_the_process=spares_the_process)
+        signs = frozenset({health.UNHEALTHY} if any(part.kind.endswith("_pod") for part in spec.parts) else ())
+        story = "It ends otherwise than the same inputs do with no fault"
+        expect = Expect(Comparison("ending", story, "with no fault it has", declined_by=signs), "reference")
+        return Script(
+            steps=(*acts, expect), reference=tuple(reference), spares_the_process=spares_the_process, makes_up_a_spec=True
+        )
 
-    @property
-    def control(self) -> "FaultSpec | None":
-        """A run with all that the fault brings along but the fault itself, if it brings anything."""
-        has_one = self.kind in _WITH_A_CONTROL and not self.is_control
-        return dataclasses.replace(self, is_control=True) if has_one else None
+    def _acts(self, part: FaultSpec) -> list[Act]:
+        kind = KINDS[part.kind]
+        if isinstance(kind, requests.OnARequest):
+            return [do(kind.arm, part)]
+        if isinstance(kind, pods.OnAPod):
+            return [*kind.acts(part.target), do(steps.rest)]
+        if part.kind == "edit":
+            return [do(edits.edit, part.target, edits.groups_in(part.action)[-1]), do(steps.rest)]
+        return [do(inputs.recreate if part.kind == "recreate" else subjects.add_neighbour, part.target), do(steps.rest)]
+
+
+_CLASSES: list[type[Kind]] = [
+    *(requests.CrashAfter, requests.LoseReply, requests.Fail, requests.Conflict),
+    *(requests.MissEvents, requests.DelayWatch),
+    *(pods.FailPod, pods.UnreadyPod, pods.EvictPod, pods.Age),
+    *(children.DeleteChild, children.DeleteJob, children.EditChild, children.RestartChild),
+    *(restarts.Upgrade, restarts.Rewind),
+    *(inputs.Recreate, inputs.Skip, inputs.Fresh, inputs.Undo),
+    *(inputs.SlowRollout, inputs.EditUnready, inputs.EditMidway, inputs.Rotate, inputs.ComeLate),
+    *(subjects.Foreground, subjects.Rename, subjects.Neighbour, subjects.LateBinding),
+    *(edits.EditFields, Sequence),
+]
+KINDS = {each.name: each() for each in _CLASSES}
+API_KINDS = tuple(name for name, kind in KINDS.items() if kind.group == "api")
+WORLD_KINDS = tuple(name for name, kind in KINDS.items() if kind.group == "world")
+EDIT, SEQUENCE = edits.EditFields.name, Sequence.name
+
+
+def parse(text: str) -> FaultSpec:
+    name, *rest = text.split(maxsplit=1) or [""]
+    if name not in KINDS:
+        raise HarnessError(
+            f'{text!r}: there is no fault {name!r}. Write one such as "crash_after create pods #2" or '
+            f'"evict_pod web-* #2". The kinds are {", ".join(KINDS)}.'
+        )
+    last = text.split()[-1]
+    if last.startswith("#") and not last.strip("#0"):
+        raise HarnessError(f"{text!r}: the count starts at #1.")
+    return KINDS[name].parse(text, "".join(rest))
+
+
+def script_of(spec: FaultSpec, outline: Outline) -> Script:
+    return KINDS[spec.kind].script(spec, outline)
 
 
 def is_beginning(words: object) -> bool:
     """Whether some fault could begin so: "conflict", "fail create" or "fail create pods"."""
-    if not isinstance(words, str) or not words.split():
-        return False
-    kind, *rest = words.split()
-    if kind in API_KINDS and rest and rest[0] not in API_KINDS[kind]:
-        return False
-    return kind in KINDS and len(rest) <= (4 if rest[2:3] == ["to"] else 3)
+    name, *rest = (words.split() if isinstance(words, str) else []) or [""]
+    if name in API_KINDS and rest:
+        return rest[0] in KINDS[name].actions and len(rest) <= (4 if rest[2:3] == ["to"] else 3)
+    return name in KINDS
 
 
-def _parse_api(text: str, kind: str, rest: str) -> FaultSpec:
-    found = _ON_THE_API.fullmatch(rest)
-    if not found:
-        raise HarnessError(
-            f'{text!r} is not "FAULT ACTION RESOURCE [#N]", such as "crash_after create pods #2" '
-            'or "miss_events deleted pods #1", nor a fault in the world, such as "evict_pod web-* #2".'
-        )
-    if kind not in API_KINDS:
-        raise HarnessError(f"{text!r}: there is no fault {kind!r}. Use {', '.join(KINDS)}.")
-    if found["action"] not in API_KINDS[kind]:
-        raise HarnessError(f"{text!r}: {kind} acts on {', '.join(API_KINDS[kind])}, not on {found['action']!r}.")
-    if found["state"] and found["action"] not in ("update", "patch"):
-        raise HarnessError(f"{text!r}: only an update or a patch of a status has a state. Give a count, such as #1.")
-    if found["state"]:
-        return FaultSpec(kind, found["action"], found["target"], state=found["state"])
-    return FaultSpec(kind, found["action"], found["target"], int(found["nth"] or 1))
-
-
-def _parse_edit(text: str) -> FaultSpec:
-    found = _AN_EDIT.fullmatch(text.strip())
-    if not found:
-        raise HarnessError(f'{text!r} is not in the form of "edit spec.replicas=0 Website/shop".')
-    return FaultSpec(EDIT, str(Edit.parse(found["action"])), found["target"], int(found["nth"] or END))
-
-
-def _parse_world(text: str, kind: str, rest: str) -> FaultSpec:
-    found = _IN_THE_WORLD.fullmatch(rest)
-    if found:
-        spec = FaultSpec(kind, found["action"] or "", found["target"] or "", int(found["nth"] or END))
-        if spec.action in _WORLD_ACTIONS.get(kind, ("",)) and bool(spec.target) != (kind in _WITH_NO_TARGET):
-            return spec
-    raise HarnessError(f'{text!r} is not in the form of "{kind} {WORLD_KINDS[kind]}". Copy it from a sweep\'s replay.')
+def _as_the_test_left_them(world: World) -> None:
+    world.manifests = world.objects.manifests(world.checkpoints[-1])

@@ -7,8 +7,10 @@ that follows it begins at that earlier version, and its events are kept back unt
 from dataclasses import dataclass, field
 
 from harness.api.calls import Call
+from harness.api.discovery import Resource
 from harness.proxy.on import On
 from harness.proxy.rules import DelayWatch
+from harness.proxy.watches import Watch
 from harness.proxy.wire import Gist
 
 STALE_READS = On(("list", "watch"), "*", None, "")
@@ -36,6 +38,13 @@ class StaleView(DelayWatch):
         self._stale.add((call.group, call.resource))
         self.fire(call)
         return {"resourceVersion": str(self.revision), "resourceVersionMatch": "Exact"}
+
+    def keep_only(self, resource: Resource, watches: list[Watch]) -> None:
+        """Let the watches of all other kinds catch up."""
+        self._stale &= {(resource.group, resource.plural)}
+        for watch in watches:
+            if (watch.call.group, watch.call.resource) not in self._stale:
+                watch.hurry()
 
     def takes(self, call: Call, event: str, about: Gist) -> bool:
         return (call.group, call.resource) in self._stale

@@ -4,10 +4,10 @@ import functools
 import itertools
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from harness.api.states import state_in
 from harness.host.redaction import MASK
@@ -15,7 +15,7 @@ from harness.oracle import health, views
 from harness.oracle.findings import Difference, Finding
 from harness.oracle.generated import Generated, Place
 from harness.oracle.ignoring import marker_for
-from harness.oracle.snapshot import Shared, Snapshot, role_of
+from harness.oracle.snapshot import REMADE, Shared, Snapshot, role_of
 from harness.oracle.trees import Mismatch, mismatches
 from harness.timeline.contrast import contrast
 from harness.timeline.entries import CLUSTER
@@ -32,11 +32,12 @@ class Comparison:
     story: str  # what happened, as in "spec.tls was removed"
     reference_has: str  # as in "a new object with that spec has"
     view: views.View = "children"
-    counts: tuple[str, ...] = ()  # of Snapshot.counts, those that must be no higher than in a reference
+    counts: tuple[str, ...] = ()  # what was counted and must be no higher than in a reference
     declined_by: frozenset[str] = frozenset()
     of: str = ""  # a subject's title, if only its own children count
     of_in_reference: str = ""  # if the subject has another name there
-    may_keep_history: bool = False  # the two ways had different specs, so claims and finished Jobs may be left
+    # The way that went through other specs, and so may have claims and finished Jobs left of them.
+    has_history: Literal["found", "reference", ""] = ""
     is_note: bool = False
 
 
@@ -89,7 +90,10 @@ def compare(
         if all(each.is_state for each in lines if not each.is_note):  # all is back, so the status should say so too
             signs -= {health.UNHEALTHY}
         usual = [*references, *filter(None, [seen.taken_back])]
-        outcome.refusal = health.refusal(signs, seen.found, seen.before, usual)
+        outcome.refusal = health.refusal(signs, seen.found, seen.before, usual, seen.previous)
+        if health.EARLIER_REFUSAL in signs:
+            signs = frozenset({health.WARNING, health.CONDITION})
+            outcome.refusal = health.refusal(signs, references[0], seen.before, [seen.found])
     if outcome.refusal:
         outcome.findings, outcome.notes = [], []
     return outcome
@@ -105,6 +109,24 @@ def disagreements(references: Sequence[Snapshot], generated: Generated) -> Outco
             is_number = " " in row.subject and _without_numbers(row.reference) == _without_numbers(row.found)
             (outcome.notes if line.is_note or is_number else outcome.findings).append(line.finding)
     return Outcome(_one_for_each_key(outcome.findings), _one_for_each_key(outcome.notes))
+
+
+def carried_on(lost: Observation, ending: Snapshot, references: Sequence[Snapshot]) -> list[Finding]:
+    """After a pod was lost for good, its owner must not go on to the last state that it has with no failure."""
+    if any(each.kind == "Pod" and REMADE in each.recorded.acts for each in ending.shared):
+        return []
+
+    def states(snapshot: Snapshot) -> dict[str, dict[str, str]]:
+        return {each.title: state_in(each.content) for each in snapshot.shared if each.recorded.is_subject}
+
+    findings = []
+    for title, state in states(ending).items():
+        is_as_usual = any(states(each).get(title) == state for each in references)
+        if is_as_usual and lost.before and state != states(lost.before).get(title):
+            shown = ", ".join(f"{name} {value}" for name, value in state.items())
+            message = f"The pod was not replaced, and yet {title} ended as it does with no failure: {shown}"
+            findings.append(Finding(f"{lost.comparison.rule} {title.partition('/')[0]} carries on", message))
+    return findings
 
 
 @dataclass(frozen=True)
@@ -128,6 +150,7 @@ class _Differ:
         """If the references have failed, they say nothing of pods and of status."""
         self._seen, self._comparison = seen, seen.comparison
         self._references, self._generated, self._has_failed = references, generated, has_failed
+        self._prepared: dict[int, tuple[list[Shared], dict[Place, frozenset[str]]]] = {}
 
     def lines(self) -> Iterator[_Line]:
         comparison = self._comparison
@@ -140,7 +163,7 @@ class _Differ:
             yield from self._unlike_symbols(found, symbols, [each for _, each in looks])
 
     def _look_at(self, snapshot: Snapshot, of: str) -> tuple[dict[str, list[Shared]], dict[Place, frozenset[str]]]:
-        objects, symbols = self._generated.put_in(snapshot.shared)
+        objects, symbols = self._with_symbols(snapshot)
         by_title = defaultdict(list)
         for each in views.seen_in(self._comparison.view, objects, of):
             if not (self._has_failed and (each.recorded.is_subject or each.kind == "Pod")):
@@ -149,21 +172,38 @@ class _Differ:
 
     def _higher_counts(self) -> Iterator[_Line]:
         for what in self._comparison.counts:
-            for title, count in sorted(self._seen.found.counts.get(what, {}).items()):
-                most = max(each.counts.get(what, {}).get(title, 0) for each in self._references)
+            counts, names = self._count(self._seen.found, what)
+            usual = [self._count(each, what)[0] for each in self._references]
+            for title, count in sorted(counts.items()):
+                most = max(each[title] for each in usual)
                 if count > most:
                     row = Difference(title, str(most), f"{count} {what}")
-                    yield _Line(self._finding(f"{title} {what}", row, row.found, row.reference), can_heal=False)
+                    key = f"{names.get(title) or role_of(title)} {what}"
+                    yield _Line(self._finding(key, row, row.found, row.reference), can_heal=False)
+
+    def _count(self, snapshot: Snapshot, what: str) -> tuple[Counter[str], dict[str, str]]:
+        """By title, and with each title's name for a key."""
+        counts, names = Counter(snapshot.counts.get(what, {})), {}
+        for each in self._with_symbols(snapshot)[0]:
+            if what in each.recorded.acts and self._comparison.of in ("", *each.recorded.subjects):
+                counts[each.title] += 1
+                names[each.title] = self._name(each)
+        return counts, names
+
+    def _with_symbols(self, snapshot: Snapshot) -> tuple[list[Shared], dict[Place, frozenset[str]]]:
+        if id(snapshot) not in self._prepared:
+            self._prepared[id(snapshot)] = self._generated.put_in(snapshot.shared)
+        return self._prepared[id(snapshot)]
 
     def _of_one_title(self, title: str, found: list[Shared], references: list[list[Shared]]) -> Iterator[_Line]:
-        if self._comparison.may_keep_history and len(found) > max(map(len, references)):
+        if self._comparison.has_history == "reference" and min(map(len, references)) > len(found):
+            references = [[each for each in one if not views.may_outlast(each)] or one[: len(found)] for one in references]
+        if self._comparison.has_history == "found" and len(found) > max(map(len, references)):
             kept = [each for each in found if views.may_outlast(each)][: len(found) - max(map(len, references))]
             for each in kept:
                 row = Difference(title, "none", "1 object")
                 yield _Line(self._finding(f"{self._name(each)} kept", row, "is kept", "none"), is_note=True)
             found = [each for each in found if not any(each is other for other in kept)]
-            if not found and not references[0]:
-                return
         as_many = [each for each in references if len(each) == len(found)]
         if not as_many:
             example, is_surplus = (found or references[0])[0], len(found) > len(references[0])

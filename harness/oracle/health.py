@@ -8,7 +8,7 @@ from typing import Any
 
 from harness.api.client import Object
 from harness.api.states import has_finished, state_in
-from harness.api.values import quantity_of
+from harness.api.values import parse_quantity
 from harness.oracle.snapshot import Shared, Snapshot
 from harness.timeline.entries import CONTROLLER, TEST
 from harness.timeline.patterns import mismatches
@@ -16,8 +16,10 @@ from harness.timeline.patterns import mismatches
 # The signs by which an input may be declined. Each comparison says which of them count.
 WARNING = "a new Warning Event, or the user's pattern"
 CONDITION = "a condition that turns bad"
+BAD_START = "the same, where the reference is the state before and so cannot have failed"
 UNHEALTHY = "a status that no longer says healthy"
 GROWN_CLAIM = "a claim that the server won't shrink"
+EARLIER_REFUSAL = "the first two, for an edit that the test made on the way to the reference"
 
 READY_CONDITIONS = ("condition Ready", "condition Available")
 
@@ -61,12 +63,14 @@ def shortfall(reference: Snapshot, before: Snapshot) -> str:
     return "it gets no children" if has_children == [True, False] and says_nothing else ""
 
 
-def refusal(signs: frozenset[str], found: Snapshot, before: Snapshot, usual: list[Snapshot]) -> str:
+def refusal(
+    signs: frozenset[str], found: Snapshot, before: Snapshot, usual: list[Snapshot], previous: Snapshot | None = None
+) -> str:
     """The sign that the controller or the server said no. `usual` are states in which neither had a reason to."""
     earlier = {each.kind: each for each in before.subjects}
     if WARNING in signs:
         for reason, message in found.warnings.items():
-            if reason not in before.warnings:
+            if reason not in before.warnings and not (previous and reason in previous.warnings):
                 return f"the controller warned {reason}: {message}"
     if GROWN_CLAIM in signs and _has_grown_claim(found, before):
         return "a claim has grown, and the server lets none shrink"
@@ -80,7 +84,7 @@ def refusal(signs: frozenset[str], found: Snapshot, before: Snapshot, usual: lis
         if WARNING in signs and (subject.kind in found.rules.runs_once or has_finished(was)):
             return f"{subject.title} runs only once"
         reason = ""
-        if CONDITION in signs:
+        if signs & {CONDITION, BAD_START}:
             reason = _bad_condition(subject, was, usual)
         elif UNHEALTHY in signs:
             reason = _change_of_state(subject, was)
@@ -97,7 +101,7 @@ def _bad_condition(subject: Shared, was: Object, usual: list[Snapshot]) -> str:
         states += [state_in(each.content) for each in snapshot.subjects if each.kind == subject.kind]
     now = state_in(content)
     for name, shown in state_in(content, with_reasons=True).items():
-        if not _is_of_this_generation(content, name.removeprefix("condition ")):
+        if not name.startswith("condition ") or not _is_of_this_generation(content, name.removeprefix("condition ")):
             continue
         is_no_longer_ready = name in READY_CONDITIONS and now[name] != "True" == states[0].get(name)
         if is_no_longer_ready or all(state.get(name) != now[name] for state in states):
@@ -143,7 +147,7 @@ def _states_in(value: Any, path: str) -> dict[str, str]:
 def _has_grown_claim(found: Snapshot, before: Snapshot) -> bool:
     def sizes(snapshot: Snapshot) -> dict[str, Any]:
         claims = (each for each in snapshot.live if each.kind == "PersistentVolumeClaim")
-        return {each.title: quantity_of(each.content["spec"]["resources"]["requests"]["storage"]) for each in claims}
+        return {each.title: parse_quantity(each.content["spec"]["resources"]["requests"]["storage"]) for each in claims}
 
     earlier = sizes(before)
     return any(size > earlier.get(title, size) for title, size in sizes(found).items())

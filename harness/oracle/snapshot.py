@@ -9,12 +9,16 @@ import base64
 import functools
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from harness.api.client import Object
 from harness.oracle.ignoring import is_ignored
 from harness.timeline.entries import CLUSTER, TEST
+
+# What is counted. REMOVED and REMADE are of objects that were there before a case's steps.
+CREATED, DELETED, REMOVED, REMADE = "created", "deleted", "deleted that should have stayed", "made again"
+AT_ONCE, ENTERED = "at once", "reached"
 
 _TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)?"
 _UID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -35,6 +39,7 @@ class Recorded:
     subjects: tuple[str, ...] = ()  # the titles of the test's objects that it descends from
     is_subject: bool = False  # it is one of the test's, and the controller works on it
     is_gone: bool = False
+    acts: tuple[str, ...] = ()  # what the controller did to it: CREATED, DELETED, REMOVED or REMADE
 
 
 @dataclass(frozen=True)
@@ -67,7 +72,7 @@ class Snapshot:
     namespace: str
     objects: tuple[Recorded, ...]
     surroundings: dict[str, str] = field(default_factory=dict)  # symbols for the cluster's own names, addresses and UIDs
-    counts: dict[str, dict[str, int]] = field(default_factory=dict)  # by what was counted, then by object or kind
+    counts: dict[str, dict[str, int]] = field(default_factory=dict)  # AT_ONCE by kind, and ENTERED by state
     warnings: dict[str, str] = field(default_factory=dict)  # the controller's Warning Events about subjects, by reason
     troubles: tuple[str, ...] = ()  # what it keeps failing at
     writes: int = 0  # of the controller, with its calls
@@ -81,7 +86,8 @@ class Snapshot:
         for each in self.objects:
             kind, meta = each.content["kind"], each.content["metadata"]
             content = _kept(kind, _readable(each.content), "", self.rules.ignored)
-            objects.append(Shared(symbols.title(kind, meta), symbols.put_in(content), each))
+            recorded = replace(each, subjects=tuple(map(symbols.in_text, each.subjects)))
+            objects.append(Shared(symbols.title(kind, meta), symbols.put_in(content), recorded))
         return objects
 
     @property
@@ -100,10 +106,6 @@ class Snapshot:
             for entry in each.content["metadata"].get("managedFields", []):
                 _find_unordered(each.content["kind"], entry.get("fieldsV1", {}), "", found)
         return found
-
-    def title_of(self, text: str) -> str:
-        """An object's title, as other runs have it."""
-        return _Symbols(self).in_text(text)
 
 
 def role_of(name: str) -> str:

@@ -1,0 +1,194 @@
+"""One run of a test as a fault sees it: the cluster, the controller, and the means to wait for them."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import psutil
+
+from harness.api.calls import Address
+from harness.api.client import Api, Object
+from harness.api.discovery import PODS
+from harness.controllers.controller import Controller
+from harness.controllers.install.release import Release
+from harness.controllers.supervisor import Supervisor
+from harness.faults.objects import RunObjects
+from harness.faults.outline import NotReached
+from harness.host import loop
+from harness.nodes.protocol import PodRule
+from harness.objects.kube import Kube
+from harness.proxy.on import On
+from harness.proxy.rules import MissEvents
+from harness.timeline.entries import TEST, Disturbance, Request, Version, Write
+from harness.timeline.recording import Recording
+from harness.timeline.rest import Rest
+from harness.timeline.staleness import staleness
+
+__tracebackhide__ = True
+
+# Quiet is not finished. With nothing else to go by, a run outwaits the usual pause of one second.
+LONG_QUIET = 1.5
+_BUSY_SHARE = 0.1  # of a processor, above which the controller is taken to be at work
+
+
+class Declined(Exception):
+    """The server or a webhook said no to a step."""
+
+    def __init__(self, why: str, *, is_reference_worth_making: bool = False) -> None:
+        super().__init__(why)
+        self.is_reference_worth_making = is_reference_worth_making
+
+
+class Armed(Protocol):
+    """A fault that waits for a request, an event or a call."""
+
+    fired: int
+
+
+@dataclass(eq=False)
+class World:
+    """What the steps of one case act on, and what they leave for later steps."""
+
+    recording: Recording
+    supervisor: Supervisor
+    controller: Controller
+    kube: Kube
+    recovery: float  # seconds that the controller gets to come right
+    quiet: float = LONG_QUIET  # seconds of calm that mean rest, if nothing seems to be under way
+    next_release: Release | None = None  # if the test could start on an earlier release, the one to upgrade to
+    checkpoints: list[int] = field(default_factory=list)  # positions in the timeline
+    manifests: dict[Address, Object] = field(default_factory=dict)  # what a step that makes things again will make
+    originals: dict[str, Version] = field(default_factory=dict)  # the subjects before the steps, by role
+    armed: list[Armed] = field(default_factory=list)
+    pod_rules: list[PodRule] = field(default_factory=list)
+    dropped_edits: dict[str, str] = field(default_factory=dict)  # of several, those that the server refused, and why
+    on_disarm: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)  # ends the armed faults
+    on_end: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)  # clears the way for the clean-up
+
+    def __post_init__(self) -> None:
+        self.timeline = self.recording.timeline
+        self.cluster = self.supervisor.cluster
+        self.objects = RunObjects(self.recording)
+        self.start = len(self.timeline.entries)
+        self._rest = Rest(self.timeline, self.supervisor.proxy.is_writing, self.quiet)
+        self._processor_time = (0.0, 0.0)  # of the controller, and when that was read
+
+    @property
+    def api(self) -> Api:
+        """The test's own client. What a step asks of the controller is an input like the test's."""
+        return self.recording.api
+
+    @property
+    def is_calm(self) -> bool:
+        """Whether the controller runs, and no fault of the test's own is in force."""
+        has_own_faults = any(rule.is_the_tests for rule in self.supervisor.proxy.rules) or bool(self.supervisor.revoked)
+        return self.supervisor.is_running and not has_own_faults
+
+    @property
+    def last_stir(self) -> float:
+        return self._rest.last_stir
+
+    def tell(self, text: str) -> None:
+        self.timeline.add(Disturbance(self.timeline.now(), text))
+
+    def find(self, role: str, candidates: list[Version]) -> Version:
+        """The newest that has a role. That of a pod may be without its kind."""
+        for version in reversed(candidates):
+            if self.objects.role(version) in (role, f"{PODS.kind}/{role}"):
+                return version
+        raise NotReached(f"this run had no {role} at that point")
+
+    def latest(self, version: Version) -> Version:
+        return self.timeline.find(version.uid, version.resource) or version
+
+    def inputs(self) -> list[tuple[int, int]]:
+        """Where in the timeline each of the test's inputs so far begins and ends."""
+        inputs = []
+        for begin, end in zip([0, *self.checkpoints], self.checkpoints, strict=False):
+            places = [place for place in range(begin, end) if _is_input(self.timeline.entries[place])]
+            if places:
+                inputs.append((places[0], places[-1] + 1))
+        return inputs
+
+    def is_at_rest(self) -> bool:
+        """The clean runs have shown the controller's timers, so a short calm will do if nobody seems to be at work."""
+        self.supervisor.reviver.wait()
+        if self.supervisor.is_running and not all(getattr(each, "is_over", True) for each in self.armed):
+            self._rest.from_now()
+        is_busy = self._is_controller_busy()
+        if not self._rest.has_come():
+            return False
+        return self.timeline.now() > self._rest.last_stir + LONG_QUIET or not (is_busy or self._is_cluster_busy())
+
+    def rest(self, patience: float | None = None) -> bool:
+        """Whether rest came within the time for recovery."""
+        deadline = time.monotonic() + self.quiet + (self.recovery if patience is None else patience)
+        while self.timeline.wait(self.is_at_rest, max(0, deadline - time.monotonic()), poll=0.05):
+            stir = self.last_stir
+            self.cluster.catch_up()  # which may bring news
+            if self._rest.has_come() and self.last_stir == stir:
+                return True
+        return False
+
+    def linger(self, seconds: float) -> None:
+        """Keep a state for a while, for a controller that answers only after a pause."""
+        self.timeline.wait(lambda: False, seconds)
+
+    def add_pod_rule(self, rule: PodRule) -> None:
+        self.pod_rules.append(rule)
+        self.cluster.nodes.add_rule(rule)
+
+    @contextlib.contextmanager
+    def unseen(self) -> Iterator[None]:
+        """A block whose events the controller never gets. It lists again afterwards, and its memory stays."""
+        proxy = self.supervisor.proxy
+        rule = MissEvents(title="unseen", on=On(("watch",), "*", None, ""), timeline=self.timeline, times=None)
+        watches = [watch.call for watch in loop.call(proxy.watches) if rule.on.matches(watch.call)]
+        watched = {(call.group, call.resource) for call in watches}
+        loop.call(proxy.add, rule)
+        try:
+            yield
+            self.cluster.catch_up()
+        finally:
+            position = len(self.timeline.entries)
+            loop.call(proxy.remove, rule)
+
+        def watches_again() -> bool:
+            requests = self.timeline.of(Request, position)
+            return watched <= {(each.group, each.resource) for each in requests if each.verb == "watch"}
+
+        self.timeline.wait(watches_again, self.recovery, poll=0.05)
+        self.tell("the controller sees again")
+
+    def _is_controller_busy(self) -> bool:
+        """Whether it has used the processor lately, or is waiting for one."""
+        now, (used_before, read_at) = time.monotonic(), self._processor_time
+        used, is_runnable = 0.0, False
+        for replica in self.supervisor.replicas:
+            with contextlib.suppress(psutil.Error):
+                for process in replica.runner.host_processes():
+                    used += sum(process.cpu_times()[:2])
+                    is_runnable = is_runnable or process.status() == psutil.STATUS_RUNNING
+        if now - read_at > 0.2:
+            self._processor_time = used, now
+        return is_runnable or used - used_before > _BUSY_SHARE * max(0.2, now - read_at)
+
+    def _is_cluster_busy(self) -> bool:
+        """Whether Kubernetes' own controllers, the scheduler or a node have something to do."""
+        for version in self.timeline.live():
+            if not version.at or version.namespace not in self.timeline.scope or version.is_chatter:
+                continue
+            content = version.object
+            if "deletionTimestamp" in content["metadata"] or staleness(content):
+                return True
+            if version.resource.group in ("apps", "batch") and content.get("status") in ({}, {"replicas": 0}):
+                return True
+            if version.resource == PODS and content["status"].get("phase") == "Pending":
+                return True
+        return False
+
+
+def _is_input(entry: object) -> bool:
+    return isinstance(entry, Write) and entry.actor == TEST and entry.is_write
