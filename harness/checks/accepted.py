@@ -1,14 +1,14 @@
 """`accepted`: no write is refused every time. Many controllers log such a refusal, and carry on as if all were well."""
 
 from harness.api.discovery import CRDS, Resource
-from harness.checks.evidence import Evidence, Finding, lacks_its_namespace
+from harness.checks.evidence import Evidence, Violation, lacks_its_namespace
 from harness.timeline.entries import Request
 
 __tracebackhide__ = True
 
 
-def check(evidence: Evidence) -> list[Finding]:
-    if evidence.timeline.wait(lambda: not _lasting_refusals(evidence), evidence.recording.timeout):
+def check(evidence: Evidence) -> list[Violation]:
+    if evidence.timeline.wait(lambda: not _lasting_refusals(evidence), evidence.patience):
         return []
     findings = []
     for tries in _lasting_refusals(evidence):
@@ -20,7 +20,7 @@ def check(evidence: Evidence) -> list[Finding]:
             details.append(f"the cluster serves no {last.plural}.{last.group}: list its CRD in the manifests")
         elif last.code == 404 and last.subresource:
             details.append("its CRD has no status subresource: add `subresources: {status: {}}`")
-        findings.append(Finding(f"the server never accepts {title}", details, tries[0].at))
+        findings.append(Violation(f"the server never accepts {title}", details, tries[0].at, f"{last.verb} {last.resource}"))
     return findings
 
 

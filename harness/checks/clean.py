@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from harness.api.client import ApiError
 from harness.api.discovery import CRDS, NAMESPACES
-from harness.checks.evidence import Evidence, Finding
+from harness.checks.evidence import Evidence, Violation
 from harness.clusters.removal import our_finalizers
 from harness.nodes.protocol import is_good_answer
 from harness.timeline.entries import HARNESS, TEST, Version
@@ -14,7 +14,7 @@ from harness.timeline.rest import Rest
 __tracebackhide__ = True
 
 
-def check(evidence: Evidence) -> list[Finding]:
+def check(evidence: Evidence) -> list[Violation]:
     timeline = evidence.timeline
     evidence.cluster.catch_up()
     own = []
@@ -37,7 +37,7 @@ def check(evidence: Evidence) -> list[Finding]:
     # Custom objects go first, since their finalizers may need the rest, such as a Secret.
     _delete(evidence, first)
     rest = evidence.rest()
-    timeline.wait(lambda: not remaining(first) or rest.has_come(), evidence.recording.timeout, poll=0.02)
+    timeline.wait(lambda: not remaining(first) or rest.has_come(), evidence.patience, poll=0.02)
     _delete(evidence, [each for each in own if each not in first])
     if _await_none(evidence, left, rest):
         return []
@@ -62,7 +62,7 @@ def _await_none(evidence: Evidence, left: Callable[[], list[Version]], rest: Res
             _let_go(evidence)
         return False
 
-    return evidence.timeline.wait(are_gone, evidence.recording.timeout, poll=0.05)
+    return evidence.timeline.wait(are_gone, evidence.patience, poll=0.05)
 
 
 def _let_go(evidence: Evidence) -> None:
@@ -115,17 +115,20 @@ def _was_orphaned(evidence: Evidence, version: Version) -> bool:
     return any("orphan" in each.object["metadata"].get("finalizers", []) for each in histories)
 
 
-def _explain(version: Version, *, is_own: bool) -> Finding:
+def _explain(version: Version, *, is_own: bool) -> Violation:
     meta = version.object["metadata"]
+    kind = version.resource.kind
     where = "" if version.namespace else " (cluster-scoped)"
     if "deletionTimestamp" in meta:
-        return Finding(
-            f"{version.title}{where} does not go: it is held by the finalizer {', '.join(meta['finalizers'])}"
+        return Violation(
+            f"{version.title}{where} does not go: it is held by the finalizer {', '.join(meta['finalizers'])}",
+            about=kind,
         )
     if is_own:
-        return Finding(f"{version.title}{where} could not be deleted: the server refused")
+        return Violation(f"{version.title}{where} could not be deleted: the server refused", about=kind)
     owners = ", ".join(f"{owner['kind']}/{owner['name']}" for owner in meta.get("ownerReferences", []))
-    return Finding(
+    return Violation(
         f"{version.title}{where}, which the controller made, outlives the test's objects",
         [f"it is owned by {owners}" if owners else "it has no owner reference, and nothing deleted it"],
+        about=kind,
     )

@@ -17,20 +17,26 @@ __tracebackhide__ = True
 
 
 @dataclass(frozen=True)
-class Finding:
+class Violation:
+    """One thing that a check found."""
+
     headline: str
     details: list[str] = field(default_factory=list)
     at: float | None = None  # the moment that shows it, if that is not the end
+    about: str = ""  # the kind, request or function that it is about, which is the same in any run
 
 
 @dataclass(frozen=True, repr=False)
 class Evidence:
+    """What the checks of one test look at."""
+
     recording: Recording
     supervisor: Supervisor
     lasting: set[str]  # UIDs of what was there before the test, or came with the release
     first_locks: dict[
         str, list[str]
     ]  # the paths of the leader locks that each process had when the test got the controller
+    patience: float  # seconds that the controller gets to put a matter right
 
     @property
     def cluster(self) -> RunningCluster:

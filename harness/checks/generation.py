@@ -1,14 +1,14 @@
 """`generation`: at rest, `observedGeneration` has caught up, on the kinds whose status the controller writes."""
 
 from harness.api.client import Object
-from harness.checks.evidence import Evidence, Finding
+from harness.checks.evidence import Evidence, Violation
 from harness.timeline.entries import Version
 from harness.timeline.selection import Selection
 
 __tracebackhide__ = True
 
 
-def check(evidence: Evidence) -> list[Finding]:
+def check(evidence: Evidence) -> list[Violation]:
     written = {(write.group, write.resource) for write in evidence.writes() if write.verb in ("update", "patch")}
     kinds = [
         each
@@ -23,22 +23,23 @@ def check(evidence: Evidence) -> list[Finding]:
             if each.address[:2] == (kind.group, kind.plural)
         )
 
-    def findings() -> list[Finding]:
+    def findings() -> list[Violation]:
         objects = (each for kind in kinds for each in evidence.timeline.live(kind) if each.namespace in scope)
         return [finding for each in objects if each.at and (finding := _judge(each))]
 
-    return [] if evidence.timeline.wait(lambda: not findings(), evidence.recording.timeout) else findings()
+    return [] if evidence.timeline.wait(lambda: not findings(), evidence.patience) else findings()
 
 
-def _judge(version: Version) -> Finding | None:
+def _judge(version: Version) -> Violation | None:
     content = version.object
     generation, observed = content["metadata"].get("generation", 0), _observed(content.get("status"))
     if observed is None or observed >= generation or "deletionTimestamp" in content["metadata"]:
         return None
-    return Finding(
+    return Violation(
         f"{version.title} has observedGeneration {observed}, but generation {generation}",
         ["whoever waits on its status cannot tell that the new spec was seen"],
         version.at,
+        version.resource.kind,
     )
 
 

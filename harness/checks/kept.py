@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness.api.client import Object
-from harness.checks.evidence import Evidence, Finding
+from harness.checks.evidence import Evidence, Violation
 from harness.clusters.removal import our_finalizers
 from harness.errors import HarnessError
 from harness.timeline.diffs import parts_of
@@ -15,8 +15,8 @@ from harness.timeline.patterns import mismatches
 __tracebackhide__ = True
 
 
-def check(evidence: Evidence) -> list[Finding]:
-    found: dict[tuple[str, str], Finding] = {}
+def check(evidence: Evidence) -> list[Violation]:
+    found: dict[tuple[str, str], Violation] = {}
     for write in evidence.timeline.of(Disturbance):
         if write.patch and (version := evidence.timeline.find(write.uid)):
             evidence.recording.recorder.catch_up(version.resource, version.namespace, version.name)
@@ -24,7 +24,7 @@ def check(evidence: Evidence) -> list[Finding]:
     return list(found.values())
 
 
-def _losses(evidence: Evidence, uid: str, patch: Object) -> Iterator[tuple[str, Finding]]:
+def _losses(evidence: Evidence, uid: str, patch: Object) -> Iterator[tuple[str, Violation]]:
     history = evidence.history(uid)
     if any(uid in gap.changed for gap in evidence.timeline.of(Gap)):
         raise HarnessError(f"The check `kept` cannot judge {history[0].title}, since its history has a gap.")
@@ -45,7 +45,7 @@ def _losses(evidence: Evidence, uid: str, patch: Object) -> Iterator[tuple[str, 
             culprit = _last_writer(evidence, history[-2])
         if culprit:
             headline = f"{history[0].title} lost {path}, which another writer had put there"
-            yield path, Finding(headline, [f"the controller undid it at {culprit.at:+.2f} s: {culprit}"], culprit.at)
+            yield path, Violation(headline, [f"the controller undid it at {culprit.at:+.2f} s: {culprit}"], culprit.at, f"{history[0].resource.kind} {path}")
 
 
 def _last_writer(evidence: Evidence, last: Version) -> Request | None:

@@ -8,7 +8,7 @@ import math
 
 from harness.api.calls import Address, Call
 from harness.api.discovery import LEASES
-from harness.checks.evidence import Evidence, Finding
+from harness.checks.evidence import Evidence, Violation
 from harness.controllers.install.rendered import Program
 from harness.controllers.processes.replica import Replica
 from harness.timeline.entries import Entry, Lifecycle, Request, Write
@@ -54,13 +54,13 @@ class Terms:
                 ends[lock] = min(ends[lock], at)
 
 
-def check(evidence: Evidence) -> list[Finding]:
+def check(evidence: Evidence) -> list[Violation]:
     electing = _electing(evidence)
     terms = Terms(evidence.first_locks)
     since = evidence.last_upgrade()
     unlawful: dict[str, list[Request]] = {}
     last_writers: dict[tuple[Program, Address], tuple[str, set[Address]]] = {}  # each with the locks that it had then
-    shared: list[Finding] = []
+    shared: list[Violation] = []
     for entry in list(evidence.timeline.entries):
         terms.note(entry)
         if not (isinstance(entry, Request) and entry.is_write and entry.actor in electing):
@@ -76,13 +76,13 @@ def check(evidence: Evidence) -> list[Finding]:
             if twin != entry.actor and locks <= terms.held_by(twin):
                 headline = f"{twin} and {entry.actor} hold different leader locks, and both write one object"
                 shared.append(
-                    Finding(headline, [str(entry), "replicas must ask for a lock of the same name"], entry.at)
+                    Violation(headline, [str(entry), "replicas must ask for a lock of the same name"], entry.at)
                 )
             last_writers[replica.program, entry.address] = entry.actor, terms.held_by(entry.actor)
     findings = []
     for actor, writes in unlawful.items():
         headline = f"{electing[actor].title} writes while it holds no leader lock"
-        findings.append(Finding(headline, [str(write) for write in writes[:3]], writes[0].at))
+        findings.append(Violation(headline, [str(write) for write in writes[:3]], writes[0].at))
     return findings + shared[:1]
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 
-_FIRST_SIX = ("permitted", "quiet", "generation", "kept", "undisturbed", "clean")
-CHECKS = (*_FIRST_SIX, "accepted", "calm", "steady", "leader")
-GROUPS = {"all": _FIRST_SIX, "strict": CHECKS}  # `all` never grows, so that a new check fails nobody's tests unasked
+# Any correct controller passes these.
+RULES = ("permitted", "quiet", "generation", "kept", "undisturbed", "clean", "accepted", "calm", "steady", "leader")
+CONVENTIONS = ("restartable", "truthful")  # some break these on purpose
+CHECKS = (*RULES, *CONVENTIONS)
+GROUPS = {"all": RULES, "strict": CHECKS}
 UNUSED_GRANTS = "unused-grants"  # a listing for the whole run, which fails nothing
 
 

@@ -4,7 +4,7 @@ Whether a denial lasts is asked of the server, so there is no retry to wait for.
 """
 
 from harness.api.calls import Call
-from harness.checks.evidence import Evidence, Finding, unhealed
+from harness.checks.evidence import Evidence, Violation, unhealed
 from harness.controllers.rbac.access import Access
 from harness.controllers.rbac.denials import as_rules, missing_grants
 from harness.controllers.rbac.misbinding import misbinding
@@ -14,11 +14,11 @@ from harness.timeline.entries import TEST, Request
 __tracebackhide__ = True
 
 
-def check(evidence: Evidence) -> list[Finding]:
+def check(evidence: Evidence) -> list[Violation]:
     return check_roles(evidence) or _check_admission(evidence)
 
 
-def check_roles(evidence: Evidence) -> list[Finding]:
+def check_roles(evidence: Evidence) -> list[Violation]:
     rendered = evidence.supervisor.rendered
     assert rendered
     findings = []
@@ -34,7 +34,7 @@ def check_roles(evidence: Evidence) -> list[Finding]:
     return findings
 
 
-def _check_account(evidence: Evidence, access: Access, user: str, refusals: list[Request]) -> list[Finding]:
+def _check_account(evidence: Evidence, access: Access, user: str, refusals: list[Request]) -> list[Violation]:
     revoked = evidence.supervisor.revoked
     denied: dict[tuple[Grant, str], Request] = {}
     for request in refusals:
@@ -52,10 +52,11 @@ def _check_account(evidence: Evidence, access: Access, user: str, refusals: list
     lacking = [grant for grant, cause in causes.items() if not cause]
     if lacking:
         details += [f"add to a role of {user}:", *(f"  {line}" for line in as_rules(lacking))]
-    return [Finding(f"the controller may not {', '.join(dict.fromkeys(map(str, lasting)))}", details, first.at)]
+    denied_ones = ", ".join(dict.fromkeys(map(str, lasting)))
+    return [Violation(f"the controller may not {denied_ones}", details, first.at, ", ".join(sorted(map(str, lasting))))]
 
 
-def _check_admission(evidence: Evidence) -> list[Finding]:
+def _check_admission(evidence: Evidence) -> list[Violation]:
     """A refusal that is not RBAC's, such as a policy's, lasts unless the same request gets through in time."""
     has_quota = any(each.plural == "resourcequotas" for each in evidence.timeline.provenance.creations(TEST))
 
@@ -69,9 +70,9 @@ def _check_admission(evidence: Evidence) -> list[Finding]:
             and not (has_quota and "quota" in each.message)
         ]
 
-    if evidence.timeline.wait(lambda: not lasting(), evidence.recording.timeout):
+    if evidence.timeline.wait(lambda: not lasting(), evidence.patience):
         return []
-    return [Finding(f"the controller is refused: {each}", at=each.at) for each in lasting()]
+    return [Violation(f"the controller is refused: {each}", at=each.at, about=f"{each.verb} {each.resource}") for each in lasting()]
 
 
 def _refusals(evidence: Evidence) -> list[Request]:

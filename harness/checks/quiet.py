@@ -3,15 +3,15 @@
 import itertools
 from collections import Counter, defaultdict
 
-from harness.checks.evidence import Evidence, Finding
+from harness.checks.evidence import Evidence, Violation
 from harness.timeline.diffs import Change, version_changes
 from harness.timeline.entries import Request, Version
 
 __tracebackhide__ = True
 
 
-def check(evidence: Evidence) -> list[Finding]:
-    timeline, patience = evidence.timeline, evidence.recording.timeout
+def check(evidence: Evidence) -> list[Violation]:
+    timeline, patience = evidence.timeline, evidence.patience
     began = timeline.now()
     rest = evidence.rest()
     has_come = rest.wait(patience)
@@ -20,7 +20,7 @@ def check(evidence: Evidence) -> list[Finding]:
         return []
     if retries := [tries for tries in rest.retries() if tries[-1].at >= began]:
         headline = "the controller does not stop trying to {0.verb} {0.resource} {0.name}"
-        return [Finding(headline.format(tries[-1]).strip(), _effects(evidence, tries)) for tries in retries[:3]]
+        return [_violation(evidence, headline.format(tries[-1]).strip(), tries) for tries in retries[:3]]
     loops: dict[tuple[str, ...], list[Request]] = defaultdict(list)
     for write in evidence.writes():
         if write.at >= began:
@@ -29,13 +29,18 @@ def check(evidence: Evidence) -> list[Finding]:
     lasting = {key: writes for key, writes in loops.items() if writes[1:] and writes[-1].at >= began + patience / 2}
     busiest = sorted(lasting.items(), key=lambda loop: -len(loop[1]))[:3]
     return [
-        Finding(
+        _violation(
+            evidence,
             f"the controller does not stop writing: {_title(writes[-1])}, "
             f"{len(writes)} times in {patience:g} s with no input",
-            _effects(evidence, writes),
+            writes,
         )
         for _, writes in busiest
     ]
+
+
+def _violation(evidence: Evidence, headline: str, writes: list[Request]) -> Violation:
+    return Violation(headline, _effects(evidence, writes), about=f"{writes[-1].verb} {writes[-1].resource}")
 
 
 def _title(write: Request) -> str:

@@ -5,7 +5,7 @@ import json
 from collections import defaultdict
 
 from harness.api.client import Object
-from harness.checks.evidence import Evidence, Finding
+from harness.checks.evidence import Evidence, Violation
 from harness.errors import HarnessError
 from harness.timeline.entries import Gap, Request, Version
 
@@ -14,7 +14,7 @@ __tracebackhide__ = True
 _TIME = "lastTransitionTime"
 
 
-def check(evidence: Evidence) -> list[Finding]:
+def check(evidence: Evidence) -> list[Violation]:
     timeline = evidence.timeline
     written = {write.uid for write in evidence.writes() if write.verb in ("update", "patch")}
     histories = defaultdict(list)
@@ -31,7 +31,7 @@ def check(evidence: Evidence) -> list[Finding]:
     return findings
 
 
-def _judge(evidence: Evidence, history: list[Version]) -> Finding | None:
+def _judge(evidence: Evidence, history: list[Version]) -> Violation | None:
     set_by_others: set[str] = set()  # the controller may put right a time that the test or a fault wrote
     for before, after in itertools.pairwise(history):
         write = evidence.timeline.provenance.author(after)
@@ -46,7 +46,7 @@ def _judge(evidence: Evidence, history: list[Version]) -> Finding | None:
                 set_by_others.remove(name)
             elif then.get(_TIME) and now.get(_TIME) and now.get("status") == then.get("status"):
                 headline = f"{after.title}: {name} stayed {now.get('status')}, but its {_TIME} moved"
-                return Finding(headline, [f"{then[_TIME]} → {now[_TIME]}", f"by {write}"], after.at)
+                return Violation(headline, [f"{then[_TIME]} → {now[_TIME]}", f"by {write}"], after.at, f"{after.resource.kind} {name}")
     return None
 
 

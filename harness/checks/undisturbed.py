@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from harness.api.client import Object
 from harness.api.discovery import PODS
 from harness.api.pods import has_ended
-from harness.checks.evidence import Evidence, Finding
+from harness.checks.evidence import Evidence, Violation
 from harness.errors import HarnessError
 from harness.objects.ownership import Ancestry
 from harness.timeline.entries import HARNESS, TEST, Entry, Gap, Lifecycle, Request, Step, Version, Write
@@ -35,9 +35,9 @@ def let_upgrade_show(evidence: Evidence) -> None:
         evidence.recording.recorder.catch_up(PODS, evidence.recording.namespace)
 
 
-def check(evidence: Evidence) -> list[Finding]:
+def check(evidence: Evidence) -> list[Violation]:
     entries = evidence.timeline.entries[:]
-    findings: list[Finding] = []
+    findings: list[Violation] = []
     for start, entry in enumerate(entries):
         if isinstance(entry, Lifecycle) and entry.event == "upgrade":
             during = list(itertools.takewhile(lambda each: not _is_input(each), entries[start:]))
@@ -49,7 +49,7 @@ def _is_input(entry: Entry) -> bool:
     return (isinstance(entry, Step) and entry.role == "act") or (isinstance(entry, Write) and entry.actor == TEST)
 
 
-def _disturbed(evidence: Evidence, earlier: list[Entry], during: list[Entry]) -> Iterator[Finding]:
+def _disturbed(evidence: Evidence, earlier: list[Entry], during: list[Entry]) -> Iterator[Violation]:
     scope = evidence.timeline.scope
     before = {each.uid: each for each in earlier if isinstance(each, Version) and each.namespace in scope}
     # Whatever follows from a change that the old release had not yet dealt with is not the upgrade's doing.
@@ -82,7 +82,7 @@ def _disturbed(evidence: Evidence, earlier: list[Entry], during: list[Entry]) ->
             if version.is_going or was_restarted:
                 fate = "deleted" if version.is_going else "restarted"
                 details = [f"the controller: {each}" for each in acts[:2]]
-                yield Finding(f"the upgrade by itself {fate} {pod.title}", details, version.at)
+                yield Violation(f"the upgrade by itself {fate} {pod.title}", details, version.at)
                 break
 
 

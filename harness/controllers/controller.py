@@ -102,7 +102,7 @@ class Controller:
             leaders[:] = [each for each in self._processes() if each.is_leader()]
             return bool(leaders)
 
-        with timeline.step(f"wait for a leader of {self._title}", "wait"):
+        with self._recording.waiting(f"wait for a leader of {self._title}"):
             if not timeline.wait(has_leader, timeout, poll=0.05):
                 raise self._recording.failure(
                     f"No running process of {self._title} held a Lease within {timeout:g} s",

@@ -232,9 +232,6 @@ class Supervisor:
     def _died(self, replica: Replica, how: str) -> None:
         timeline = self.cluster.recorder.timeline
         replica.note("death")
-        if self.reviver.forgives_exit():
-            self.reviver.revive(replica, timeline, how.partition(". ")[0])
-        else:
-            timeline.death = timeline.death or f"{replica.subject} {how}"
-            replica.is_running = False
+        timeline.death = timeline.death or f"{replica.subject} {how}"
+        replica.is_running = False
         timeline.wake()

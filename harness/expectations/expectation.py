@@ -90,7 +90,7 @@ class Expectation:
             raise self._recording.failure(f"{self._query} never existed, so nothing has gone")
         if not self._query.survivors():
             return
-        with timeline.step(f"expect those that left the {self._query} to be deleted", "wait"):
+        with self._recording.waiting(f"expect those that left the {self._query} to be deleted"):
             if timeline.wait(lambda: not self._query.survivors(), max(deadline - timeline.now(), 0)):
                 return
             details = [f"{each.title} is no longer among them, but still exists" for each in self._query.survivors()]
@@ -136,5 +136,5 @@ class Expectation:
         self, title: str, judge: judges.Judge, otherwise: str, timeout: float | None, pattern: Pattern | None = None
     ) -> None:
         self._is_used = True
-        with self._recording.timeline.step(f"expect {self._query} {title}", "wait"):
+        with self._recording.waiting(f"expect {self._query} {title}"):
             wait(self._query, judge, otherwise, self._recording.patience(timeout), pattern)

@@ -39,7 +39,7 @@ class Span(abc.ABC):
         if self._opened_by:
             raise HarnessError(f'"{self._title}" is open already. Call expect again for a second block.')
         self._was_entered = True
-        with self._recording.timeline.step(f"from here, expect {self._title}", "wait"):
+        with self._recording.waiting(f"from here, expect {self._title}"):
             self._recording.timeline.check()
             self._begin()
         self._opened_by = threading.current_thread()
@@ -77,7 +77,7 @@ class Span(abc.ABC):
         """The block failed by itself. Add what we know, if it may be the cause."""
 
     def _close(self) -> None:
-        with self._recording.timeline.step(f"up to here, expect {self._title}", "wait"):
+        with self._recording.waiting(f"up to here, expect {self._title}"):
             self._finish()
 
     def _heard(self, verdict: ExpectationFailed) -> ExpectationFailed:
@@ -118,7 +118,7 @@ class Invariant(Span):
     def hold_for(self, seconds: float) -> None:
         """In place of a block: hold for a time, and fail as soon as it breaks."""
         self._was_entered = True
-        with self._recording.timeline.step(f"expect {self._title}", "wait"):
+        with self._recording.waiting(f"expect {self._title}"):
             self._begin()
             self._recording.timeline.wait(self._review, seconds)
             self._finish()

@@ -54,7 +54,7 @@ class FunctionExpectation:
             return not problems
 
         wanted = name_of(pattern) if callable(pattern) else show(pattern, 100)
-        with timeline.step(f"expect {self._name} to match {wanted}", "wait"):
+        with self._recording.waiting(f"expect {self._name} to match {wanted}"):
             if not wait_until(matches, patience, poll=_INTERVAL):
                 headline = f"The result of {self._name} did not match within {patience:g} s"
                 raise self._recording.failure(headline, problems)

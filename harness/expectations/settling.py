@@ -35,7 +35,7 @@ class ControllerExpectation:
                 raise HarnessError("The controller is not running, so its silence proves nothing. Start it first.")
             return rest.has_come()
 
-        with timeline.step(f"expect the controller to settle for {quiet:g} s", "wait"):
+        with self._recording.waiting(f"expect the controller to settle for {quiet:g} s"):
             if timeline.wait(is_quiet, max(patience, quiet) if timeout is None else patience, poll=0.05):
                 return
             counts: Counter[str] = Counter()

@@ -49,7 +49,7 @@ class Fault:
             raise HarnessError(f"Cannot wait for {self}, which is not in force. Use it in a `with` block.")
         rule, patience = self._rule, self._recording.patience(timeout)
         wanted = rule.times or 1
-        with self._recording.timeline.step(f"wait for {self}", "wait"):
+        with self._recording.waiting(f"wait for {self}"):
             is_done = self._recording.timeline.wait(lambda: bool(rule.error) or rule.fired >= wanted, patience)
             if rule.error:
                 raise type(rule.error)(f"In {self}, {rule.error}")

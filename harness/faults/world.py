@@ -10,18 +10,19 @@ import psutil
 
 from harness.api.calls import Address
 from harness.api.client import Api, Object
-from harness.api.discovery import PODS
+from harness.api.discovery import NODES, PODS
 from harness.controllers.controller import Controller
 from harness.controllers.install.release import Release
 from harness.controllers.supervisor import Supervisor
 from harness.faults.objects import RunObjects
 from harness.faults.outline import NotReached
+from harness.faults.windows import Window
 from harness.host import loop
 from harness.nodes.protocol import PodRule
 from harness.objects.kube import Kube
 from harness.proxy.on import On
 from harness.proxy.rules import MissEvents
-from harness.timeline.entries import TEST, Disturbance, Request, Version, Write
+from harness.timeline.entries import TEST, Disturbance, Lifecycle, Request, Version, Write
 from harness.timeline.recording import Recording
 from harness.timeline.rest import Rest
 from harness.timeline.staleness import staleness
@@ -60,7 +61,7 @@ class World:
     next_release: Release | None = None  # if the test could start on an earlier release, the one to upgrade to
     checkpoints: list[int] = field(default_factory=list)  # positions in the timeline
     manifests: dict[Address, Object] = field(default_factory=dict)  # what a step that makes things again will make
-    originals: dict[str, Version] = field(default_factory=dict)  # the subjects before the steps, by role
+    originals: dict[str, Version] = field(default_factory=dict)  # the test's objects before the steps, by role
     armed: list[Armed] = field(default_factory=list)
     pod_rules: list[PodRule] = field(default_factory=list)
     dropped_edits: dict[str, str] = field(default_factory=dict)  # of several, those that the server refused, and why
@@ -73,6 +74,7 @@ class World:
         self.objects = RunObjects(self.recording)
         self.start = len(self.timeline.entries)
         self._rest = Rest(self.timeline, self.supervisor.proxy.is_writing, self.quiet)
+        self._last_fault = 0.0  # when an armed one was last seen to be under way
         self._processor_time = (0.0, 0.0)  # of the controller, and when that was read
 
     @property
@@ -115,11 +117,11 @@ class World:
     def is_at_rest(self) -> bool:
         """The clean runs have shown the controller's timers, so a short calm will do if nobody seems to be at work."""
         self.supervisor.reviver.wait()
-        if self.supervisor.is_running and not all(getattr(each, "is_over", True) for each in self.armed):
-            self._rest.from_now()
+        if self.supervisor.is_running and not all(map(_is_over, self.armed)):
+            self._last_fault = self._rest.from_now().last_stir
         is_busy = self._is_controller_busy()
         if not self._rest.has_come():
-            return False
+            return self._is_only_retrying()
         return self.timeline.now() > self._rest.last_stir + LONG_QUIET or not (is_busy or self._is_cluster_busy())
 
     def rest(self, patience: float | None = None) -> bool:
@@ -128,7 +130,7 @@ class World:
         while self.timeline.wait(self.is_at_rest, max(0, deadline - time.monotonic()), poll=0.05):
             stir = self.last_stir
             self.cluster.catch_up()  # which may bring news
-            if self._rest.has_come() and self.last_stir == stir:
+            if self.is_at_rest() and self.last_stir == stir:
                 return True
         return False
 
@@ -162,13 +164,24 @@ class World:
         self.timeline.wait(watches_again, self.recovery, poll=0.05)
         self.tell("the controller sees again")
 
+    def _is_only_retrying(self) -> bool:
+        """Whether it repeats writes that change nothing. With back-off that takes long, and the outcome is known."""
+        now = self.timeline.now()
+        for entry in reversed(self.timeline.entries):
+            if entry.at < now - LONG_QUIET - self.quiet:
+                return now > self._last_fault + LONG_QUIET
+            is_change = isinstance(entry, Version) and not entry.is_chatter and entry.resource != NODES
+            if is_change or isinstance(entry, Write | Disturbance | Lifecycle):
+                return False
+        return False
+
     def _is_controller_busy(self) -> bool:
         """Whether it has used the processor lately, or is waiting for one."""
         now, (used_before, read_at) = time.monotonic(), self._processor_time
         used, is_runnable = 0.0, False
         for replica in self.supervisor.replicas:
             with contextlib.suppress(psutil.Error):
-                for process in replica.runner.host_processes():
+                for process in map(psutil.Process, filter(None, [replica.runner.pid])):
                     used += sum(process.cpu_times()[:2])
                     is_runnable = is_runnable or process.status() == psutil.STATUS_RUNNING
         if now - read_at > 0.2:
@@ -188,6 +201,11 @@ class World:
             if version.resource == PODS and content["status"].get("phase") == "Pending":
                 return True
         return False
+
+
+def _is_over(fault: Armed) -> bool:
+    """Whether the controller has been told all that it will be told, so that its silence means rest."""
+    return not (isinstance(fault, Window) and fault.fired) or fault.is_over()
 
 
 def _is_input(entry: object) -> bool:

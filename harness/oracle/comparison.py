@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from harness.api.states import state_in
+from harness.api.states import has_finished, state_in
 from harness.host.redaction import MASK
 from harness.oracle import health, views
 from harness.oracle.findings import Difference, Finding
@@ -50,6 +50,7 @@ class Observation:
     before: Snapshot | None = None  # the test's objects at rest, before the case's steps
     previous: Snapshot | None = None  # before the last of those steps
     taken_back: Snapshot | None = None  # after that step was undone
+    at_the_look: Snapshot | None = None  # the same as `before`, unless that is from before the test's own edits
 
 
 @dataclass
@@ -59,7 +60,7 @@ class Outcome:
     findings: list[Finding] = field(default_factory=list)
     notes: list[Finding] = field(default_factory=list)
     refusal: str = ""
-    can_heal: bool = True  # a count that is too high never comes down
+    can_heal: bool = True  # a count that is too high never comes down, and a Warning is not taken back
 
 
 def compare(
@@ -84,24 +85,37 @@ def compare(
     outcome.findings, outcome.notes = _one_for_each_key(outcome.findings), _one_for_each_key(outcome.notes)
     if shortfall and any(each.is_surplus for each in lines):
         # An object that can't be served keeps the children that it has, and a new one never gets them.
-        outcome.refusal = f"a new object with that spec doesn't get as far: {shortfall}"
+        outcome.refusal, outcome.can_heal = f"a new object with that spec doesn't get as far: {shortfall}", False
     elif outcome.findings and seen.before:
-        signs = comparison.declined_by
-        if all(each.is_state for each in lines if not each.is_note):  # all is back, so the status should say so too
-            signs -= {health.UNHEALTHY}
-        usual = [*references, *filter(None, [seen.taken_back])]
-        outcome.refusal = health.refusal(signs, seen.found, seen.before, usual, seen.previous)
-        if health.EARLIER_REFUSAL in signs:
-            signs = frozenset({health.WARNING, health.CONDITION})
-            outcome.refusal = health.refusal(signs, references[0], seen.before, [seen.found])
+        is_all_back = all(each.is_state for each in lines if not each.is_note)
+        outcome.refusal, is_lasting = _refusal(seen, seen.before, list(references), is_all_back)
+        outcome.can_heal = outcome.can_heal and not is_lasting and not (outcome.refusal and shortfall)
     if outcome.refusal:
         outcome.findings, outcome.notes = [], []
     return outcome
 
 
-def disagreements(references: Sequence[Snapshot], generated: Generated) -> Outcome:
+def _refusal(seen: Observation, before: Snapshot, references: list[Snapshot], is_all_back: bool) -> tuple[str, bool]:
+    """The sign by which the input was declined, and whether that is for good."""
+    signs, found = seen.comparison.declined_by, seen.found
+    if health.EARLIER_REFUSAL in signs:
+        return health.refusal(frozenset({health.WARNING, health.CONDITION}), references[0], before, [found]), True
+    if health.BAD_START in signs:  # to say no is one thing, and to have a child refused for ever is another
+        signs = frozenset(() if found.troubles else {health.WARNING, health.UNHEALTHY})
+    has_ended = any(has_finished(each.content) for each in found.subjects)
+    if is_all_back and not has_ended:  # then the status should say so too
+        signs -= {health.UNHEALTHY}
+    usual = [*references, *filter(None, [seen.taken_back])]
+    for some in (signs - {health.CONDITION, health.UNHEALTHY}, signs):
+        refusal = health.refusal(some, found, before, usual, seen.previous)
+        if refusal:
+            return refusal, some != signs or has_ended or not signs & {health.CONDITION, health.UNHEALTHY}
+    return "", False
+
+
+def disagreements(references: Sequence[Snapshot], generated: Generated, view: views.View = "whole") -> Outcome:
     """How runs with no fault differ among themselves. A number that varies, such as a duration, is only a note."""
-    comparison = Comparison("unstable", "Its clean runs end differently", "another has", "whole")
+    comparison = Comparison("unstable", "Its clean runs end differently", "another has", view)
     outcome = Outcome()
     for other in references[1:]:
         for line in _Differ(Observation(comparison, other), references[:1], generated).lines():

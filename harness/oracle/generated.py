@@ -51,19 +51,22 @@ class Template:
 
 
 class Generated:
-    """What some groups of references show to be generated. The references of one group had the same inputs."""
+    """What some references that had the same inputs show to be generated, beside what is `known` from others."""
 
-    def __init__(self, *groups: Sequence[Snapshot]) -> None:
+    def __init__(self, references: Sequence[Snapshot], known: "Generated | None" = None) -> None:
         self._names: list[tuple[set[str], set[str]]] = []  # the words that last, and the names with a star for the rest
         self._templates: dict[Place, list[Template]] = defaultdict(list)
         self._unordered: set[tuple[str, str]] = set()  # by kind and path
-        for group in groups:
-            if len(group) >= ENOUGH_REFERENCES:
-                self._learn_names(group)
-                self._learn_values([self._renamed(each.shared) for each in group])
-            self._learn_orders([self.put_in(each.shared)[0] for each in group])
-            for each in group:
-                self._unordered |= each.unordered
+        if known:
+            self._names, self._unordered = list(known._names), set(known._unordered)
+            self._templates.update({place: list(each) for place, each in known._templates.items()})
+        if len(references) >= ENOUGH_REFERENCES:
+            self._learn_names(references)
+            self._learn_values([self._renamed(each.shared) for each in references])
+        if len(references) > 1:
+            self._learn_orders([self.put_in(each.shared)[0] for each in references])
+        for each in references:
+            self._unordered |= each.unordered
 
     def is_unordered(self, kind: str, path: str) -> bool:
         """`path` has `[]` for each item. Conditions are a map by Kubernetes' conventions, whatever a CRD says."""

@@ -16,10 +16,10 @@ from harness.timeline.patterns import mismatches
 # The signs by which an input may be declined. Each comparison says which of them count.
 WARNING = "a new Warning Event, or the user's pattern"
 CONDITION = "a condition that turns bad"
-BAD_START = "the same, where the reference is the state before and so cannot have failed"
+BAD_START = "a Warning or a status that is not healthy, of a new object for which nothing is refused"
 UNHEALTHY = "a status that no longer says healthy"
 GROWN_CLAIM = "a claim that the server won't shrink"
-EARLIER_REFUSAL = "the first two, for an edit that the test made on the way to the reference"
+EARLIER_REFUSAL = "a Warning or a bad condition, for an edit that the test made on the way to the reference"
 
 READY_CONDITIONS = ("condition Ready", "condition Available")
 
@@ -84,7 +84,7 @@ def refusal(
         if WARNING in signs and (subject.kind in found.rules.runs_once or has_finished(was)):
             return f"{subject.title} runs only once"
         reason = ""
-        if signs & {CONDITION, BAD_START}:
+        if CONDITION in signs:
             reason = _bad_condition(subject, was, usual)
         elif UNHEALTHY in signs:
             reason = _change_of_state(subject, was)

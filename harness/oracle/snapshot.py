@@ -75,7 +75,8 @@ class Snapshot:
     counts: dict[str, dict[str, int]] = field(default_factory=dict)  # AT_ONCE by kind, and ENTERED by state
     warnings: dict[str, str] = field(default_factory=dict)  # the controller's Warning Events about subjects, by reason
     troubles: tuple[str, ...] = ()  # what it keeps failing at
-    writes: int = 0  # of the controller, with its calls
+    writes: int = 0  # of the controller
+    calls: int = 0  # to pods and outside hosts, with commands
     rules: UserRules = field(default_factory=UserRules)
 
     @functools.cached_property

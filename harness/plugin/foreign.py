@@ -225,7 +225,7 @@ def _suite_body(test: SuiteTest) -> Body:
         is_swept = trials.OUTCOME in request.node.stash
         slack = 2 * float(options.option(request.config, "recovery")) if is_swept else 0
         with tempfile.TemporaryDirectory(dir=test_run.cluster.ledger.folder) as scratch:
-            setting = Setting(Path(scratch), recording.namespace, recording.timeline.allowance, slack)
+            setting = Setting(Path(scratch), recording.namespace, recording.pace.allowance, slack)
             invocation = test.prepare(setting)
             for remark in invocation.remarks:
                 with recording.timeline.step(remark, "story"):

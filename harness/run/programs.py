@@ -150,11 +150,10 @@ class Programs:
     def _watch_over(self, process: Process, output: "_Output", timeout: float | None) -> bool:
         """Whether it ended in time. Under a sweep's fault, each of its steps gets the time that a wait would."""
         timeline = self._recording.timeline
-        patience = math.inf if timeout is None else timeline.allowance(timeout)
+        patience = math.inf if timeout is None else self._recording.pace.allowance(timeout)
         since = timeline.now()
         while not process.wait(_POLL):
             timeline.check()
-            timeline.waiting()
             output.read()
             while not self._pace.held.empty():
                 pause, go_on = self._pace.held.get()

@@ -97,7 +97,8 @@ class TestRun:
 
     @property
     def evidence(self) -> Evidence:
-        return Evidence(self.recording, self.supervisor, self._environment.pristine.uids(), self._first_locks)
+        lasting = self._environment.pristine.uids()
+        return Evidence(self.recording, self.supervisor, lasting, self._first_locks, self.recording.timeout)
 
     def end(self, *, passed: bool) -> None:
         if self._environment.is_broken:

@@ -12,7 +12,7 @@ class Provenance:
     def __init__(self) -> None:
         self._creations: dict[str, Answered] = {}  # by UID
         self._authors: dict[tuple[str, int], Answered] = {}  # by UID and revision
-        self._deletions: dict[Address, Answered] = {}
+        self._deletions: dict[Address, list[Answered]] = {}
         self._writers: dict[Address, dict[str, int]] = {}  # with the last revision that each wrote
         self._starting: set[str] = set()
         self._made_at_start: set[str] = set()
@@ -28,6 +28,18 @@ class Provenance:
     def creator(self, uid: str) -> str:
         creation = self._creations.get(uid)
         return creation.actor if creation else CLUSTER
+
+    def creation_of(self, uid: str) -> Answered | None:
+        return self._creations.get(uid)
+
+    def was_deleted_by_controller(self, version: Version) -> bool:
+        """Of an object that is going. A namesake before it or after it may have been deleted by another."""
+        creation = self._creations.get(version.uid)
+        for address in (version.address, version.address._replace(name="")):
+            for deletion in self._deletions.get(address, []):
+                if not creation or deletion.at > creation.at:
+                    return isinstance(deletion, Request)
+        return False
 
     def creations(self, actor: str) -> list[Answered]:
         """The writes by which an actor made objects, oldest first."""
@@ -54,7 +66,8 @@ class Provenance:
     def deletion(self, version: Version) -> Answered | None:
         """The last request that deleted an object at this address."""
         address = version.address
-        return self._deletions.get(address) or self._deletions.get(address._replace(name=""))
+        deletions = self._deletions.get(address) or self._deletions.get(address._replace(name=""))
+        return deletions[-1] if deletions else None
 
     def writers(self, version: Version) -> set[str]:
         """The actors that wrote to this address, even if that changed nothing."""
@@ -66,7 +79,7 @@ class Provenance:
     def _note_write(self, write: Answered) -> None:
         self._writers.setdefault(write.address, {})[write.actor] = write.revision
         if write.verb in ("delete", "deletecollection") or write.subresource == "eviction":
-            self._deletions[write.address] = write
+            self._deletions.setdefault(write.address, []).append(write)
         elif write.uid:
             # A write that changes nothing returns the revision of the one before it.
             self._authors.setdefault((write.uid, write.revision), write)

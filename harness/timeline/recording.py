@@ -1,9 +1,10 @@
 """One test's view of a cluster: its timeline, its namespace, and how its failures read."""
 
+import contextlib
 import math
 import textwrap
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from harness.host.redaction import redact
 from harness.timeline.entries import TEST
 from harness.timeline.excerpt import excerpt, learn_names
 from harness.timeline.focus import Focus
+from harness.timeline.pace import Pace
 from harness.timeline.provenance import Provenance
 from harness.timeline.recorder import Recorder
 from harness.timeline.scope import Scope
@@ -22,14 +24,17 @@ from harness.timeline.writes import client_of
 __tracebackhide__ = True
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(eq=False, repr=False)
 class Recording:
+    """What a test's handles, expectations and faults share."""
+
     recorder: Recorder
     timeline: Timeline
     namespace: str
     timeout: float
     artifacts: Path  # where a failed test's files will be
     likely_causes: Callable[["Recording"], list[str]]  # handed in, since it draws on the layers above
+    pace: Pace = field(default_factory=Pace)
 
     @cached_property
     def api(self) -> Api:
@@ -49,7 +54,14 @@ class Recording:
             raise HarnessError("This belongs to a test that has ended. Get it again from this test's fixtures.")
 
     def patience(self, timeout: float | None) -> float:
-        return self.timeline.allowance(self.timeout if timeout is None else seconds("timeout", timeout))
+        return self.pace.allowance(self.timeout if timeout is None else seconds("timeout", timeout))
+
+    @contextlib.contextmanager
+    def waiting(self, text: str) -> Iterator[None]:
+        """A step in which the test waits. Once it has passed, the test is at a checkpoint."""
+        with self.timeline.step(text, "wait"):
+            yield
+        self.pace.checkpoint()
 
     def require(self, ready: Callable[[], bool], otherwise: str) -> None:
         """Wait for a verb's effect. If it doesn't come, as in "Pod/a did not stop", no expectation has failed."""

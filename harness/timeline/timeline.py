@@ -38,10 +38,6 @@ class Timeline:
         self.death: str | None = None  # why the controller is gone, when nobody asked it to go
         self.death_was_told = False
         self.breakdown: str | None = None  # why the cluster or the harness can't be trusted any more
-        self.allowance: Callable[[float], float] = lambda timeout: timeout  # a sweep gives waits time to recover
-        self.on_checkpoint: Callable[[], None] | None = None
-        self.on_waiting: Callable[[], None] | None = None
-        self.test_thread: int | None = None
         self.actor = TEST  # whose the steps are that name nobody else
         self._report_step = report_step
         self._began = time.monotonic()
@@ -94,18 +90,6 @@ class Timeline:
             raise
         finally:
             step.until = self.now()
-        if role == "wait" and not actor:
-            self.checkpoint()
-
-    def checkpoint(self) -> None:
-        """One of the test's waits has just passed. A sweep may keep the test here, or end it."""
-        if self.on_checkpoint and self._is_the_tests_turn():
-            self.on_checkpoint()
-
-    def waiting(self) -> None:
-        """The test is waiting for something. A sweep may take over here too."""
-        if self.on_waiting and self._is_the_tests_turn():
-            self.on_waiting()
 
     def of(self, kind: type[E], start: int = 0) -> list[E]:
         return [entry for entry in self.entries[start:] if isinstance(entry, kind)]
@@ -157,7 +141,6 @@ class Timeline:
             seen = self._news_count
             if checked:
                 self.check()
-                self.waiting()
             return ready()
 
         def pause(seconds: float) -> None:
@@ -188,9 +171,6 @@ class Timeline:
     def excuse_duties(self) -> None:
         """For a test that a fault has rightly cut short, or broken."""
         self._duties.clear()
-
-    def _is_the_tests_turn(self) -> bool:
-        return self.actor == TEST and threading.get_ident() == self.test_thread
 
     def unmet_duties(self) -> list[str]:
         return [problem for unmet in self._duties if (problem := unmet())]

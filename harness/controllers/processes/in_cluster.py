@@ -56,6 +56,10 @@ class ClusterRunner:
         self._watcher: PodWatcher | None = None
         self._is_up = False
 
+    @property
+    def pid(self) -> None:
+        return None
+
     def rig(self, documents: list[Document]) -> list[Document]:
         env = {"PYTHONUNBUFFERED": "1"}
         for name, value in self._env.items():

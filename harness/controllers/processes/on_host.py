@@ -94,6 +94,10 @@ class HostRunner:
         caller = Caller(gate.actor, program.namespace, self._allowed, api_port=self._api_port)
         self._sockets = Sockets(cluster.network, caller, self._private_ports, lambda: all_ports)
 
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process and not self._is_cleared_away else None
+
     def rig(self, documents: list[Document]) -> list[Document]:
         return [_at_zero(each) if each is self._program.deployment else each for each in documents]
 

@@ -14,7 +14,6 @@ class Reviver:
     def __init__(self, start: Callable[[Replica], None], is_called: Callable[[Replica], bool]) -> None:
         """`is_called` says whether the API server calls a process."""
         self._start, self._is_called = start, is_called
-        self.forgives_exit: Callable[[], bool] = lambda: False
         self._under_way = 0
         self._change = threading.Condition()
 

@@ -13,6 +13,10 @@ class Runner(Protocol):
 
     ports: dict[str, int]  # what each {port:NAME} stands for
 
+    @property
+    def pid(self) -> int | None:
+        """Of its process, while that runs on the host."""
+
     def rig(self, documents: list[Document]) -> list[Document]:
         """The release's manifests as they are to be applied, which must not start the process."""
 

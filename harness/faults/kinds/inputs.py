@@ -261,5 +261,5 @@ def _rotate(world: World, role: str) -> None:
 
 
 def _create_subjects(world: World) -> None:
-    for subject in world.originals.values():
-        steps.create(world, steps.copy_of(subject, world.manifests))
+    gone = {each.address for each in world.objects.subjects(also_gone=True) if each.deleted}
+    steps.play(world, {address: world.manifests[address] for address in world.manifests if address in gone}, only_missing=True)

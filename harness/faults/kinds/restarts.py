@@ -106,7 +106,7 @@ def _rewind(world: World, action: str, nth: int) -> None:
 
 
 def _rewind_to_its_deletion(world: World, role: str) -> None:
-    old = world.originals[role]
+    old = world.find(role, [each for each in world.objects.own(also_gone=True) if each.deleted])
     going = [each for each in world.timeline.of(Version) if each.uid == old.uid and each.is_going]
     _restart_on(world, going[0].revision, last_to_catch_up=old)
 

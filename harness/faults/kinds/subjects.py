@@ -62,14 +62,14 @@ class Rename(OnASubject):
 
     def script(self, spec: FaultSpec, outline: Outline) -> Script:
         how = "the longest name that its kind allows" if spec.action == "long" else "a dot in its name"
-        signs = frozenset({health.WARNING, health.BAD_START})
+        signs = frozenset({health.BAD_START})
         story = f"With {how}, {spec.target} gets other children"
         comparison = Comparison(f"{spec.action}-name", story, "with a plain name it has", "shape", declined_by=signs)
         acts = do(_replace, spec.target, spec.action), Expect(comparison, newest_of=spec.target)
         if spec.action == "dotted":
             return Script(checkpoint=spec.nth, steps=acts)
         story = f"A second {spec.target}, whose long name differs only at its end, doesn't get children of its own"
-        second = Expect(replace(comparison, story=story), newest_of=spec.target)
+        second = Expect(replace(comparison, story=story, declined_by=frozenset({health.WARNING})), newest_of=spec.target)
         return Script(checkpoint=spec.nth, steps=(*acts, do(_create_long, spec.target, "b"), second))
 
 
