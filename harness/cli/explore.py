@@ -2,120 +2,97 @@
 
 import argparse
 import contextlib
-import dataclasses
 import os
-import pickle
 import re
 import sys
-import time
+import tempfile
 from pathlib import Path
-
-from rich.console import Console
 
 from harness.checks.names import UNUSED_GRANTS
 from harness.cli import sweep
 from harness.errors import HarnessError
-from harness.explore import coverage, keeping, scouting, scripts
-from harness.explore.itinerary import Itinerary
-from harness.explore.scouting import Scouted
-from harness.host.ledger import Ledger
-from harness.host.processes import Process
-from harness.host.redaction import redact
 from harness.project import building, setup
-from harness.search import samples
-from harness.sweep import results
-from harness.sweep.commands import for_any_run
-from harness.sweep.driver import Sweep
-from harness.sweep.progress import duration
-from harness.sweep.results import ALARM
-from harness.sweep.summary import Summary, many
+from harness.search import coverage, keeping, results, samples, since
+from harness.search.choosing import Wanted
+from harness.search.exploration import Exploration
+from harness.search.progress import duration
+from harness.search.results import ALARM
 
 _BUDGET = 600
 _SWITCH = re.compile(r"-[xvqsl]+|-[^-].+|--(harness-keep|clean-alluredir|quiet|verbose)|--.*=.*")
-_LAST_LINES = 30
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     sweep.add_shared_arguments(parser, default_faults="all")
-    parser.add_argument("--seed", type=int, default=0, help="fixes the order of the edits (default: 0)")
+    parser.add_argument("--since", metavar="REF", help="first try the fields that have changed since this git commit")
     parser.set_defaults(budget=_BUDGET)
     parser.usage = "%(prog)s [SAMPLE...] [options] [pytest arguments]"
     parser.epilog = (
         "Run it in the project's top folder. A SAMPLE is a file or a folder of manifests; with none, the project's own "
         "examples serve. The budget is 10m unless you give another. Options such as -n and --harness-recovery go to "
-        "pytest. Exits 1 on an alarm or an unstable test, and 2 if nothing could be explored or the harness failed."
+        "pytest. Exits 1 on a new finding, and 2 if the main sample is stuck or nothing could be explored."
     )
 
 
 def run(arguments: argparse.Namespace) -> int:
-    began = time.monotonic()
-    paths, words = _split(sweep.apart(arguments.passed_on))
+    paths, options = _split(sweep.apart(arguments.passed_on))
     samples.read(paths)
-    for file in filter(None, [arguments.json, arguments.markdown]):
-        results.require_writable(file)
-    earlier = sweep.earlier_results(arguments)
-    if not any(word.startswith("--harness-checks=") for word in words):
-        words.append("--harness-checks=strict")
-    listed = [word for word in words if word.startswith("--harness-checks=")][-1].partition("=")[2]
-    checks = [name for name in listed.replace(",", " ").split() if name != UNUSED_GRANTS] or ["all"]
-
-    found = setup.for_explore(Path.cwd())
-    for line in found.said:
-        _say(line)
-    building.build(found.settings.build)
-    conftest = found.folder / "conftest.py"
-    folder = conftest.parent if conftest.parent.name == keeping.FOLDER else conftest.parent / keeping.FOLDER
+    plan, earlier = sweep.plan_of("explore", arguments), sweep.earlier_results(arguments)
+    if arguments.since:
+        since.changes(Path.cwd(), arguments.since, [])  # so that a wrong one costs no run
+    project = setup.for_explore(Path.cwd())
+    folder = project.folder if project.folder.name == keeping.FOLDER else project.folder / keeping.FOLDER
     results.require_writable(folder / keeping.SWEPT)
-    _say(f"Trying the samples on the release in {os.path.relpath(found.folder)}.")
-    scouted = _scout(conftest, words, (Path.cwd(), paths, arguments.seed, max(30, arguments.budget / 10)))
-    tests = scripts.scripts_of(scouted.subjects)
-    swept = os.path.relpath(keeping.write_swept(folder, tests))
-    options = [word for word in words if not word.startswith("--harness-checks")]
-    at_once = keeping.alarms_with_no_fault(tests, folder, options)
-    for alarm in at_once:
-        _say(f"alarm: {alarm.test}")
+    for line in project.said:
+        _say(line)
 
-    itinerary = Itinerary(tests, arguments.faults, arguments.shard, earlier)
-    itinerary.results.update({each.case: each for each in at_once})
-    exit_first = arguments.exitfirst or "-x" in words
-    driver = Sweep([swept, *words], itinerary, budget=arguments.budget, file=arguments.json, exit_first=exit_first)
-    usable = [each for each in scouted.subjects if not each.is_fatal]
+    build = project.settings.build
+    cover = _value_of("--harness-cover", options)
+    with tempfile.TemporaryDirectory(prefix="coverage-") as temporary:
+        is_covered = bool(cover or (build and "go build" in build.script))
+        if build:
+            _say(f"Building: {build.script.strip()}")
+            building.build(build, cover=is_covered)
+        _say(f"Exploring for up to {duration(arguments.budget)}, with the release in {os.path.relpath(project.folder)}.")
+        wanted = Wanted(Path.cwd(), tuple(paths or project.settings.samples), arguments.seed, max(10, arguments.budget / 10))
+        exploration = Exploration(plan, earlier, wanted, folder, arguments.since)
+        words = [os.path.relpath(project.folder), "--harness-exploring", *options]
+        words += [f"--harness-cover={temporary}"] * (is_covered and not cover)
+
+        def finish() -> None:
+            _keep_alarms(exploration, folder, options)
+            if is_covered:
+                _add_coverage(exploration.results, Path(cover or temporary))
+
+        return sweep.search(arguments, words, exploration, finish)
+
+
+def _keep_alarms(exploration: Exploration, folder: Path, options: list[str]) -> None:
+    """Of the alarms with one cause, that of the shortest test gets the file."""
+    listed = _value_of("--harness-checks", options).replace(",", " ").split()
+    checks = [name for name in listed if name != UNUSED_GRANTS] or ["all"]
+    others = [word for word in options if not word.startswith("--harness-checks")]
+    found, tests = exploration.results, exploration.tests
+    for cause in results.by_cause(found):
+        if cause.verdict == ALARM and cause.findings and not cause.first.file:
+            alarm = min(cause.results, key=lambda each: (len(each.findings), not tests[each.test].is_shortest, len(each.fault)))
+            if not found.cases[alarm.case].file:
+                waived = exploration.failed_checks[str(tests[alarm.test].sample.candidate)]
+                found.cases[alarm.case] = keeping.keep(alarm, tests[alarm.test], folder, others, checks, waived)
+
+
+def _add_coverage(found: results.Results, folder: Path) -> None:
     try:
-        if usable and not (exit_first and at_once):
-            edits = many(sum(len(each.edits) for each in usable), "edit")
-            _say(f"Exploring {many(len(usable), 'sample')}, with {edits}, for up to {duration(arguments.budget)}.")
-            driver.run(Console(stderr=True))
-    finally:
-        if itinerary.results or itinerary.runs:
-            swept_results = [each for each in itinerary.results_in_order() if each not in at_once]
-            for group in results.by_cause(swept_results, ALARM):
-                alarm = keeping.shortest(group, itinerary.script_of)
-                script = itinerary.script_of(alarm.test)
-                command = keeping.keep(alarm, script, folder, options, checks)
-                itinerary.results[alarm.case] = dataclasses.replace(alarm, replay=command)
-            _say(f"It took {duration(time.monotonic() - began)}, with up to {driver.most_at_once} at once.")
-            _publish(arguments, scouted, itinerary, driver, folder)
-    if any(each.verdict == ALARM and each.is_a_case for each in itinerary.results.values()):
-        return 1
-    if not coverage.has_met_the_controller(scouted.subjects, itinerary):
-        raise HarnessError(
-            "The controller wrote nothing for any sample or edit, so this shows nothing. Name a sample that it acts on."
-        )
-    return results.exit_code(itinerary.results.values())
+        reached = coverage.read(folder, Path.cwd())
+    except HarnessError as error:
+        found.remarks.append(str(error))
+        return
+    files = {str(each.path): (each.reached, each.statements) for each in reached.files}
+    found.coverage = results.Coverage(files, tuple(f"{each.path}: {each.name}" for each in reached.unreached))
 
 
-def _publish(
-    arguments: argparse.Namespace, scouted: Scouted, itinerary: Itinerary, driver: Sweep, folder: Path
-) -> None:
-    """The alarm that has a file stands for its cause."""
-    found = sorted(itinerary.results_in_order(), key=lambda each: "--harness-fault" in each.replay)
-    if arguments.json:
-        results.save(arguments.json, found)
-    remarks = [*scouted.remarks, *itinerary.remarks, *coverage.remarks(scouted.subjects, itinerary)]
-    if any(each.verdict == ALARM for each in found):
-        remarks.append(f"Each alarm has a test in {os.path.relpath(folder)}, which fails until it is mended.")
-    summary = Summary(found, itinerary.left_out(driver.why_unfinished), itinerary.passed_over, remarks)
-    sweep.publish(summary, driver.root or Path.cwd(), arguments.markdown)
+def _value_of(option: str, words: list[str]) -> str:
+    return next((word.partition("=")[2] for word in reversed(words) if word.startswith(f"{option}=")), "")
 
 
 def _split(words: list[str]) -> tuple[list[Path], list[str]]:
@@ -142,28 +119,6 @@ def _holds_yaml(path: Path) -> bool:
         files = path.iterdir() if path.is_dir() else [path]
         return any(each.suffix in (".yaml", ".yml") and each.is_file() for each in files)
     return False
-
-
-def _scout(conftest: Path, words: list[str], request: tuple[Path, list[Path], int, float]) -> Scouted:
-    """`request` has the Scout's own arguments."""
-    with contextlib.closing(Ledger()) as ledger:
-        log = ledger.write_private("scout/pytest.log", "")
-        (log.parent / scouting.REQUEST).write_bytes(pickle.dumps(request))
-        ours = [f"-p{scouting.PLUGIN}", f"--harness-scout-folder={log.parent}", "--tb=short"]
-        command = [sys.executable, "-P", "-m", "pytest", str(conftest.parent), *ours, *for_any_run(words)]
-        process = Process(ledger, command, output=log)
-        try:
-            while process.exit_code is None:
-                process.wait(60)
-        finally:
-            process.kill()
-        if not (log.parent / scouting.ANSWER).exists():
-            said = "\n".join(log.read_text(errors="replace").strip().splitlines()[-_LAST_LINES:])
-            raise HarnessError(f"pytest could not try the samples. It said:\n{redact(said)}")
-        answer: Scouted | str = pickle.loads((log.parent / scouting.ANSWER).read_bytes())
-    if isinstance(answer, str):
-        raise HarnessError(answer)
-    return answer
 
 
 def _say(text: str) -> None:

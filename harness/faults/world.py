@@ -134,6 +134,10 @@ class World:
                 return True
         return False
 
+    def stirs_after(self, stir: float, patience: float) -> bool:
+        """Whether anything happens after that moment, within so many seconds from now."""
+        return self.timeline.wait(lambda: self._rest.read() > stir, max(0, patience), poll=0.1)
+
     def linger(self, seconds: float) -> None:
         """Keep a state for a while, for a controller that answers only after a pause."""
         self.timeline.wait(lambda: False, seconds)

@@ -206,7 +206,7 @@ def _only_command(early_config: pytest.Config, text: str) -> OnlyTest:
                 f"`{text}` made no request to the cluster for any object, so it tested nothing. It must run a test, "
                 "use the file that KUBECONFIG names, and not start a cluster of its own."
             )
-        if trials.OUTCOME not in request.node.stash:
+        if trials.TRIAL not in request.node.stash:
             write_timeline(test_run, request)
 
     return OnlyTest(early_config, re.sub(r"\W+", "-", text).strip("-")[:60] or "run", body)
@@ -222,7 +222,7 @@ def _as_test_function(body: Body) -> Callable[..., None]:
 def _suite_body(test: SuiteTest) -> Body:
     def body(test_run: TestRun, request: pytest.FixtureRequest) -> None:
         recording = test_run.recording
-        is_swept = trials.OUTCOME in request.node.stash
+        is_swept = trials.TRIAL in request.node.stash
         slack = 2 * float(options.option(request.config, "recovery")) if is_swept else 0
         with tempfile.TemporaryDirectory(dir=test_run.cluster.ledger.folder) as scratch:
             setting = Setting(Path(scratch), recording.namespace, recording.pace.allowance, slack)

@@ -13,8 +13,7 @@ from harness.errors import HarnessError
 from harness.plugin import options
 
 if TYPE_CHECKING:
-    from harness.faults.catalogue import FaultSpec
-    from harness.sweep.ignoring import Ignored
+    from harness.faults.spec import FaultSpec
 
 __tracebackhide__ = True
 
@@ -34,19 +33,19 @@ def checks_of(item: pytest.Item) -> frozenset[str]:
     return frozenset(names - _waived(item))
 
 
-def waiver_of(item: pytest.Item, fault: "FaultSpec") -> str | None:
+def waiver_of(item: pytest.Item, fault: "FaultSpec") -> str:
     """The reason for which an alarm under this fault is accepted."""
     marks = (mark.kwargs for mark in item.iter_markers("harness_waive"))
-    return next((str(mark.get("reason")) for mark in marks if fault.begins_with(mark.get("fault"))), None)
+    return next((str(mark.get("reason")) for mark in marks if fault.begins_with(mark.get("fault"))), "")
 
 
-def ignored_by(item: pytest.Item) -> list["Ignored"]:
+def ignored_by(item: pytest.Item) -> list[str]:
     """The fields that a sweep leaves out of its comparison."""
     texts: list[object] = list(item.config.getini("harness_ignore"))
     marks = list(item.iter_markers("harness_ignore"))
     if not texts and not marks:
         return []
-    from harness.sweep.ignoring import EXAMPLE, Ignored
+    from harness.oracle.ignoring import EXAMPLE, Ignored
 
     for mark in marks:
         reason = mark.kwargs.get("reason")
@@ -54,7 +53,7 @@ def ignored_by(item: pytest.Item) -> list["Ignored"]:
             pytest.fail(f'harness_ignore needs a field and a reason: harness_ignore("{EXAMPLE}", reason="...").', False)
         texts += mark.args
     try:
-        return [Ignored.parse(text) for text in texts]
+        return [f"{each.kind} {each.path}" for each in map(Ignored.parse, texts)]
     except HarnessError as error:
         complaint = f"harness_ignore: {error}"
     pytest.fail(complaint, False)

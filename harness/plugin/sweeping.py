@@ -1,42 +1,50 @@
-"""The pytest side of `kube-harness sweep`, which loads it with `-p`.
+"""The pytest side of `kube-harness sweep` and `explore`, which load it with `-p`.
 
-It makes a pytest process one of the sweep's workers: in place of running what it collected, it runs the jobs that
+It makes a pytest process one of the search's workers: in place of running what it collected, it runs the jobs that
 it is sent, until it is dismissed.
 """
 
+import functools
 import os
-import textwrap
-from collections.abc import Generator
+from collections.abc import Callable, Generator
+from dataclasses import replace
 from pathlib import Path
 
-import allure
 import pytest
 
+from harness.checks.names import RULES
 from harness.clusters.kinds import CLUSTERS
 from harness.controllers.controller import Controller
-from harness.controllers.supervisor import Supervisor
-from harness.faults.base import NotReached
-from harness.faults.catalogue import FaultSpec
+from harness.errors import HarnessError
 from harness.plugin import markers, options, trials
-from harness.report.artifacts import PAGE
-from harness.sweep import workers
-from harness.sweep.baseline import CLEAN_RUNS, Baseline, Difference
-from harness.sweep.commands import replay_command
-from harness.sweep.confirmation import Confirmation, Judgement
-from harness.sweep.exchange import Collected, Done, Eased, EaseTheLoad, Exchange, Job, SawPorts, WarmedUp
-from harness.sweep.moments import moments_in
-from harness.sweep.plan import Case
-from harness.sweep.results import ALARM, ERROR, UNSTABLE, Result
-from harness.sweep.trial import Outcome
+from harness.plugin.foreign import OnlyTest
+from harness.run.testrun import TestRun
+from harness.search import fingerprint, workers
+from harness.search.cases import Cases
+from harness.search.choosing import Chooser, Wanted
+from harness.search.commands import replay_command
+from harness.search.exchange import Collected, Done, Eased, EaseTheLoad, Exchange, Job, WarmedUp
+from harness.search.results import ERROR, UNSTABLE, Result
+from harness.search.runs import Attempt, Judgement, Run
 
 __tracebackhide__ = True
 
 _AT_ONCE = pytest.StashKey[int | None]()
-_MOST_LINES, _MOST_DIFFERENCES = 8, 50
+_TASK = pytest.StashKey[Callable[[TestRun], None]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--harness-sweep-folder", type=Path, help="private to `kube-harness sweep`")
+    parser.addoption("--harness-exploring", action="store_true", help="private to `kube-harness explore`")
+
+
+@pytest.hookimpl(wrapper=True)  # ahead of the harness's own, which would collect the suites too
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
+    """Samples are tried as a test beside the release, so they get the fixtures that the user has."""
+    if early_config.known_args_namespace.harness_exploring:
+        only_test = OnlyTest(early_config, "samples", lambda test_run, _: early_config.stash[_TASK](test_run))
+        early_config.pluginmanager.register(only_test, OnlyTest.NAME)
+    yield
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -70,14 +78,17 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 class JobLoop:
+    """The plugin that takes the place of pytest's own loop."""
+
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
-        self._exchange = Exchange(config.getoption("harness_sweep_folder"))
-        self._item: pytest.Item  # the test of the job in hand
-        self._confirmations: dict[str, Confirmation] = {}
-        self._clean_runs: list[Outcome] = []
+        self._folder: Path = config.getoption("harness_sweep_folder")
+        self._exchange = Exchange(self._folder)
+        self._items: dict[str, pytest.Item] = {}
+        self._cases: dict[str, Cases] = {}
+        self._job: Job
+        self._errors: list[BaseException] = []  # of the last run
         self._is_warm = False
-        self._unseen: Supervisor | None = None  # whose ports the sweep has yet to hear of
 
     @pytest.fixture(scope="session")
     def worker_id(self) -> str:
@@ -93,34 +104,29 @@ class JobLoop:
         given = self._config.option
         if given.collectonly or (session.testsfailed and not given.continue_on_collection_errors):
             return None  # pytest's own loop ends the session, and says why
-        items = {item.nodeid: item for item in session.items if trials.is_sweepable(item)}
-        settings = options.settings(self._config)
-        is_light = CLUSTERS[settings.cluster].is_light and not settings.keep
-        others = sum(not trials.is_sweepable(item) for item in session.items)
-        self._exchange.to_sweep.post(
-            Collected(list(items), others, self._config.stash[_AT_ONCE], is_light, self._config.rootpath)
-        )
-        while True:
-            job = self._exchange.to_worker.wait()
-            if not isinstance(job, Job):
-                return True
-            if job.case.test not in items:
-                self._exchange.to_sweep.post(Done([_not_collected(job.case)]))
-                continue
-            self._item = items[job.case.test]
-            # pytest wants to be told the next test as it ends one, and a worker doesn't know it by then.
-            session._setupstate.teardown_exact(self._item)
-            self._exchange.to_sweep.post(self._try(job) if job.case.fault else self._learn())
+        self._exchange.to_search.post(self._collected(session))
+        while isinstance(job := self._exchange.to_worker.wait(), Job):
+            self._job = job
+            if job.test not in self._items and given.harness_exploring:
+                self._collect_swept(session, job.test)
+            self._exchange.to_search.post(self._do(session, job))
+        return True
 
-    def run(self, outcome: Outcome) -> Outcome:
-        trials.run_again(self._item, outcome, self._item)
-        session = self._item.session
-        if session.shouldfail or session.shouldstop:  # a cluster that can't start is nobody's verdict
-            raise session.Failed(session.shouldfail or session.shouldstop)
-        return outcome
+    def run(self, attempt: Attempt) -> Run:
+        item = self._items[self._job.test]
+        self._errors = []
+        run = trials.run_again(item, attempt, item).run
+        if item.session.shouldfail or item.session.shouldstop:  # a cluster that can't start is nobody's verdict
+            raise item.session.Failed(item.session.shouldfail or item.session.shouldstop)
+        return run
 
-    def ease_the_load(self, *, only_if_crowded: bool = False) -> bool:
-        self._exchange.to_sweep.post(EaseTheLoad(only_if_crowded))
+    def ease_the_load(self, suspicion: Judgement | None = None, *, only_if_crowded: bool = False) -> bool:
+        unconfirmed = None
+        if suspicion:
+            job, why = self._job, f"Once, and the search ended before a rerun. {suspicion.reason}".strip()
+            replay = self._replay_command(self._items[job.test], job.faults[0], frozenset())
+            unconfirmed = Result(job.test, job.faults[0], UNSTABLE, why, replay, findings=suspicion.findings)
+        self._exchange.to_search.post(EaseTheLoad(only_if_crowded, unconfirmed))
         answer = self._exchange.to_worker.wait()
         if not isinstance(answer, Eased):
             raise KeyboardInterrupt
@@ -131,114 +137,68 @@ class JobLoop:
         value = yield
         if isinstance(value, Controller) and not self._is_warm:
             self._is_warm = True
-            self._exchange.to_sweep.post(WarmedUp())
-            self._unseen = request.getfixturevalue("_harness_run").supervisor
+            rendered = request.getfixturevalue("_harness_run").supervisor.rendered
+            build = fingerprint.of_programs(rendered, self._config.rootpath)
+            self._exchange.to_search.post(WarmedUp(build, fingerprint.of_manifests(rendered)))
         return value
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
-        """In Allure, a fault that never fired is neither green nor red, and clean runs that differ are tagged."""
-        try:
-            yield
-        except NotReached as error:
-            pytest.skip(f"not-reached: {error}")
-        finally:
-            if self._unseen:
-                self._exchange.to_sweep.post(SawPorts(False))
-                self._unseen = None
-        if len(self._clean_runs) == CLEAN_RUNS:
-            for result in _instability(item, trials.baseline_of(self._clean_runs)):
-                allure.dynamic.tag(UNSTABLE)
-                allure.attach(result.reason, UNSTABLE, allure.attachment_type.TEXT)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> None:
+        if call.excinfo and call.when == "setup":
+            error = call.excinfo.value
+            text = str(error) if isinstance(error, HarnessError) else f"{type(error).__name__}: {error}"
+            self._errors.append(HarnessError(f"The controller could not be started. {text}"))
+        elif call.excinfo:
+            self._errors.append(call.excinfo.value)
 
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        report = yield
-        outcome = item.stash[trials.OUTCOME]
-        if report.skipped and not outcome.fault:  # an expected failure counts as one
-            outcome.failure, outcome.observation = "", None
-        return report
+    def _collected(self, session: pytest.Session) -> Collected:
+        left_out: dict[str, list[str]] = {}
+        for item in session.items:
+            if not trials.is_sweepable(item):
+                left_out.setdefault("without the `controller` fixture", []).append(item.nodeid)
+            elif item.get_closest_marker("harness_fault") and "explored" in item.path.parent.parts[-1:]:
+                left_out.setdefault("that explore wrote for one fault", []).append(item.nodeid)
+            else:
+                self._items[item.nodeid] = item
+        settings = options.settings(self._config)
+        is_light = CLUSTERS[settings.cluster].is_light and not settings.keep
+        return Collected(list(self._items), left_out, self._config.stash[_AT_ONCE], is_light, self._config.rootpath)
 
-    def _learn(self) -> Done:
-        done = self._make_clean_runs()
-        if not done.results:
-            return done
-        first = done.results[0]
-        if not self.ease_the_load(only_if_crowded=first.verdict != ERROR) and first.verdict != ERROR:
-            return done
-        done = self._make_clean_runs()
-        if done.results:
-            return done
-        remark = f"{first.test} had its clean runs made again, with the load eased. At first: {first.reason}"
-        return Done([], done.runs, remark=remark)
+    def _collect_swept(self, session: pytest.Session, test: str) -> None:
+        """The file is written only once the samples are chosen. It gets the fixtures that they were tried with."""
+        folder = session.items[0].getparent(pytest.Directory)
+        module = pytest.Module.from_parent(folder or session, path=self._config.rootpath / test.partition("::")[0])
+        self._items.update({item.nodeid: item for item in session.genitems(module)})
 
-    def _make_clean_runs(self) -> Done:
-        runs = self._clean_runs
-        while len(runs) < CLEAN_RUNS and all(map(trials.has_passed, runs)):
-            runs.append(Outcome())
-            self.run(runs[-1])
-        self._clean_runs = []
-        last = runs[-1]
-        if last.failure:
-            verdict = ERROR if last.is_breakdown else ALARM
-            return Done([_result(self._item, Judgement(verdict, f"It fails with no fault: {last.failure}", last))])
-        if not trials.has_passed(last):
-            return Done([])
-        baseline = trials.baseline_of(runs)
-        return Done(_instability(self._item, baseline), baseline.runs)
+    def _do(self, session: pytest.Session, job: Job) -> Done:
+        item = self._items.get(job.test)
+        if not item:
+            reason = "One worker collected this test, and another did not. Give it an ID that is the same in every run."
+            return Done([Result(job.test, fault, ERROR, reason) for fault in job.faults or [""]])
+        # pytest wants to be told the next test as it ends one, and a worker doesn't know it by then.
+        session._setupstate.teardown_exact(item)
+        if job.wanted:
+            return self._choose(item, job.wanted)
+        if job.test not in self._cases:
+            replay, waiver = functools.partial(self._replay_command, item), functools.partial(markers.waiver_of, item)
+            self._cases[job.test] = Cases(job.test, self, self._folder.parent, replay, waiver)
+        return self._cases[job.test].do(job)
 
-    def _try(self, job: Job) -> Done:
-        if job.case.test not in self._confirmations:
-            self._confirmations[job.case.test] = Confirmation(Baseline(job.runs))
-        confirmation = self._confirmations[job.case.test]
-        for control in job.controls:
-            confirmation.excuse(control)
-        fault, baseline = FaultSpec.parse(job.case.fault), confirmation.baseline
-        first = self.run(Outcome(fault, baseline, may_reuse=confirmation.may_reuse))
-        judgement = confirmation.judge(first, markers.waiver_of(self._item, fault), self)
-        found = [_result(self._item, judgement)]
-        if confirmation.baseline.instabilities() != baseline.instabilities():
-            found += _instability(self._item, confirmation.baseline)
-        controls, confirmation.controls = confirmation.controls, []
-        remark = judgement.remark and f"{job.case.test}  {fault}\n{textwrap.indent(judgement.remark, '  ')}"
-        return Done(found, controls=controls, remark=remark)
+    def _choose(self, item: pytest.Item, wanted: Wanted) -> Done:
+        def run_test(task: Callable[[TestRun], None]) -> None:
+            self._config.stash[_TASK] = task
+            self.run(replace(Attempt(), is_bare=True, may_reuse=True))
+            if self._errors:
+                raise self._errors[0]
 
+        recovery = float(options.option(self._config, "recovery"))
+        return Done(chosen=Chooser(run_test, wanted, trials.rules_of(item), recovery).choose())
 
-def _instability(item: pytest.Item, baseline: Baseline) -> list[Result]:
-    lines = baseline.instabilities()[:_MOST_LINES]
-    reason = "\n  ".join(["Its clean runs end differently", *lines])
-    return [_result(item, Judgement(UNSTABLE, reason, Outcome(seconds=baseline.seconds)))] if lines else []
-
-
-def _not_collected(case: Case) -> Result:
-    reason = "One worker collected this test, and another did not. Give it an ID that is the same in every run."
-    return Result(case.test, case.fault, ERROR, reason, "", 0, cause="not collected")
-
-
-def _differences(run: Outcome) -> tuple[Difference, ...]:
-    """A run that failed at one of the test's own assertions is shown as it stood then, against the clean runs' end."""
-    if run.differences or run.observation or not (run.baseline and run.last_seen):
-        return tuple(run.differences)
-    return tuple(run.baseline.side_by_side(run.last_seen)[:_MOST_DIFFERENCES])
-
-
-def _result(item: pytest.Item, judgement: Judgement) -> Result:
-    invocation, run = item.config.invocation_params, judgement.outcome
-    fault = str(run.fault or "")
-    test = f"{os.path.relpath(item.path, invocation.dir)}::{item.nodeid.partition('::')[2]}"
-    page = Path(run.artifacts, PAGE)
-    has_page = bool(run.failure and run.artifacts) and page.is_file()
-    return Result(
-        item.nodeid,
-        fault,
-        judgement.verdict,
-        f"{judgement.reason}\n  timeline: {page}" if has_page else judgement.reason,
-        replay_command(test, fault, item.config.option.file_or_dir, invocation.args),
-        round(run.seconds, 2),
-        waiver=judgement.waiver,
-        cause=run.cause,
-        effect=run.effect,
-        differences=_differences(run),
-        timeline=str(page) if has_page else "",
-        moments=moments_in(page.parent) if has_page else (),
-    )
+    def _replay_command(self, item: pytest.Item, fault: str, idle_checks: frozenset[str]) -> str:
+        invocation = self._config.invocation_params
+        test = f"{os.path.relpath(item.path, invocation.dir)}::{item.nodeid.partition('::')[2]}"
+        arguments = list(invocation.args)
+        if idle_checks:
+            checks = markers.checks_of(item) - idle_checks
+            arguments.append(f"--harness-checks={','.join(sorted(checks, key=lambda each: (each not in RULES, each)))}")
+        paths = [] if self._config.option.harness_exploring else self._config.option.file_or_dir
+        return replay_command(test, fault, paths, arguments)

@@ -1,14 +1,15 @@
-"""Hooks that make a test's run a trial, and the means to run one test many times in a session.
+"""Hooks that make a test's run one of a search's, and the means to run one test many times in a session.
 
 Each extra run is a copy of the collected item, under the same node ID. Parametrizing would change the IDs that
 users select tests by.
 """
 
 import contextlib
-import re
+import linecache
 import sysconfig
 import time
 from collections.abc import Generator, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import allure
@@ -16,25 +17,39 @@ import pytest
 
 import harness
 from harness.controllers.controller import Controller
-from harness.errors import Breakdown, CheckFailed, ControllerDied, ExpectationFailed, HarnessError
-from harness.faults.base import CaseOver, NotReached
+from harness.errors import Breakdown, ControllerDied, ExpectationFailed, HarnessError
 from harness.host.redaction import redact
+from harness.oracle.findings import Finding
+from harness.oracle.snapshot import UserRules
 from harness.plugin import markers, options, project
 from harness.plugin.session import VARIANT
 from harness.run.testrun import TestRun
-from harness.sweep.baseline import CLEAN_RUNS, Baseline
-from harness.sweep.trial import Outcome, Trial
+from harness.search.runner import CaseOver, Runner
+from harness.search.runs import Attempt, Run
 
 __tracebackhide__ = True
 
 NAME = "harness-trials"
-OUTCOME = pytest.StashKey[Outcome]()
-_TRIAL = pytest.StashKey[Trial]()
-_PREVIOUS = "previous_release"
 _MOST_LINES = 14
 
 
+@dataclass
+class Trial:
+    """One run of a test that is under way or done, as the hooks know it."""
+
+    attempt: Attempt
+    runner: Runner | None = None  # while the controller is up
+    run: Run = field(default_factory=Run)
+    is_concluding: bool = False  # a failure now is the runner's own verdict
+    reports: list[pytest.TestReport] = field(default_factory=list)  # kept back, in a replay
+
+
+TRIAL = pytest.StashKey[Trial]()
+
+
 class Trials:
+    """The plugin. It leaves alone any item that has no Trial."""
+
     def __init__(self, config: pytest.Config) -> None:
         self._recovery = float(options.option(config, "recovery"))
 
@@ -42,71 +57,79 @@ class Trials:
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         began = time.monotonic()
         result = yield
-        if outcome := item.stash.get(OUTCOME, None):
-            outcome.seconds = time.monotonic() - began
+        if trial := item.stash.get(TRIAL, None):
+            trial.run = replace(trial.run, seconds=time.monotonic() - began)
         return result
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
-        if outcome := item.stash.get(OUTCOME, None):
-            item.stash[VARIANT] = f"{outcome.fault or ''}{' again' * outcome.is_rerun}"
-            allure.dynamic.parameter("fault", str(outcome.fault or "none"))
+        if trial := item.stash.get(TRIAL, None):
+            attempt = trial.attempt
+            item.stash[VARIANT] = f"{attempt.fault} {attempt.label}".strip()
+            allure.dynamic.parameter("fault", f"{attempt.fault} (control)" if attempt.is_control else attempt.fault or "none")
         with _unless_by_design(item):
             yield
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
         """A test that was left in one of its fixtures has no body to run."""
-        trial = pyfuncitem.stash.get(_TRIAL, None)
-        return True if trial and trial.was_left else None
+        runner = _runner_of(pyfuncitem)
+        return True if runner and runner.was_cut_short else None
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> Generator[None, object, object]:
         """The fault is in force from here, since later fixtures often do the controller's first work."""
         value = yield
-        stash = request.node.stash
-        if isinstance(value, TestRun) and OUTCOME in stash:
-            value.needs_new_process = not stash[OUTCOME].may_reuse
-            fault = stash[OUTCOME].fault
-            if fault and fault.kind == "upgrade" and project.has_previous_release(request):
-                value.first_release = request.getfixturevalue(_PREVIOUS)
-        if isinstance(value, Controller) and OUTCOME in stash and _TRIAL not in stash:
-            test_run, ignored = request.getfixturevalue("_harness_run"), markers.ignored_by(request.node)
+        trial = request.node.stash.get(TRIAL, None)
+        if trial and isinstance(value, TestRun):
+            value.needs_new_process = not trial.attempt.may_reuse
+            if trial.attempt.script.starts_on_previous_release and project.has_previous_release(request):
+                value.first_release = request.getfixturevalue("previous_release")
+        if trial and isinstance(value, Controller) and not trial.runner and not trial.attempt.is_bare:
+            test_run = request.getfixturevalue("_harness_run")
             next_release = test_run.release if project.has_previous_release(request) else None
-            stash[_TRIAL] = Trial(test_run, stash[OUTCOME], self._recovery, ignored, next_release)
-            request.addfinalizer(lambda: _disarm(stash))
+            trial.runner = Runner(test_run, trial.attempt, self._recovery, rules_of(request.node), next_release)
+            request.addfinalizer(lambda: _end(trial))
         return value
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         with _unless_by_design(item):
             yield
-        if trial := item.stash.get(_TRIAL, None):
-            trial.conclude()
-            if lateness := item.stash[OUTCOME].lateness:
+        trial = item.stash.get(TRIAL, None)
+        if trial and trial.runner:
+            verdict = trial.runner.conclude()
+            if verdict:
+                trial.is_concluding = True
+                raise verdict
+            if trial.runner.run.lateness:
                 allure.dynamic.tag("slow")
-                item.add_report_section("call", "slow", lateness)
+                item.add_report_section("call", "slow", trial.runner.run.lateness)
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        outcome, trial = item.stash.get(OUTCOME, None), item.stash.get(_TRIAL, None)
-        if outcome and report.failed and not outcome.failure:
-            error = call.excinfo.value if call.excinfo else report.longrepr
-            if not isinstance(error, NotReached):
-                outcome.failure = trial.explain(_gist(error)) if trial else _gist(error)
-                outcome.is_breakdown = _is_our_failure(call) or bool(trial and trial.has_broken_down)
-                outcome.cause = outcome.cause or _cause(item, call, outcome)
-            if outcome.excuse_by_control():
-                report.outcome, report.wasxfail = "skipped", outcome.remark
-                return report
-            is_alarm = outcome.fault and outcome.has_fired and not outcome.is_breakdown
-            waiver = markers.waiver_of(item, outcome.fault) if outcome.fault and is_alarm else None
-            if waiver:
-                report.outcome, report.wasxfail = "skipped", waiver
+        trial = item.stash.get(TRIAL, None)
+        if not trial:
+            return report
+        run = trial.runner.run if trial.runner else trial.run
+        if report.failed and not (trial.is_concluding and call.when == "call") and not (run.failure or run.breakdown):
+            _note_failure(trial, item, call, report)
+        elif report.skipped:  # an expected failure counts as one
+            _change_run(trial, has_passed=False)
         return report
+
+
+def rules_of(item: pytest.Item) -> UserRules:
+    settings = project.of(item.config)
+    return UserRules(
+        ignored=(*settings.ignore, *markers.ignored_by(item)),
+        healthy={name: kind.healthy for name, kind in settings.kinds.items() if kind.healthy},
+        declined={name: kind.declined for name, kind in settings.kinds.items() if kind.declined},
+        runs_once=tuple(name for name, kind in settings.kinds.items() if kind.runs_once),
+    )
 
 
 def check_all_by_default(config: pytest.Config) -> None:
@@ -118,7 +141,7 @@ def is_sweepable(item: pytest.Item) -> bool:
     return isinstance(item, pytest.Function) and "controller" in item.fixturenames
 
 
-def copy_of(item: pytest.Item, outcome: Outcome) -> pytest.Item:
+def run_again(item: pytest.Item, attempt: Attempt, nextitem: pytest.Item | None) -> Trial:
     assert isinstance(item, pytest.Function)
     copy = type(item).from_parent(
         item.parent,
@@ -128,75 +151,64 @@ def copy_of(item: pytest.Item, outcome: Outcome) -> pytest.Item:
         fixtureinfo=item._fixtureinfo,
     )
     copy.own_markers[:] = item.own_markers
-    copy.stash[OUTCOME] = outcome
-    return copy
+    trial = copy.stash[TRIAL] = Trial(attempt)
+    item.ihook.pytest_runtest_protocol(item=copy, nextitem=nextitem)
+    return trial
 
 
-def run_again(item: pytest.Item, outcome: Outcome, nextitem: pytest.Item | None) -> Outcome:
-    item.ihook.pytest_runtest_protocol(item=copy_of(item, outcome), nextitem=nextitem)
-    return outcome
-
-
-def run_clean(item: pytest.Item, times: int = CLEAN_RUNS) -> list[Outcome]:
-    """Runs that come before the item's own. They stop at one that doesn't pass."""
-    outcomes: list[Outcome] = []
-    while len(outcomes) < times and all(map(has_passed, outcomes)):
-        outcomes.append(run_again(item, Outcome(), item))
-    return outcomes
-
-
-def has_passed(outcome: Outcome) -> bool:
-    return bool(outcome.observation) and not outcome.failure
-
-
-def baseline_of(outcomes: list[Outcome]) -> Baseline:
-    return Baseline([each.observation for each in outcomes if each.observation])
+def _runner_of(item: pytest.Item) -> Runner | None:
+    trial = item.stash.get(TRIAL, None)
+    return trial.runner if trial else None
 
 
 @contextlib.contextmanager
 def _unless_by_design(item: pytest.Item) -> Iterator[None]:
+    """A case may leave the test at a checkpoint, or let it go on after a fault that may rightly fail it."""
     try:
         yield
     except (Exception, CaseOver, pytest.fail.Exception) as error:
-        trial = item.stash.get(_TRIAL, None)
-        if not (trial and trial.excuses(error)):
+        runner = _runner_of(item)
+        if not (runner and runner.is_left) or isinstance(error, Breakdown | ControllerDied):
             raise
+        runner.was_cut_short = True
 
 
-def _disarm(stash: pytest.Stash) -> None:
-    trial = stash[_TRIAL]
-    del stash[_TRIAL]
-    trial.disarm()
+def _end(trial: Trial) -> None:
+    assert trial.runner
+    runner, trial.runner = trial.runner, None
+    try:
+        runner.end()
+    finally:
+        trial.run = runner.run
 
 
-def _is_our_failure(call: pytest.CallInfo[None]) -> bool:
-    """A breakdown, or an error that the harness never raises on purpose, with no code of the user's in it."""
-    error = call.excinfo and call.excinfo.value
+def _change_run(trial: Trial, **fields: object) -> None:
+    holder = trial.runner or trial
+    holder.run = replace(holder.run, **fields)  # type: ignore[arg-type]
+
+
+def _note_failure(trial: Trial, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport) -> None:
+    """Its key is from what failed and where, and never from the words of a message."""
+    error = call.excinfo.value if call.excinfo else report.longrepr
+    text, line = _gist(error), _users_line(call)
     is_unforeseen = isinstance(error, Exception) and not isinstance(error, HarnessError | AssertionError)
-    return isinstance(error, Breakdown) or (is_unforeseen and not _users_line(call))
-
-
-def _cause(item: pytest.Item, call: pytest.CallInfo[None], outcome: Outcome) -> str:
-    """From what failed and where, and never from the words of a message."""
-    error = call.excinfo and call.excinfo.value
-    if outcome.differences:
-        return "differs in " + re.sub(r"\d+", "N", outcome.differences[0].subject)
-    if isinstance(error, CheckFailed):
-        return f"check {error.check} in {item.nodeid}"
-    line = "" if isinstance(error, ControllerDied) else _users_line(call)  # a death is noticed wherever the test is
-    place = f"at {line}" if line else f"in {item.nodeid}"
-    if outcome.is_breakdown or (call.when == "setup" and not line):
-        place = f"in {call.when}"
-    return f"{type(error).__name__} {place}"
+    if isinstance(error, Breakdown) or (is_unforeseen and not line) or (trial.runner and trial.runner.has_broken_down):
+        _change_run(trial, has_passed=False, breakdown=text)
+        return
+    failure = Finding(f"fails {line or item.name}", text)
+    if trial.runner:
+        trial.runner.note_failure(failure)
+    else:
+        _change_run(trial, has_passed=False, failure=failure)
 
 
 def _users_line(call: pytest.CallInfo[None]) -> str:
-    """The last place in the traceback that is neither the harness's nor a library's."""
+    """The source of the last place in the traceback that is neither the harness's nor a library's."""
     not_the_users = [Path(harness.__file__).parent, Path(pytest.__file__).parents[1]]
     not_the_users += [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib")]
     for entry in reversed(call.excinfo.traceback if call.excinfo else []):
         if isinstance(entry.path, Path) and not any(map(entry.path.is_relative_to, not_the_users)):
-            return f"{entry.path.name}:{entry.lineno + 1}"
+            return redact(linecache.getline(str(entry.path), entry.lineno + 1).strip()) or entry.name
     return ""
 
 

@@ -1,5 +1,6 @@
 """From a case to its verdict. A finding stands if it comes again with the load eased, and no reference has it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -10,7 +11,6 @@ from harness.faults.spec import FaultSpec
 from harness.oracle import comparison
 from harness.oracle.findings import Finding
 from harness.oracle.snapshot import CREATED, DELETED
-from harness.search.diagnosis import check_of
 from harness.search.results import ALARM, DECLINED, ERROR, NOT_REACHED, PASS, SLOW, UNSTABLE
 from harness.search.runs import CLEAN_RUNS, Attempt, Judgement, References, Run, judge
 
@@ -44,22 +44,24 @@ class Confirmation:
     def __init__(self, runs: Runs, clean: tuple[Run, ...] = ()) -> None:
         self._runs = runs
         self.references = References(clean)
+        self.idle_checks = _lasting(clean)  # they fail with no fault, and are set aside so that they hide nothing else
         self._may_reuse = True  # whether a case's first run may spare itself the start of a new controller process
 
     @property
     def violations(self) -> list[Finding]:
-        """Of the checks that fail with no fault. Those are set aside, so that one bad habit hides nothing else."""
+        """What the checks found with no fault."""
         runs = self.references.clean[:CLEAN_RUNS]
         return list({each.key: each for run in runs for each in run.violations}.values())
 
     def learn(self) -> Run:
         """Makes the clean runs, and gives the last. They stop at one that doesn't pass."""
-        self.references = References()
+        self.references, self.idle_checks = References(), self.idle_checks - _lasting(self.references.clean)
         while True:
             run = self._runs.run(self._attempt(Script()))
             if not run.has_passed:
                 return run
             self.references = References((*self.references.clean, run))
+            self.idle_checks |= _lasting([run])
             if len(self.references.clean) == CLEAN_RUNS:
                 return run
 
@@ -180,8 +182,14 @@ class Confirmation:
 
     def _case(self, spec: FaultSpec, set_aside: frozenset[str]) -> Attempt:
         script = catalogue.script_of(spec, self.references.outline)
-        return replace(self._attempt(script), fault=str(spec), set_aside=set_aside)
+        attempt = self._attempt(script)
+        return replace(attempt, fault=str(spec), set_aside=set_aside | attempt.set_aside)
 
     def _attempt(self, script: Script) -> Attempt:
-        idle_checks = frozenset(map(check_of, self.violations))
-        return Attempt(script, references=self.references, idle_checks=idle_checks)
+        keys = frozenset(each.key for each in self.violations)
+        return Attempt(script, references=self.references, idle_checks=self.idle_checks, set_aside=keys)
+
+
+def _lasting(clean: Iterable[Run]) -> frozenset[str]:
+    """Of the checks that failed, those that take time. What the others found is set aside by its key."""
+    return frozenset(name for run in clean for name in run.failed_checks) - {"calm"}

@@ -1,7 +1,7 @@
 """What a search says of a run in words: each object's health, a failed check, and why the controller may need time."""
 
 from harness.api.states import state_in
-from harness.checks import examination
+from harness.checks import calm, examination
 from harness.checks.evidence import Violation
 from harness.faults.outline import Checkpoint
 from harness.faults.spec import END
@@ -12,7 +12,9 @@ from harness.oracle.findings import Finding
 from harness.search.observer import Observer
 from harness.search.results import Health
 from harness.search.troubles import most_logged_error, troubles
+from harness.timeline.crashes import crashes_in
 from harness.timeline.entries import Lifecycle, Request
+from harness.timeline.timeline import Timeline
 
 _MOST_REASONS = 6
 
@@ -44,10 +46,12 @@ def finding_of(check: str, violation: Violation) -> Finding:
     return Finding(key, redact(message), cure=examination.waiver_for(check))
 
 
-def check_of(finding: Finding) -> str:
-    """The name of the check that gave a finding."""
-    rule, _, rest = finding.key.partition(" ")
-    return "calm" if rule == "crash" else rest.partition(" ")[0]
+def exit_of(timeline: Timeline, told: str) -> Finding:
+    """The controller has ended, and nobody had asked it to."""
+    for lines in calm.logs_of(timeline):
+        for crash in crashes_in([each.text for each in lines], has_exited=True)[-1:]:
+            return Finding(f"crash {crash.function or crash.what}", redact(f"The controller ended with {crash}"))
+    return Finding("crash exit", redact(told.partition("\n\n")[0]))
 
 
 def missed_chance(world: World) -> str:

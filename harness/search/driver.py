@@ -1,4 +1,4 @@
-"""Runs a sweep: hands the agenda's jobs to workers, as many at once as the machine has room for.
+"""Runs a search: hands the agenda's jobs to workers, as many at once as the machine has room for.
 
 It knows a test only by its node ID. So whatever pytest can collect goes through it alike: a test that the user
 wrote, one of a Chainsaw suite, a whole command, or a generated one.
@@ -14,18 +14,21 @@ from rich.console import Console
 from harness.errors import HarnessError
 from harness.host.ledger import Ledger
 from harness.host.redaction import redact
-from harness.sweep import load, results, workers
-from harness.sweep.agenda import Agenda
-from harness.sweep.exchange import POLL, Collected, Done, Eased, EaseTheLoad, Message, SawPorts, WarmedUp
-from harness.sweep.progress import Display
-from harness.sweep.results import ALARM, ERROR, Result
-from harness.sweep.workers import Worker
+from harness.search import load, results, workers
+from harness.search.agenda import Agenda
+from harness.search.exchange import POLL, Collected, Done, Eased, EaseTheLoad, Message, WarmedUp
+from harness.search.progress import Display
+from harness.search.results import ALARM, ERROR, Result
+from harness.search.workers import Worker
 
 _SAVE_EVERY = 1
 _MOST_DEATHS = 3  # in a row
+_TO_WIND_UP, _TO_CONFIRM = 0.03, 0.05  # shares of a budget: kept for the end, and added for a confirmation under way
 
 
-class Sweep:
+class Driver:
+    """One search, from the first worker's start to the last one's end."""
+
     def __init__(
         self,
         arguments: Sequence[str],
@@ -36,12 +39,11 @@ class Sweep:
         exit_first: bool = False,
     ) -> None:
         """The `arguments` are pytest's."""
-        self.agenda = agenda
-        self.root: Path | None = None  # pytest's rootdir
-        self.why_unfinished = "by the interruption"
         self.most_at_once = 0
-        self._arguments, self._file, self._exit_first = arguments, file, exit_first
-        self._deadline = time.monotonic() + budget if budget else None
+        self.has_collected = False
+        self._agenda, self._arguments, self._file, self._exit_first = agenda, arguments, file, exit_first
+        self._budget = budget or 0
+        self._deadline = time.monotonic() + budget * (1 - _TO_WIND_UP) if budget else None
         self._machine = load.Machine()
         self._governor = load.Governor(self._machine)
         self._workers: list[Worker] = []
@@ -49,32 +51,29 @@ class Sweep:
         self._deaths = 0
         self._warm_up_seconds: float | None = None  # of the quickest worker so far
         self._memory_of_one = 0
-        self._knows_ports = False  # until then, a second worker might find one taken
         self._has_begun_a_case = False
         self._is_called_off = False
         self._save_at: float | None = None
 
     def run(self, console: Console) -> None:
         """If it is interrupted, what it has found so far is still in the agenda, and in the file."""
-        if self._file:
-            results.require_writable(self._file)
+        why_unfinished = "by the interruption"
         with contextlib.closing(Ledger()) as self._ledger, Display(console) as self._display:
             try:
                 self._start_worker()
                 while self._step():
                     time.sleep(POLL)
-                self.why_unfinished = "by -x" if self._is_called_off else "by --budget"
+                why_unfinished = "by -x" if self._is_called_off else "by --budget"
+                self._agenda.results.is_finished = True
             except HarnessError:
-                self.why_unfinished = "since pytest failed"
+                why_unfinished = "since pytest failed"
                 raise
             finally:
                 try:
-                    self._save()
+                    self._close(why_unfinished)
                 finally:
                     workers.dismiss(self._workers)
                 workers.join_junit_reports(self._ledger.folder)
-        if not self.agenda.runs and not any(not case.fault for case in self.agenda.results):
-            raise HarnessError("No test that uses the `controller` fixture was run, so there is nothing to sweep.")
 
     def _step(self) -> bool:
         """Whether there is more to do."""
@@ -89,22 +88,35 @@ class Sweep:
         self._govern()
         if self._save_at and time.monotonic() > self._save_at:
             self._save()
-        self._display.show(self.agenda, self._governor.width, self._deadline)
-        return not self.root or bool(self._waiting()) or any(worker.case for worker in self._workers)
+        self._display.show(self._agenda, self._governor.width, self._deadline)
+        return not self.has_collected or bool(self._waiting()) or any(map(self._is_waited_for, self._workers))
+
+    def _seconds_left(self) -> float | None:
+        return None if self._deadline is None else self._deadline - time.monotonic()
 
     def _waiting(self) -> int:
-        """The clean runs and the first case are made whatever the budget."""
-        is_late = self._has_begun_a_case and self._deadline is not None and time.monotonic() > self._deadline
-        return self.agenda.waiting(with_cases=not is_late and not self._is_called_off)
+        """One case is run whatever the budget, with the clean runs that it needs."""
+        left = self._seconds_left()
+        if left is not None and left < 0:
+            is_on_its_way = self._has_begun_a_case or any(worker.job for worker in self._workers)
+            return 0 if is_on_its_way else min(1, self._agenda.waiting())
+        return 0 if self._is_called_off else self._agenda.waiting()
+
+    def _is_waited_for(self, worker: Worker) -> bool:
+        left = self._seconds_left()
+        if not worker.job or (self._is_called_off and not worker.unconfirmed):
+            return False
+        grace = self._budget * _TO_CONFIRM if worker.is_confirming else 0
+        return left is None or left + grace > 0 or not self._agenda.cases_done
 
     def _running(self) -> list[Worker]:
-        return [worker for worker in self._workers if worker.is_running_a_case]
+        return [worker for worker in self._workers if worker.job and not worker.awaits_ease]
 
     def _hear(self, worker: Worker, message: Message) -> None:
         match message:
             case Collected():
                 worker.has_collected = True
-                if not self.root:
+                if not self.has_collected:
                     self._begin(message)
             case WarmedUp():
                 worker.is_warm = True
@@ -112,36 +124,33 @@ class Sweep:
                 self._warm_up_seconds = min(took, self._warm_up_seconds or took)
                 self._memory_of_one = max(self._memory_of_one, load.memory_of(worker.process.pid))
                 worker.began = time.monotonic()
-            case SawPorts():
-                self._knows_ports = True
-                if message.are_fixed:
-                    self._governor.limit(1)
+                self._agenda.identify(message)
             case EaseTheLoad(only_if_crowded=True) if not worker.was_crowded:
                 worker.tell(Eased(was_crowded=False))
             case EaseTheLoad():
                 worker.awaits_ease = worker.is_confirming = True
+                worker.unconfirmed = message.unconfirmed or worker.unconfirmed
             case Done():
                 self._deaths = 0
                 self._finish(worker, message)
 
     def _begin(self, collected: Collected) -> None:
-        self.root = collected.root
-        self.agenda.add_tests(collected.tests)
-        self.agenda.passed_over["without the `controller` fixture"] = collected.without_controller
+        self.has_collected = True
+        self._agenda.begin(collected)
         if collected.at_once:
             self._governor.fix(collected.at_once)
         elif not collected.is_cluster_light:
             self._governor.limit(1)
 
     def _finish(self, worker: Worker, done: Done) -> None:
-        assert worker.case
-        self.agenda.finish(worker.case, done, time.monotonic() - worker.began)
-        worker.case = None
+        assert worker.job
+        job, worker.job, worker.unconfirmed = worker.job, None, None
         worker.is_confirming = worker.was_crowded = False
+        self._agenda.finish(job, done, time.monotonic() - worker.began)
         self._save_at = self._save_at or time.monotonic() + _SAVE_EVERY
+        self._display.announce(self._agenda.results, done)
         for result in done.results:
-            self._display.announce(result)
-            if self._exit_first and result.fault and result.verdict == ALARM:
+            if self._exit_first and result.verdict == ALARM and result.findings:
                 self._is_called_off = True
 
     def _bury(self, worker: Worker) -> None:
@@ -149,38 +158,40 @@ class Sweep:
         self._workers.remove(worker)
         self._deaths += 1
         said = redact(worker.last_lines())
-        if not self.root or (not worker.is_warm and self._warm_up_seconds is None):
+        if not self.has_collected or (not worker.is_warm and self._warm_up_seconds is None):
             raise HarnessError(f"pytest could not make the clean runs. It said:\n{said}")
-        if worker.case and worker.is_warm:
+        if worker.job and worker.job.wanted:
+            raise HarnessError(f"pytest could not try the samples. It said:\n{said}")
+        if worker.job and worker.is_warm:
             reason = f"Its pytest process {redact(worker.process.obituary())}"
-            result = Result(worker.case.test, worker.case.fault, ERROR, reason, "", 0, cause="a worker ended")
-            self._finish(worker, Done([result]))
-        elif worker.case:
-            self.agenda.put_back(worker.case)
+            failed = [Result(worker.job.test, fault, ERROR, reason) for fault in worker.job.faults or [""]]
+            self._finish(worker, Done(failed))
+        elif worker.job:
+            self._agenda.put_back(worker.job)
         if not worker.is_warm and self._workers:
             self._governor.fix(min(self._governor.width, len(self._workers)))
-            self.agenda.remarks.append(f"A further worker could not start, so the sweep went on without it:\n{said}")
+            remark = f"A further worker could not start, so the search went on without it:\n{said}"
+            self._agenda.results.remarks.append(remark)
         elif self._deaths >= _MOST_DEATHS:
             raise HarnessError(f"{_MOST_DEATHS} pytest processes in a row ended early. The last one said:\n{said}")
 
     def _hand_out(self) -> None:
-        """Those that wait to confirm something go first, and until they are done the load is kept low."""
-        is_easing = any(worker.is_confirming for worker in self._workers)
+        """Those that wait to confirm something go first, and until they have begun no other job does."""
         for worker in self._workers:
             if worker.awaits_ease:
                 if not self._governor.has_room(len(self._running()), is_easing=True):
                     return
                 worker.awaits_ease = False
                 worker.tell(Eased(worker.was_crowded))
+        is_easing = any(worker.is_confirming for worker in self._workers)
         for worker in self._workers:
-            is_idle = worker.has_collected and not worker.case
+            is_idle = worker.has_collected and not worker.job
             if is_idle and self._waiting() and self._governor.has_room(len(self._running()), is_easing=is_easing):
-                job = self.agenda.take()
-                worker.case = job.case
+                worker.job = self._agenda.take(self._seconds_left(), self._governor.width)
                 if worker.is_warm:
                     worker.began = time.monotonic()
-                worker.tell(job)
-                self._has_begun_a_case |= bool(job.case.fault)
+                worker.tell(worker.job)
+                self._has_begun_a_case |= bool(worker.job.faults)
 
     def _govern(self) -> None:
         running = self._running()
@@ -188,35 +199,36 @@ class Sweep:
         if len(running) > 1 and self._governor.is_crowded:
             for worker in running:
                 worker.was_crowded = True
-        if any(worker.is_confirming for worker in self._workers):
-            self._governor.disregard()
-            return
         waiting = self._waiting()
-        is_steady = self._knows_ports and all(worker.is_warm for worker in running)
-        if waiting and len(running) == self._governor.width and is_steady:
+        if waiting and len(running) == self._governor.width and all(worker.is_warm for worker in running):
             self._governor.adjust(len(self._workers), self._memory_of_one)
         else:
             self._governor.disregard()
-        idle = sum(not worker.case for worker in self._workers)
+        idle = sum(not worker.job for worker in self._workers)
         if len(self._workers) < self._governor.width and waiting > idle and self._is_worth_a_worker(waiting):
             self._start_worker()
 
     def _is_worth_a_worker(self, waiting: int) -> bool:
         """Not if the others would be through before its cluster was up."""
-        seconds = self.agenda.seconds_of_a_job()
-        if not self._workers or self.agenda.tests_to_learn or seconds is None or self._warm_up_seconds is None:
+        seconds = self._agenda.seconds_of_a_job()
+        if not self._workers or seconds is None or self._warm_up_seconds is None:
             return True
-        work_left = waiting * seconds / len(self._workers)
-        if self._deadline:
-            work_left = min(work_left, self._deadline - time.monotonic())
-        return work_left > self._warm_up_seconds
+        work_left = (waiting + 20 * self._agenda.tests_to_learn) * seconds / len(self._workers)
+        return min(work_left, self._seconds_left() or work_left) > self._warm_up_seconds
 
     def _start_worker(self) -> None:
         self._workers.append(Worker(self._ledger, self._started, self._arguments))
         self._started += 1
 
+    def _close(self, why_unfinished: str) -> None:
+        for worker in self._workers:
+            if worker.unconfirmed:  # or a search that ran out of time would be green with a failure in hand
+                self._agenda.results.cases[worker.unconfirmed.case] = worker.unconfirmed
+        self._agenda.close(why_unfinished)
+        self._save()
+
     def _save(self) -> None:
-        """A sweep that found nothing out leaves an earlier file as it is."""
-        if self._file and self._save_at:
-            self._save_at = None
-            results.save(self._file, self.agenda.results_in_order())
+        """A search that found nothing out leaves an earlier file as it is."""
+        self._save_at = None
+        if self._file and self._agenda.is_identified and (self._agenda.results.cases or self._agenda.outlines):
+            results.save(self._file, self._agenda.results)

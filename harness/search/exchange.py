@@ -1,4 +1,4 @@
-"""What a sweep and its workers say to each other, and the folders through which they say it.
+"""What a search and its workers say to each other, and the folders through which they say it.
 
 A message is a file that appears whole, so a worker that is killed leaves no half of one. The folders are private
 to the user and both sides run the same code, so messages are pickled.
@@ -10,20 +10,23 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.sweep.baseline import Observation
-from harness.sweep.plan import Case
-from harness.sweep.results import Result
+from harness.faults.outline import Outline
+from harness.search.choosing import Chosen, Wanted
+from harness.search.results import Health, Result
 
 POLL = 0.02
 
 
 @dataclass(frozen=True)
 class Job:
-    """Run this case. With no fault, make the test's clean runs."""
+    """Run this test with each of these faults, all at once. With none, make its clean runs."""
 
-    case: Case
-    runs: list[Observation] = field(default_factory=list)
-    controls: list[Observation] = field(default_factory=list)  # further clean runs, on other clusters, that differed
+    test: str
+    faults: tuple[str, ...] = ()
+    set_aside: frozenset[str] = frozenset()  # keys that are reported already, and would be in every case
+    confirmed: frozenset[str] = frozenset()  # keys that other cases have shown for sure
+    idle_checks: frozenset[str] = frozenset()  # known to fail with no fault
+    wanted: Wanted | None = None  # choose these samples instead
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,9 @@ class Collected:
     """A worker's first word: what pytest made of the arguments."""
 
     tests: list[str]
-    without_controller: int
+    left_out: dict[str, list[str]]  # by the reason
     at_once: int | None  # what -n asks for, if it gives a number
-    is_cluster_light: bool  # whether the sweep may start more such clusters unasked
+    is_cluster_light: bool  # whether the search may start more such clusters unasked
     root: Path
 
 
@@ -53,12 +56,8 @@ class Collected:
 class WarmedUp:
     """Its cluster is up, and the controller runs."""
 
-
-@dataclass(frozen=True)
-class SawPorts:
-    """Sent after its first test, since a controller may open a port a while after its start."""
-
-    are_fixed: bool
+    build: str  # a digest of the programs, like the next
+    manifests: str
 
 
 @dataclass(frozen=True)
@@ -66,19 +65,24 @@ class EaseTheLoad:
     """Something went wrong, and the worker waits for a quieter machine before it tries that again."""
 
     only_if_crowded: bool = False
+    unconfirmed: Result | None = None  # what stands if the search ends before the job does
 
 
 @dataclass(frozen=True)
 class Done:
-    """The end of a job. A test that failed with no fault has a result and no runs, and a skipped one has neither."""
+    """The end of a job. A test that failed with no fault has a result and no outlines, and a skipped one has neither."""
 
-    results: list[Result]
-    runs: list[Observation] = field(default_factory=list)
-    controls: list[Observation] = field(default_factory=list)
+    results: list[Result] = field(default_factory=list)
+    outlines: list[Outline] = field(default_factory=list)
+    health: list[Health] = field(default_factory=list)
+    failed_checks: frozenset[str] = frozenset()
+    again: list[tuple[str, ...]] = field(default_factory=list)  # of several faults, those to try in smaller groups
+    has_no_effect: bool = False  # the edits changed nothing
+    chosen: Chosen | None = None
     remark: str = ""
 
 
-Message = Job | Eased | Dismissed | Collected | WarmedUp | SawPorts | EaseTheLoad | Done
+Message = Job | Eased | Dismissed | Collected | WarmedUp | EaseTheLoad | Done
 
 
 class Mailbox:
@@ -117,4 +121,4 @@ class Exchange:
 
     def __init__(self, folder: Path) -> None:
         self.to_worker = Mailbox(folder / "to-worker")
-        self.to_sweep = Mailbox(folder / "to-sweep")
+        self.to_search = Mailbox(folder / "to-search")

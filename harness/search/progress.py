@@ -1,4 +1,4 @@
-"""What a sweep says while it runs: a bar on a terminal, and a line now and then in a log."""
+"""What a search says while it runs: a bar on a terminal, and a line now and then in a log."""
 
 import time
 from types import TracebackType
@@ -7,13 +7,17 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from harness.sweep.agenda import Agenda
-from harness.sweep.results import NOT_REACHED, PASS, Result
+from harness.search.agenda import Agenda
+from harness.search.exchange import Done
+from harness.search.results import ERROR, FAILING, Results
+from harness.search.summary import health_lines
 
 _REDRAW_EVERY, _LOG_EVERY = 0.5, 30
 
 
 class Display:
+    """The lines that go to standard error."""
+
     def __init__(self, console: Console) -> None:
         self._console = console
         columns = BarColumn(bar_width=20), TextColumn("{task.description}")
@@ -23,6 +27,7 @@ class Display:
         self._task = self._bar.add_task("", total=None)
         self._every = _REDRAW_EVERY if console.is_terminal else _LOG_EVERY
         self._shown_at = time.monotonic()
+        self._told: set[str] = set()
 
     def __enter__(self) -> Self:
         self._bar.start()
@@ -32,9 +37,15 @@ class Display:
         if self._console.is_terminal:
             self._bar.stop()
 
-    def announce(self, result: Result) -> None:
-        if result.verdict not in (PASS, NOT_REACHED):
-            self._print(f"{result.verdict}: {result.test} {result.fault}".rstrip())
+    def announce(self, results: Results, done: Done) -> None:
+        """Health is said first, and each object's once."""
+        health = [each for each in results.health if each.subject not in self._told]
+        self._told.update(each.subject for each in health)
+        for line in health_lines(health):
+            self._print(line)
+        for result in done.results:
+            if result.verdict in (*FAILING, ERROR):
+                self._print(f"{result.verdict}: {result.test} {result.fault}".rstrip())
 
     def show(self, agenda: Agenda, width: int, deadline: float | None) -> None:
         now = time.monotonic()
@@ -54,14 +65,16 @@ class Display:
 
 def status(agenda: Agenda, width: int, budget_left: float | None) -> str:
     seconds = agenda.seconds_of_a_job()
+    if not agenda.results.plan.tests:
+        return "starting"
     if agenda.tests_to_learn and not agenda.cases_done:
-        return f"clean runs: {len(agenda.runs)} of {len(agenda.runs) + agenda.tests_to_learn} tests, {width} at once"
+        return f"clean runs: {len(agenda.outlines)} of {len(agenda.outlines) + agenda.tests_to_learn} tests, {width} at once"
     if seconds is None:
         return "collecting the tests"
     left = agenda.cases_left()
     seconds_left = left * seconds / width
     if budget_left is not None:
-        seconds_left = min(seconds_left, max(0, budget_left) + seconds)
+        seconds_left = min(seconds_left, max(0, budget_left))
     done = agenda.cases_done
     return f"cases: {done} of {done + left}, {width} at once, about {duration(seconds_left)} left"
 

@@ -8,15 +8,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from harness.checks import calm, examination
+from harness.checks import examination
 from harness.checks.names import CONVENTIONS
 from harness.controllers.install.release import Release
-from harness.errors import Gone, Unsupported
+from harness.errors import ExpectationFailed, Gone, Unsupported
 from harness.faults.outline import NotReached
 from harness.faults.script import Act, Expect, Look
 from harness.faults.spec import END
 from harness.faults.world import LONG_QUIET, Declined, World
-from harness.host.redaction import redact
 from harness.oracle import comparison, health
 from harness.oracle.comparison import Observation, Outcome
 from harness.oracle.findings import Finding
@@ -27,7 +26,6 @@ from harness.search import diagnosis
 from harness.search.observer import Observer
 from harness.search.outlining import Outliner
 from harness.search.runs import Attempt, Run, judge
-from harness.timeline.crashes import crashes_in
 from harness.timeline.entries import FAULT, HARNESS, TEST, Disturbance, Lifecycle, Step
 from harness.timeline.pace import Pace
 
@@ -72,6 +70,7 @@ class Runner(Pace):
         self._mark = self._since = world.start  # positions in the timeline: of the last Look, and of the last snapshot
         self._has_stepped = False
         self.is_left = False  # the rest of the test is not to run, or may fail
+        self.was_cut_short = False  # and so it did
         self.run = Run(has_reused=not self._timeline.of(Lifecycle), artifacts=str(test_run.recording.artifacts))
 
         test_run.recording.pace, test_run.programs.on_pause = self, self._at_pause
@@ -91,14 +90,16 @@ class Runner(Pace):
         if self._timeline.actor == TEST and threading.get_ident() == self._thread:
             self._arrive_at(len(self._world.checkpoints) + 1)
 
-    def conclude(self) -> None:
-        """Called when the test's body has ended. It fails the run if it has findings, so that reports show them."""
+    def conclude(self) -> ExpectationFailed | None:
+        """Called when the test's body has ended. If the run has findings, it gives a failure for the reports."""
         test_run = self._test_run
-        checks, test_run.checks = test_run.checks - self._attempt.idle_checks, frozenset()
+        if not self.is_left:
+            self._finish_the_test()
+        elif not self.was_cut_short:  # it was let go on after a fault that may rightly fail it, and did not fail
+            self._note_ending(END)
         if self.is_left:
             self._timeline.excuse_duties()
-        else:
-            self._finish_the_test()
+        checks, test_run.checks = test_run.checks - self._attempt.idle_checks, frozenset()
         self._disarm()
         if self._script.steps and not self._has_stepped:
             self._update(not_reached=self.run.not_reached or "this run had no such checkpoint")
@@ -110,17 +111,21 @@ class Runner(Pace):
         is_sound = not judgement.findings and (not self._attempt.fault or judgement.verdict in ("pass", "slow"))
         self._check(checks if is_sound else checks & examination.NEED_NO_PATIENCE, checks)
         findings = (*judgement.findings, *self.run.violations)
-        if findings and self._attempt.label != "control":
+        if findings and not self._attempt.is_control:
             lines = [line for each in findings[:_MOST_LINES] for line in each.message.splitlines()]
             lines += [f"if that is as meant: {cure}" for cure in dict.fromkeys(each.cure for each in findings[:3]) if cure]
-            raise test_run.recording.failure(judgement.reason or lines.pop(0), lines)
+            return test_run.recording.failure(judgement.reason if judgement.findings and judgement.reason else lines.pop(0), lines)
+        return None
+
+    @property
+    def has_broken_down(self) -> bool:
+        return bool(self._timeline.breakdown)
 
     def note_failure(self, failure: Finding) -> None:
         """The test has failed by itself, or the controller has ended."""
         self._disarm()
-        for lines in calm.logs_of(self._timeline) if self._timeline.death else ():
-            for crash in crashes_in([each.text for each in lines], has_exited=True)[-1:]:
-                failure = Finding(f"crash {crash.function or crash.what}", redact(f"The controller ended with {crash}"))
+        if self._timeline.death:
+            failure = diagnosis.exit_of(self._timeline, self._timeline.death)
         hint = diagnosis.missed_chance(self._world) if self._attempt.fault and not self._timeline.death else ""
         self._update(has_passed=False, failure=replace(failure, message=f"{failure.message}\n{hint}".strip()))
         if self._script.ending and not self._timeline.death:
@@ -140,7 +145,7 @@ class Runner(Pace):
             if self._outliner:
                 self._world.rest()
             self._arrive_at(END)
-            if not self.is_left and self._script.rest_of_test != "left out" or self._outliner:
+            if self._outliner or self._script.rest_of_test == "must pass":
                 self._note_ending(END)
         if self._script.ending:
             self._update(lateness=self._lateness())
@@ -167,11 +172,6 @@ class Runner(Pace):
         self.is_left = not goes_on or self._script.rest_of_test == "if declined"
         if not goes_on and number != END:
             raise CaseOver
-
-    def went_on_to_pass(self) -> None:
-        """The rest of the test was let run after a fault that may rightly fail it, and it did not."""
-        if self.is_left and self._script.rest_of_test == "if declined" and self._script.checkpoint != END:
-            self._note_ending(END)
 
     def _carry_out(self) -> None:
         world = self._world
@@ -289,12 +289,12 @@ class Runner(Pace):
             left = deadline - time.monotonic()
             if self._attempt.is_hasty or is_drifting or is_known:
                 left = min(left, stir + _HASTY - self._timeline.now())
-            if not self._timeline.wait(lambda stir=stir: not world.is_at_rest() or world.last_stir > stir, max(0, left), poll=0.1):  # type: ignore[misc]
+            if not world.stirs_after(stir, left):
                 return seen, is_equal
 
     def _at_pause(self, pause: Pause) -> None:
         """A program that goes on with a delete may be cleaning up, and then the end of the run would show nothing."""
-        is_compared = self._outliner or self._script.ending or self._attempt.label == "control"
+        is_compared = self._outliner or self._script.ending or self._attempt.is_control
         if is_compared and pause.write.verb in ("delete", "deletecollection"):
             with self._timeline.step(f"let the cluster come to rest before {pause.write}", "check", HARNESS):
                 self._note_ending(pause.writes_before)
@@ -309,14 +309,17 @@ class Runner(Pace):
         found, notes = list(self.run.violations), list(self.run.notes)
         with self._timeline.step("run the general checks", "check", HARNESS) if names else contextlib.nullcontext():
             for name, violations in examination.violations_of(evidence, {*names, *only_notes}) if names else ():
-                self._test_run.supervisor.was_disturbed = True
-                (notes if name in only_notes else found).extend(diagnosis.finding_of(name, each) for each in violations)
+                findings = [diagnosis.finding_of(name, each) for each in violations]
+                findings = [each for each in findings if each.key not in self._attempt.set_aside]
+                (notes if name in only_notes else found).extend(findings)
+                if name not in only_notes:
+                    self._update(failed_checks=self.run.failed_checks | {name})
         self._update(violations=tuple({each.key: each for each in found}.values()), notes=tuple(notes))
 
     def _disarm(self) -> None:
         world = self._world
         world.on_disarm.close()
-        for fault in world.armed if self._attempt.label != "control" else ():
+        for fault in world.armed if not self._attempt.is_control else ():
             if not fault.fired:
                 why = getattr(fault, "error", None) or "this run had too few such requests or events"
                 self._update(not_reached=self.run.not_reached or str(why))

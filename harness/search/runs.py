@@ -27,6 +27,7 @@ class Run:
     not_reached: str = ""  # why the fault did not act
     declined: str = ""  # the server refused an input
     violations: tuple[Finding, ...] = ()  # of the general checks
+    failed_checks: frozenset[str] = frozenset()
     notes: tuple[Finding, ...] = ()
     observations: tuple[tuple[Expect, Observation], ...] = ()
     reference: Snapshot | None = None  # where the script's reference led
@@ -91,10 +92,15 @@ class Attempt:
     references: References = field(default_factory=References)
     label: str = ""  # tells it from other runs of its case, as in "again" or "control"
     idle_checks: frozenset[str] = frozenset()  # they fail with no fault too
-    set_aside: frozenset[str] = frozenset()  # keys of differences that follow every edit
+    set_aside: frozenset[str] = frozenset()  # keys that are reported already, and would be in every case
     confirmed: frozenset[str] = frozenset()  # keys that other cases have shown for sure
     may_reuse: bool = False  # the process of an earlier run, if it is still there
+    is_bare: bool = False  # no runner follows it: the test's body does all
     is_hasty: bool = False  # it doesn't give a difference the time to heal, so one that it finds is only a suspicion
+
+    @property
+    def is_control(self) -> bool:
+        return self.label == "control"
 
 
 @dataclass(frozen=True)

@@ -1,86 +1,90 @@
-"""The tests of a sample, as Python source in public names. Each is one step longer than the one that only makes it."""
+"""The tests of a sample, as Python source in public names. Each but the first goes on to edit or delete it."""
 
 import json
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from harness.api.client import Object
-from harness.explore.visit import Specimen
 from harness.project.objects import name_of
 from harness.search.samples import OWN_NAMESPACE
+from harness.search.trying import FINISHING_JOBS, Sample, Story
 
 _WIDTH = 110
 _INDENT = "    "
-_HEADING = "import pytest\n\nfrom harness import expect\n"
+_IMPORTS = {"Path(__file__)": "from pathlib import Path\n\n", "pytest.": "import pytest\n\n", " harness.": "import harness\n"}
 
 
 @dataclass(frozen=True)
-class Script:
+class SampleTest:
     """Makes a sample and lets it come to rest. Then it may edit it, or delete it."""
 
     name: str
-    subject: Specimen
-    patch: Object | None = None
+    sample: Sample
+    story: Story | None = None
     deletes: bool = False
 
     @property
     def is_shortest(self) -> bool:
-        return not self.patch and not self.deletes
+        return not self.story and not self.deletes
 
-    @property
-    def waits(self) -> int:
-        """The number of checkpoints that it passes while the sample is made."""
-        return 1 + bool(self.subject.last_child)
-
-    def source(self, markers: Iterable[str] = ()) -> str:
-        subject, candidate = self.subject, self.subject.candidate
-        settle = f"expect(controller).to_settle({'' if subject.quiet == 1 else f'quiet={subject.quiet:g}'})"
-        lines = ['kube.pods().will_answer("")  # each exec succeeds, with no output'] * subject.answers_any_exec
-        lines += [_call("kube.apply", each.content) for each in candidate.companions]
-        lines.append(_call("kube.apply" if self.is_shortest else "sample = kube.apply", candidate.main))
-        if subject.last_child:
-            kind, name, namespace = subject.last_child
+    def source(self, folder: Path, markers: Iterable[str] = ()) -> str:
+        """For a file in this folder."""
+        sample = self.sample
+        settle = f"expect(controller).to_settle({'' if sample.quiet == 1 else f'quiet={sample.quiet:g}'})"
+        lines = ['kube.pods().will_answer("")  # each exec succeeds, with no output'] * sample.answers_any_exec
+        lines += [FINISHING_JOBS] * sample.finishes_jobs
+        for companion in sample.candidate.companions:
+            lines.append(f"kube.apply({companion.source(folder) or literal(companion.content, 1)})")
+        is_used = sample.healthy_status or not self.is_shortest
+        lines.append(_call("sample = kube.apply" if is_used else "kube.apply", sample.candidate.main))
+        if sample.last_child:
+            kind, name, namespace = sample.last_child
             where = f', namespace="{namespace}"' if namespace else ""
             child = f"kube.get({json.dumps(kind)}, {json.dumps(name)}{where})"
             lines.append(f"expect({child}).to_match({json.dumps({'metadata': {'name': name}})})")
-        lines.append(settle)
-        if self.patch:
-            lines += ["", _call("sample.patch", self.patch), settle]
+        if sample.healthy_status:
+            lines.append(_call("expect(sample).to_match", sample.healthy_status))
+        if not self.is_shortest or not (sample.healthy_status or sample.last_child):
+            lines.append(settle)
+        for patch in self.story.patches if self.story else ():
+            lines += ["", _call("sample.patch", patch), settle]
         if self.deletes:
             lines += ["", "sample.delete()", "expect(sample).to_be_gone()", settle]
         decorators = "".join(f"@pytest.mark.{each}\n" for each in markers)
         return f"{decorators}def {self.name}(kube, controller):\n{textwrap.indent(chr(10).join(lines), _INDENT)}\n"
 
-    def waivers(self, but_for: str = "") -> list[str]:
-        failing = [check for check in self.subject.failures if check and check != but_for]
-        return [f'harness_waive("{check}", reason="it fails on this sample alone")' for check in failing]
 
-
-def scripts_of(subjects: Sequence[Specimen]) -> list[Script]:
-    """The shortest tests of all samples come first. A sample that the controller can't bear gets only that one."""
-    shortest, longer, names = [], [], set[str]()
-    for subject in subjects:
-        main = subject.candidate.main
-        stem = name = f"test_{identifier(main['kind'])}_{identifier(name_of(main))[:30]}"
+def tests_of(samples: Sequence[Sample]) -> list[SampleTest]:
+    """Only the first sample of a kind gets more than one. The first sample's come first, and then the other shortest."""
+    first, shortest, longer, names, kinds = [], [], [], set[str](), set[tuple[str, str]]()
+    for sample in samples:
+        main = sample.candidate.main
+        name = f"test_{identifier(main['kind'])}_{identifier(name_of(main))[:30]}"
         while name in names:
-            name = f"{stem}_{len(names)}" if name == stem else f"{name}_"
+            name = f"{name}_{len(names)}"
         names.add(name)
-        shortest.append(Script(name, subject))
-        if subject.is_served and not subject.is_fatal:
-            for field, patch in subject.stories.items():
-                longer.append(Script(f"{name}_with_new_{identifier(field)}", subject, patch=patch))
-            if "clean" not in subject.failures:
-                longer.append(Script(f"{name}_is_deleted", subject, deletes=True))
-    return [*shortest, *longer]
+        tests = [SampleTest(name, sample)]
+        if sample.is_lively and sample.candidate.kind not in kinds:
+            kinds.add(sample.candidate.kind)
+            tests += {each.name: SampleTest(f"{name}_{identifier(each.name)}", sample, each) for each in sample.stories}.values()
+            tests += [SampleTest(f"{name}_is_deleted", sample, deletes=True)] * sample.health.is_healthy
+        if first:
+            shortest, longer = [*shortest, tests[0]], [*longer, *tests[1:]]
+        else:
+            first = tests
+    return [*first[:2], *shortest, *first[2:], *longer]
 
 
 def module(about: str, tests: Iterable[str]) -> str:
-    text = about.replace("\\", "\\\\").replace('"""', '\\"\\"\\"')
+    """Whatever a controller has logged stays text in the docstring."""
+    text = about.replace("\\", "\\\\").replace('"', '\\"' if '"""' in about else '"')
+    text = "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text)
     body = "\n\n".join(tests)
-    heading = _HEADING if "pytest." in body else _HEADING.partition("\n\n")[2]
-    return f'"""{text}\n"""\n\n{heading}\n\n{body}'
+    imports = "".join(line for sign, line in _IMPORTS.items() if sign in body.replace("(harness.", " harness."))
+    return f'"""{text}\n"""\n\n{imports}from harness import expect\n\n\n{body}'
 
 
 def identifier(text: str) -> str:

@@ -1,6 +1,6 @@
-"""A sweep's workers: pytest processes that each keep a cluster, from the clean runs to the last case.
+"""A search's workers: pytest processes that each keep a cluster, from the clean runs to the last case.
 
-xdist can't serve here. It fixes the tests and the number of workers at the start, and a sweep knows neither then.
+xdist can't serve here. It fixes the tests and the number of workers at the start, and a search knows neither then.
 Fixtures that ask which xdist worker they are in get the answers that they would get from it.
 """
 
@@ -15,10 +15,9 @@ from xml.etree import ElementTree
 
 from harness.host.ledger import Ledger
 from harness.host.processes import Process
-from harness.sweep import results
-from harness.sweep.commands import PLUGIN
-from harness.sweep.exchange import Dismissed, Exchange, Message
-from harness.sweep.plan import Case
+from harness.search import results
+from harness.search.commands import PLUGIN
+from harness.search.exchange import Dismissed, Exchange, Job, Message
 
 JUNIT, JUNIT_TARGET = "junit.xml", "junit-target"  # in a worker's folder: its own report, and where the user wants it
 
@@ -28,17 +27,18 @@ _LAST_LINES = 40
 
 
 class Worker:
-    """One such process, as the sweep sees it."""
+    """One such process, as the search sees it."""
 
     def __init__(self, ledger: Ledger, number: int, arguments: Sequence[str]) -> None:
         self.folder = ledger.folder / f"gw{number}"
-        self.case: Case | None = None  # what it is working on
-        self.began = time.monotonic()  # when it got that case, or else when it was started
+        self.job: Job | None = None  # what it is working on
+        self.began = time.monotonic()  # when it got that job, or else when it was started
         self.has_collected = False
         self.is_warm = False
-        self.was_crowded = False  # during this case
+        self.was_crowded = False  # during this job
         self.awaits_ease = False
         self.is_confirming = False
+        self.unconfirmed: results.Result | None = None  # what its job has shown once
         self._exchange = Exchange(self.folder)
         self._log = ledger.write_private(f"{self.folder.name}/pytest.log", "")
         if number:
@@ -47,15 +47,11 @@ class Worker:
         ours = [f"-p{PLUGIN}", f"--harness-sweep-folder={self.folder}"]
         self.process = Process(ledger, [*pytest, *ours, *arguments], output=self._log)
 
-    @property
-    def is_running_a_case(self) -> bool:
-        return self.case is not None and not self.awaits_ease
-
     def tell(self, message: Message) -> None:
         self._exchange.to_worker.post(message)
 
     def news(self) -> Iterator[Message]:
-        return iter(self._exchange.to_sweep.take, None)
+        return iter(self._exchange.to_search.take, None)
 
     def last_lines(self) -> str:
         return "\n".join(self._log.read_text(errors="replace").strip().splitlines()[-_LAST_LINES:])
@@ -66,12 +62,12 @@ def dismiss(workers: Sequence[Worker]) -> None:
     try:
         for worker in workers:
             worker.tell(Dismissed())
-            if worker.case and worker.process.exit_code is None:
+            if worker.job and worker.process.exit_code is None:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(worker.process.pid, signal.SIGINT)
         began = time.monotonic()
         for worker in workers:
-            patience = _GRACE if worker.case else _LONGEST_TEARDOWN
+            patience = _GRACE if worker.job else _LONGEST_TEARDOWN
             worker.process.wait(max(0, began + patience - time.monotonic()))
     finally:
         for worker in workers:

@@ -88,7 +88,7 @@ class Rest:
     def has_come(self) -> bool:
         now = self._timeline.now()
         is_writing = self._is_writing()  # asked first, since a write leaves the proxy only once it is recorded
-        self._read()
+        self.read()
         if is_writing or now < self.last_stir + self._window:
             return False
         return not self.retries() and all(now >= _next_beat_missed(each) for each in self._beats.values())
@@ -98,13 +98,15 @@ class Rest:
         now = self._timeline.now()
         return [each.tries for each in self._failures.values() if each.is_due(now)]
 
-    def _read(self) -> None:
+    def read(self) -> float:
+        """Take in what is new on the timeline, and give the time of the last stir."""
         entries = self._timeline.entries[self._position :]
         self._position += len(entries)
         for entry in entries:
             if self._stirs(entry):
                 until = entry.until if isinstance(entry, Step) else None
                 self.last_stir = max(self.last_stir, until or entry.at)
+        return self.last_stir
 
     def _stirs(self, entry: Entry) -> bool:
         scope = self._timeline.scope

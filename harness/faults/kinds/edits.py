@@ -13,7 +13,7 @@ from harness.errors import HarnessError
 from harness.faults import steps
 from harness.faults.edit import Edit, path_text
 from harness.faults.kinds.inputs import A_NEW_OBJECT, as_a_new_object, taken_back
-from harness.faults.objects import editable, merge_patch, patched
+from harness.faults.objects import editable, merge_patch
 from harness.faults.outline import NotReached, Outline
 from harness.faults.script import Expect, Kind, Look, Script, Step, do
 from harness.faults.spec import END, FaultSpec, split_outside_json
@@ -98,8 +98,7 @@ def _accepted(original: Object, edits: list[Edit], write: Callable[..., Object])
     def with_edits(content: Object, some: list[Edit]) -> Object:
         for each in some:
             try:
-                # As a patch of the original, so that two edits may each bring their part of one new block.
-                content = patched(content, merge_patch(original, each.applied_to(original)))
+                content = each.applied_to(content)
             except LookupError:
                 raise NotReached(f"the object has no place for {each}") from None
         write(content, dryRun="All")

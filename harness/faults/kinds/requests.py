@@ -28,6 +28,7 @@ __tracebackhide__ = True
 READS = ("get", "list")
 EVENTS = ("added", "modified", "deleted")
 METHODS = ("POST", "PUT", "PATCH", "DELETE", "GET")  # of a call to a pod or an outside host
+CALLS = (*METHODS, "dial")
 AS_THE_CLEAN_RUNS = Comparison(
     "ending", "It did not end as the clean runs did", "the clean runs have", "whole", counts=(CREATED, DELETED)
 )
@@ -63,7 +64,7 @@ class OnARequest(Kind):
         )
 
     def arm(self, world: World, spec: FaultSpec) -> None:
-        if spec.action in (*METHODS, "dial"):
+        if spec.action in CALLS:
             self._arm_on_a_call(world, spec)
         else:
             _add(world, self.rule(world, spec, _aim(world, spec)))
@@ -99,7 +100,7 @@ class Fail(OnARequest):
     """A request is refused with 500."""
 
     name = "fail"
-    actions = (*WRITES, *READS, *METHODS, "dial")
+    actions = (*WRITES, *READS, *CALLS)
 
     def rule(self, world: World, spec: FaultSpec, aim: dict[str, Any]) -> rules.Rule:
         return rules.Fail(code=500, message=None, user_of=world.supervisor.user_of, **aim)
