@@ -20,7 +20,9 @@ def check(evidence: Evidence) -> list[Violation]:
             details.append(f"the cluster serves no {last.plural}.{last.group}: list its CRD in the manifests")
         elif last.code == 404 and last.subresource:
             details.append("its CRD has no status subresource: add `subresources: {status: {}}`")
-        findings.append(Violation(f"the server never accepts {title}", details, tries[0].at, f"{last.verb} {last.resource}"))
+        findings.append(
+            Violation(f"the server never accepts {title}", details, tries[0].at, f"{last.verb} {last.resource}")
+        )
     return findings
 
 

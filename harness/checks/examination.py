@@ -2,7 +2,20 @@
 
 from collections.abc import Callable, Collection, Iterator
 
-from harness.checks import accepted, calm, clean, generation, kept, leader, permitted, quiet, restartable, steady, truthful, undisturbed
+from harness.checks import (
+    accepted,
+    calm,
+    clean,
+    generation,
+    kept,
+    leader,
+    permitted,
+    quiet,
+    restartable,
+    steady,
+    truthful,
+    undisturbed,
+)
 from harness.checks.evidence import Evidence, Violation
 from harness.errors import CheckFailed, HarnessError
 from harness.host import loop

@@ -45,7 +45,15 @@ def _losses(evidence: Evidence, uid: str, patch: Object) -> Iterator[tuple[str, 
             culprit = _last_writer(evidence, history[-2])
         if culprit:
             headline = f"{history[0].title} lost {path}, which another writer had put there"
-            yield path, Violation(headline, [f"the controller undid it at {culprit.at:+.2f} s: {culprit}"], culprit.at, f"{history[0].resource.kind} {path}")
+            yield (
+                path,
+                Violation(
+                    headline,
+                    [f"the controller undid it at {culprit.at:+.2f} s: {culprit}"],
+                    culprit.at,
+                    f"{history[0].resource.kind} {path}",
+                ),
+            )
 
 
 def _last_writer(evidence: Evidence, last: Version) -> Request | None:

@@ -72,7 +72,10 @@ def _check_admission(evidence: Evidence) -> list[Violation]:
 
     if evidence.timeline.wait(lambda: not lasting(), evidence.patience):
         return []
-    return [Violation(f"the controller is refused: {each}", at=each.at, about=f"{each.verb} {each.resource}") for each in lasting()]
+    return [
+        Violation(f"the controller is refused: {each}", at=each.at, about=f"{each.verb} {each.resource}")
+        for each in lasting()
+    ]
 
 
 def _refusals(evidence: Evidence) -> list[Request]:

@@ -46,7 +46,12 @@ def _judge(evidence: Evidence, history: list[Version]) -> Violation | None:
                 set_by_others.remove(name)
             elif then.get(_TIME) and now.get(_TIME) and now.get("status") == then.get("status"):
                 headline = f"{after.title}: {name} stayed {now.get('status')}, but its {_TIME} moved"
-                return Violation(headline, [f"{then[_TIME]} → {now[_TIME]}", f"by {write}"], after.at, f"{after.resource.kind} {name}")
+                return Violation(
+                    headline,
+                    [f"{then[_TIME]} → {now[_TIME]}", f"by {write}"],
+                    after.at,
+                    f"{after.resource.kind} {name}",
+                )
     return None
 
 

@@ -53,8 +53,12 @@ def run(arguments: argparse.Namespace) -> int:
         if build:
             _say(f"Building: {build.script.strip()}")
             building.build(build, cover=is_covered)
-        _say(f"Exploring for up to {duration(arguments.budget)}, with the release in {os.path.relpath(project.folder)}.")
-        wanted = Wanted(Path.cwd(), tuple(paths or project.settings.samples), arguments.seed, max(10, arguments.budget / 10))
+        _say(
+            f"Exploring for up to {duration(arguments.budget)}, with the release in {os.path.relpath(project.folder)}."
+        )
+        wanted = Wanted(
+            Path.cwd(), tuple(paths or project.settings.samples), arguments.seed, max(10, arguments.budget / 10)
+        )
         exploration = Exploration(plan, earlier, wanted, folder, arguments.since)
         words = [os.path.relpath(project.folder), "--harness-exploring", *options]
         words += [f"--harness-cover={temporary}"] * (is_covered and not cover)
@@ -75,7 +79,9 @@ def _keep_alarms(exploration: Exploration, folder: Path, options: list[str]) -> 
     found, tests = exploration.results, exploration.tests
     for cause in results.by_cause(found):
         if cause.verdict == ALARM and cause.findings and not cause.first.file:
-            alarm = min(cause.results, key=lambda each: (len(each.findings), not tests[each.test].is_shortest, len(each.fault)))
+            alarm = min(
+                cause.results, key=lambda each: (len(each.findings), not tests[each.test].is_shortest, len(each.fault))
+            )
             if not found.cases[alarm.case].file:
                 waived = exploration.failed_checks[str(tests[alarm.test].sample.candidate)]
                 found.cases[alarm.case] = keeping.keep(alarm, tests[alarm.test], folder, others, checks, waived)

@@ -113,7 +113,9 @@ def project_folder() -> Path:
 
 def _merge(arguments: argparse.Namespace) -> int:
     if arguments.passed_on or arguments.resume or arguments.budget or arguments.run:
-        raise HarnessError("--merge runs nothing, so it takes only results files, --json, --markdown, --known and --accept.")
+        raise HarnessError(
+            "--merge runs nothing, so it takes only results files, --json, --markdown, --known and --accept."
+        )
     plan_of("sweep", arguments)
     merged = results.merge(arguments.merge)
     if arguments.json:
@@ -124,7 +126,9 @@ def _merge(arguments: argparse.Namespace) -> int:
 def _publish(arguments: argparse.Namespace, found: Results, root: Path) -> int:
     file = known.file_of(project_folder(), arguments.known, may_be_new=arguments.accept)
     is_there = file.exists() or arguments.accept
-    return summary.publish(found, root, known_file=file if is_there else None, accept=arguments.accept, markdown=arguments.markdown)
+    return summary.publish(
+        found, root, known_file=file if is_there else None, accept=arguments.accept, markdown=arguments.markdown
+    )
 
 
 def apart(words: list[str]) -> list[str]:

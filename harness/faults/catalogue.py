@@ -46,7 +46,10 @@ class Sequence(Kind):
         story = "It ends otherwise than the same inputs do with no fault"
         expect = Expect(Comparison("ending", story, "with no fault it has", declined_by=signs), "reference")
         return Script(
-            steps=(*acts, expect), reference=tuple(reference), spares_the_process=spares_the_process, makes_up_a_spec=True
+            steps=(*acts, expect),
+            reference=tuple(reference),
+            spares_the_process=spares_the_process,
+            makes_up_a_spec=True,
         )
 
     def _acts(self, part: FaultSpec) -> list[Act]:

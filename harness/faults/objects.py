@@ -41,7 +41,7 @@ class RunObjects:
 
     def subjects(self, *, also_gone: bool = False) -> list[Version]:
         """Those of the test's objects that the controller works on. If none shows that, any custom one may be."""
-        served = set()
+        served: set[str] = set()
         for child in self.children(also_gone=True):
             served.update(each.uid for each in self.ancestors(child))
         own = self.own(also_gone=also_gone)
@@ -54,9 +54,10 @@ class RunObjects:
         """What the controller made in this test."""
         children = []
         for version in self._timeline.latest():
-            if self._timeline.provenance.is_the_controllers(version.uid) and version.uid not in self._older:
-                if (also_gone or not version.is_going) and not version.is_chatter and version.resource != CRDS:
-                    children.append(version)
+            if not self._timeline.provenance.is_the_controllers(version.uid) or version.uid in self._older:
+                continue
+            if (also_gone or not version.is_going) and not version.is_chatter and version.resource != CRDS:
+                children.append(version)
         return children
 
     def ready_pods(self) -> list[Version]:
@@ -87,7 +88,9 @@ class RunObjects:
         own = {each.uid for each in self.own(also_gone=True)}
         for version in self._timeline.of(Version):
             if version.uid in own:
-                previous.setdefault((version.uid, version.revision), (last.get((version.resource, version.uid)), version))
+                previous.setdefault(
+                    (version.uid, version.revision), (last.get((version.resource, version.uid)), version)
+                )
                 last[version.resource, version.uid] = version
         manifests: dict[Address, Object] = {}
         for write in self._timeline.entries[:position]:

@@ -211,7 +211,9 @@ class _Differ:
 
     def _of_one_title(self, title: str, found: list[Shared], references: list[list[Shared]]) -> Iterator[_Line]:
         if self._comparison.has_history == "reference" and min(map(len, references)) > len(found):
-            references = [[each for each in one if not views.may_outlast(each)] or one[: len(found)] for one in references]
+            references = [
+                [each for each in one if not views.may_outlast(each)] or one[: len(found)] for one in references
+            ]
         if self._comparison.has_history == "found" and len(found) > max(map(len, references)):
             kept = [each for each in found if views.may_outlast(each)][: len(found) - max(map(len, references))]
             for each in kept:

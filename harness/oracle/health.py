@@ -139,8 +139,8 @@ def _states_in(value: Any, path: str) -> dict[str, str]:
                 states |= _states_in(part, f"{path}.{key}")
     elif isinstance(value, list):
         for index, item in enumerate(value):
-            name = item.get("name", index) if isinstance(item, dict) else index
-            states |= _states_in(item, f"{path}[{name}]")
+            label = item.get("name", index) if isinstance(item, dict) else index
+            states |= _states_in(item, f"{path}[{label}]")
     return states
 
 

@@ -71,7 +71,9 @@ class Snapshot:
 
     namespace: str
     objects: tuple[Recorded, ...]
-    surroundings: dict[str, str] = field(default_factory=dict)  # symbols for the cluster's own names, addresses and UIDs
+    surroundings: dict[str, str] = field(
+        default_factory=dict
+    )  # symbols for the cluster's own names, addresses and UIDs
     counts: dict[str, dict[str, int]] = field(default_factory=dict)  # AT_ONCE by kind, and ENTERED by state
     warnings: dict[str, str] = field(default_factory=dict)  # the controller's Warning Events about subjects, by reason
     troubles: tuple[str, ...] = ()  # what it keeps failing at

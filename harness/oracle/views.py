@@ -32,7 +32,7 @@ def seen_in(view: View, objects: list[Shared], of: str = "") -> list[Shared]:
 
 
 def may_outlast(each: Shared) -> bool:
-    """Whether it may rightly be kept of an earlier spec: a claim holds data, and what has run to its end is a record."""
+    """Whether it may rightly be kept of an earlier spec: a claim holds data, and what has ended is a record."""
     return each.kind == "PersistentVolumeClaim" or has_finished(each.recorded.content)
 
 

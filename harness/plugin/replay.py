@@ -7,7 +7,6 @@ A case may take several runs, and which of them decides is known only at the end
 pytest hears of that one alone.
 """
 
-
 import pytest
 from _pytest.runner import runtestprotocol
 
@@ -111,10 +110,16 @@ class Replay:
         verdict = confirmation.verdict_on(fault)
         deciding = [each for each in self._trials if each.run is verdict.run and each.attempt.fault]
         reports = deciding[-1].reports if deciding else _made_up_reports(item)
-        _tell_of(item, _as_judged(item, reports, verdict, markers.waiver_of(item, fault)), "slow" * (verdict.judgement.verdict == SLOW))
+        _tell_of(
+            item,
+            _as_judged(item, reports, verdict, markers.waiver_of(item, fault)),
+            "slow" * (verdict.judgement.verdict == SLOW),
+        )
 
 
-def _as_judged(item: pytest.Item, reports: list[pytest.TestReport], verdict: Verdict, waiver: str) -> list[pytest.TestReport]:
+def _as_judged(
+    item: pytest.Item, reports: list[pytest.TestReport], verdict: Verdict, waiver: str
+) -> list[pytest.TestReport]:
     judgement = verdict.judgement
     told = "\n  ".join([judgement.reason, *(each.message for each in judgement.findings)])
     main = next((each for each in reports if not each.passed), reports[min(1, len(reports) - 1)])

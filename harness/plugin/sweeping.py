@@ -165,8 +165,8 @@ class JobLoop:
 
     def _collect_swept(self, session: pytest.Session, test: str) -> None:
         """The file is written only once the samples are chosen. It gets the fixtures that they were tried with."""
-        folder = session.items[0].getparent(pytest.Directory)
-        module = pytest.Module.from_parent(folder or session, path=self._config.rootpath / test.partition("::")[0])
+        folder = session.items[0].listchain()[-3]  # the item, its module, and then that
+        module = pytest.Module.from_parent(folder, path=self._config.rootpath / test.partition("::")[0])
         self._items.update({item.nodeid: item for item in session.genitems(module)})
 
     def _do(self, session: pytest.Session, job: Job) -> Done:

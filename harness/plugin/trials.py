@@ -66,7 +66,9 @@ class Trials:
         if trial := item.stash.get(TRIAL, None):
             attempt = trial.attempt
             item.stash[VARIANT] = f"{attempt.fault} {attempt.label}".strip()
-            allure.dynamic.parameter("fault", f"{attempt.fault} (control)" if attempt.is_control else attempt.fault or "none")
+            allure.dynamic.parameter(
+                "fault", f"{attempt.fault} (control)" if attempt.is_control else attempt.fault or "none"
+            )
         with _unless_by_design(item):
             yield
 

@@ -13,14 +13,13 @@ from harness.api.discovery import CRDS, EVENTS, PODS
 from harness.checks.evidence import lacks_its_namespace, unhealed
 from harness.controllers.rbac.denials import as_rules, missing_grants
 from harness.controllers.rbac.misbinding import misbinding
-from harness.faults.world.survey import ROUTINE_ERROR
 from harness.host import loop
 from harness.host.redaction import redact
 from harness.network import advice
 from harness.nodes.commands import rule_for, unanswered
 from harness.proxy.watches import Watch
 from harness.report.simulation import limits_met
-from harness.timeline.crashes import LOGGED_ERROR, crash_in
+from harness.timeline.crashes import LOGGED_ERROR, ROUTINE_ERROR, crash_in
 from harness.timeline.entries import (
     CONTROLLER,
     FAULT,

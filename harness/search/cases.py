@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.faults import catalogue
+from harness.faults.edit import Edit, path_text
 from harness.faults.kinds.edits import AND, groups_in
 from harness.faults.spec import FaultSpec
-from harness.faults.edit import Edit, path_text
 from harness.oracle import comparison
 from harness.oracle.findings import Finding
 from harness.report.artifacts import PAGE
@@ -26,7 +26,12 @@ class Cases:
     """Those of one test."""
 
     def __init__(
-        self, test: str, runs: Runs, folder: Path, replay: Callable[[str, frozenset[str]], str], waiver: Callable[[FaultSpec], str]
+        self,
+        test: str,
+        runs: Runs,
+        folder: Path,
+        replay: Callable[[str, frozenset[str]], str],
+        waiver: Callable[[FaultSpec], str],
     ) -> None:
         """`folder` is shared by all workers. `replay` gives the command for a fault, with some checks left out."""
         self._test, self._runs, self._replay, self._waiver = test, runs, replay, waiver
@@ -70,7 +75,11 @@ class Cases:
             repeats=verdict.repeats,
         )
         waiver = self._waiver(spec) if spec and result.verdict in (ALARM, UNSTABLE) else ""
-        return replace(result, verdict=PASS, waiver=waiver, reason=f"Waived ({waiver}): {result.reason}") if waiver else result
+        return (
+            replace(result, verdict=PASS, waiver=waiver, reason=f"Waived ({waiver}): {result.reason}")
+            if waiver
+            else result
+        )
 
     def _learn(self) -> Done:
         first = self._make_clean_runs()
@@ -111,7 +120,7 @@ class Cases:
         return Done(results, [run.outline for run in runs], subjects, confirmation.idle_checks)
 
     def _try_together(self, job: Job, specs: list[FaultSpec]) -> Done:
-        """Most edits are carried out rightly, so one run clears many. Whatever else it shows is tried in smaller groups."""
+        """Most edits are carried out rightly, so one run clears many. Otherwise they are tried in smaller groups."""
         single = {str(spec): groups_in(spec.action)[-1][0] for spec in specs}
         together = edits.merged(list(single.values()))
         verdict = self._confirmation.first_look(replace(specs[0], action=AND.join(map(str, together))), job.set_aside)

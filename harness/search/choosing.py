@@ -136,7 +136,9 @@ class Chooser:
             if not any(each.is_lively and not each.candidate.is_placeholder for each in known):
                 self._try_made_up(self._crds[kind], known)
         if left_out:
-            chosen.remarks.append(f"Left out for lack of time: {', '.join(left_out)}. Name their samples, or raise --budget.")
+            chosen.remarks.append(
+                f"Left out for lack of time: {', '.join(left_out)}. Name their samples, or raise --budget."
+            )
 
     def _is_late(self, besides: Sequence[Sample] = ()) -> bool:
         """With nothing healthy in hand, it looks for twice as long."""
@@ -165,7 +167,9 @@ class Chooser:
         self._chosen.samples += kept + [each for each in tried if each.fatal and each not in kept]
         for each in tried:
             if each not in self._chosen.samples:
-                self._chosen.remarks.append(f"Passed over: {each.candidate} is stuck: {'; '.join(each.health.reasons[:2])}")
+                self._chosen.remarks.append(
+                    f"Passed over: {each.candidate} is stuck: {'; '.join(each.health.reasons[:2])}"
+                )
         if pending:
             self._chosen.remarks.append(
                 f"Left out: {len(pending)} more of the kind {pending[0].main['kind']}, such as {pending[0].origin}. "
@@ -196,7 +200,7 @@ class Chooser:
         return as_written if as_written.is_served else sample
 
     def _supply(self, candidate: Candidate) -> Sample:
-        """With what it names and lacks, and Jobs that finish if that gets it further. Never what the controller makes."""
+        """With what it names and the controller doesn't make, and with Jobs that finish if that gets it further."""
         crds = self._chosen.crds
         if candidate.with_stand_ins(crds, self._present, self._examples) != candidate:
             # A name may say where to put something, as a certificate's `secretName` does.

@@ -10,7 +10,9 @@ _WITH_A_VALUE = re.compile(
     r"-[kmnr]|--(numprocesses|maxprocesses|dist|tx|deselect|ignore|ignore-glob|maxfail|alluredir|junit-?xml"
     r"|durations|tb|color|basetemp|harness-sweep-folder|harness-cover)"
 )
-_SWITCH = re.compile(r"-[qvxs]+|--(clean-alluredir|lf|last-failed|ff|failed-first|sw|stepwise|quiet|verbose|exitfirst|harness-exploring)")
+_SWITCH = re.compile(
+    r"-[qvxs]+|--(clean-alluredir|lf|last-failed|ff|failed-first|sw|stepwise|quiet|verbose|exitfirst|harness-exploring)"
+)
 
 
 def for_any_run(arguments: Sequence[str]) -> list[str]:

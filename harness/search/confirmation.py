@@ -133,7 +133,9 @@ class Confirmation:
             return last
         once = failed[0]
         if once.run.has_reused and len(failed) == 1 and self._comes_of_reuse(attempt, once.judgement):
-            remark = "A process that has served other cases ends otherwise even with no fault, so each now gets a new one"
+            remark = (
+                "A process that has served other cases ends otherwise even with no fault, so each now gets a new one"
+            )
             return Verdict(replace(last.judgement, reason=remark), last.run)
         reason = f"Once, and not for sure in a rerun. {once.judgement.reason}".strip()
         return Verdict(replace(once.judgement, verdict=UNSTABLE, reason=reason), once.run)

@@ -57,12 +57,16 @@ def exit_of(timeline: Timeline, told: str) -> Finding:
 def missed_chance(world: World) -> str:
     """Why the controller may simply not have had its turn yet, if the record shows a reason."""
     timeline, more = world.timeline, "--harness-recovery=SECONDS gives it longer"
-    starts = [place for place, each in enumerate(timeline.entries) if isinstance(each, Lifecycle) and each.event == "start"]
+    starts = [
+        place for place, each in enumerate(timeline.entries) if isinstance(each, Lifecycle) and each.event == "start"
+    ]
     since_start = timeline.of(Request, starts[-1]) if starts and starts[-1] > world.start else []
     locks = [each for each in since_start if each.is_chatter and each.plural != "events"]
     if len(locks) > 1 and not any(each.stores and each.has_succeeded for each in locks):
         return f"Since its restart, the controller has been waiting for its leader lock. {more}."
     requests = [each for each in timeline.of(Request, world.start) if each.is_write or each.fault]
     if requests and not requests[-1].has_succeeded:
-        return f"Its last request failed, {timeline.now() - requests[-1].at:.0f} s before. If it is backing off, {more}."
+        return (
+            f"Its last request failed, {timeline.now() - requests[-1].at:.0f} s before. If it is backing off, {more}."
+        )
     return ""

@@ -70,7 +70,7 @@ class EaseTheLoad:
 
 @dataclass(frozen=True)
 class Done:
-    """The end of a job. A test that failed with no fault has a result and no outlines, and a skipped one has neither."""
+    """The end of a job. A test that failed with no fault has a result and no outlines, and a skipped one neither."""
 
     results: list[Result] = field(default_factory=list)
     outlines: list[Outline] = field(default_factory=list)

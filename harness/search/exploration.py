@@ -103,7 +103,9 @@ class Exploration(Agenda):
         file = Path(os.path.relpath(self._folder / keeping.SWEPT, self.root)).as_posix()
         self.tests = {f"{file}::{each.name}": each for each in tests}
         only_edits = set(self.results.plan.kinds) == {EDIT}
-        self._add_tests(name for name, each in self.tests.items() if not each.sample.fatal and (each.is_shortest or not only_edits))
+        self._add_tests(
+            name for name, each in self.tests.items() if not each.sample.fatal and (each.is_shortest or not only_edits)
+        )
         self.results.remarks += chosen.remarks
         for name, each in self.tests.items():
             if each.is_shortest:
@@ -117,7 +119,9 @@ class Exploration(Agenda):
         """The samples take turns. What one of them tries of a kind, the others put off."""
         sample = self.tests[test].sample
         kind, turns = sample.candidate.main["kind"], self.results.turns()
-        known = {(self.tests[case.test].sample.candidate.main["kind"], str(each.edit)) for case, each in self._edits.items()}
+        known = {
+            (self.tests[case.test].sample.candidate.main["kind"], str(each.edit)) for case, each in self._edits.items()
+        }
         cases = {}
         for planned in sample.edits:
             case = Case(test, str(FaultSpec(EDIT, str(planned.edit), sample.role)))
@@ -200,7 +204,9 @@ class Exploration(Agenda):
         """Each fault goes to the shortest test that has a place for it."""
         seed = self.results.plan.seed
         shortest = {name: runs for name, runs in self.outlines.items() if self.tests[name].is_shortest}
-        at_creation = {(self.tests[case.test].sample.role, case.fault) for case in plan(shortest, kinds, seed, in_full=True)}
+        at_creation = {
+            (self.tests[case.test].sample.role, case.fault) for case in plan(shortest, kinds, seed, in_full=True)
+        }
         in_order = {name: self.outlines[name] for name in self.tests if name in self.outlines}
         cases = []
         for case, spec in plan(in_order, kinds, seed).items():
@@ -214,12 +220,23 @@ class Exploration(Agenda):
     def _sequences(self, name: str) -> Iterator[Case]:
         """A few inputs, with up to two faults. A fault on a request is one that the edit after it has a place for."""
         sample, chance = self.tests[name].sample, random.Random(self.results.plan.seed)
-        stories = [each for each, test in self.tests.items() if test.sample is sample and test.story and len(test.story.patches) == 1]
+        stories = [
+            each
+            for each, test in self.tests.items()
+            if test.sample is sample and test.story and len(test.story.patches) == 1
+        ]
         if not stories or any(each not in self.outlines for each in stories):
             return
         plain, role = self.outlines[name][0], sample.role
-        pods = [FaultSpec(kind, target=pod) for kind in ("evict_pod", "unready_pod") for pod in plain.checkpoints[-1].ready_pods]
-        inputs = [(FaultSpec("recreate", target=role), sure_faults(self.outlines[name])), (FaultSpec("neighbour", target=role), [])]
+        pods = [
+            FaultSpec(kind, target=pod)
+            for kind in ("evict_pod", "unready_pod")
+            for pod in plain.checkpoints[-1].ready_pods
+        ]
+        inputs = [
+            (FaultSpec("recreate", target=role), sure_faults(self.outlines[name])),
+            (FaultSpec("neighbour", target=role), []),
+        ]
         for story in stories:
             faults = []
             for spec in sure_faults(self.outlines[story]):
@@ -245,7 +262,8 @@ class Exploration(Agenda):
             tried[kind] += [planned.field] * (case in self.results.cases)
         lines = []
         for kind, of_kind in fields.items():
-            lines.append(f"{kind}: {many(len(tried[kind]), 'edit')} of {len(set(tried[kind]))} of its {many(len(of_kind), 'field')}.")
+            reached = f"{len(set(tried[kind]))} of its {many(len(of_kind), 'field')}"
+            lines.append(f"{kind}: {many(len(tried[kind]), 'edit')} of {reached}.")
         return lines
 
 

@@ -21,7 +21,12 @@ def write_swept(folder: Path, tests: Sequence[SampleTest]) -> None:
 
 
 def keep(
-    alarm: Result, test: SampleTest, folder: Path, options: Sequence[str], checks: Sequence[str], waived: Collection[str]
+    alarm: Result,
+    test: SampleTest,
+    folder: Path,
+    options: Sequence[str],
+    checks: Sequence[str],
+    waived: Collection[str],
 ) -> Result:
     """Write the file for one alarm. It is named after the cause, so a later search writes the same file again."""
     markers = [f"harness_fault({scripts.literal(alarm.fault)})"] if alarm.fault else []

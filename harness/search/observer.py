@@ -41,7 +41,9 @@ class Observer:
                 acts.append(snapshot.REMADE)
             roots = [each for each in self._objects.ancestors(version) if each.uid in subjects]
             titles = tuple(map(self.title_of, roots))
-            recorded.append(Recorded(version.object, made_by, titles, version.uid in subjects, version.deleted, tuple(acts)))
+            recorded.append(
+                Recorded(version.object, made_by, titles, version.uid in subjects, version.deleted, tuple(acts))
+            )
         entries = self._timeline.entries[since:at]
         return Snapshot(
             namespace=self._world.recording.namespace,
@@ -50,7 +52,9 @@ class Observer:
             counts={snapshot.AT_ONCE: self._peaks(mark), snapshot.ENTERED: self._states(subjects, mark)},
             warnings=self._warnings(subjects, since, at),
             troubles=tuple(each.what for each in troubles(self._world, since, at)),
-            writes=sum(isinstance(each, Request) and each.is_write for each in self._timeline.entries[self._world.start : at]),
+            writes=sum(
+                isinstance(each, Request) and each.is_write for each in self._timeline.entries[self._world.start : at]
+            ),
             calls=sum(isinstance(each, Command) for each in entries),
             rules=self._rules,
         )
@@ -93,7 +97,7 @@ class Observer:
         return TEST if provenance.creator(version.uid) == TEST else CLUSTER
 
     def _acts_on(self, version: Version, *, was_kept: bool) -> list[str]:
-        """What built-in controllers make and delete on the way varies with their timing, and is not this one's doing."""
+        """What built-in controllers make and delete on the way varies with their timing, and doesn't count."""
         acts = [snapshot.CREATED] if self._made_by(version) == CONTROLLER else []
         if version.is_going and self._timeline.provenance.was_deleted_by_controller(version):
             acts += [snapshot.DELETED, snapshot.REMOVED] if was_kept else [snapshot.DELETED]

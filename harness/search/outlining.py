@@ -35,9 +35,15 @@ class Outliner:
         subjects, children = objects.subjects(), objects.children()
         needed = [each for each in children if self._is_needed(each)]
         jobs = [each for each in children if each.resource.name == "jobs.batch" and has_finished(each.object)]
-        pods = [each for each in objects.ready_pods() if not any(has_finished(one.object) for one in objects.ancestors(each))]
+        pods = [
+            each
+            for each in objects.ready_pods()
+            if not any(has_finished(one.object) for one in objects.ancestors(each))
+        ]
         specs = json.dumps([editable(each.object) for each in subjects])
-        stores = [each for each in objects.own() if each.resource.name in ("secrets", "configmaps") and each not in subjects]
+        stores = [
+            each for each in objects.own() if each.resource.name in ("secrets", "configmaps") and each not in subjects
+        ]
         watches = [each.call for each in loop.call(self._world.supervisor.proxy.watches) if not each.call.namespace]
         seen_anywhere = {(each.group, each.plural) for each in watches}
         checkpoint = Checkpoint(
@@ -52,7 +58,9 @@ class Outliner:
             finished_jobs=self._roles(jobs),
             ready_pods=tuple(role.removeprefix(f"{PODS.kind}/") for role in self._roles(pods)),
             has_times=any(has_times(each.object.get("status")) for each in subjects),
-            has_claims=any(each.resource.name == "persistentvolumeclaims" and each.at for each in self._timeline.live()),
+            has_claims=any(
+                each.resource.name == "persistentvolumeclaims" and each.at for each in self._timeline.live()
+            ),
         )
         self._checkpoints.append((checkpoint, self._world.is_calm))
 

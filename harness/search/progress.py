@@ -68,7 +68,8 @@ def status(agenda: Agenda, width: int, budget_left: float | None) -> str:
     if not agenda.results.plan.tests:
         return "starting"
     if agenda.tests_to_learn and not agenda.cases_done:
-        return f"clean runs: {len(agenda.outlines)} of {len(agenda.outlines) + agenda.tests_to_learn} tests, {width} at once"
+        learnt = len(agenda.outlines)
+        return f"clean runs: {learnt} of {learnt + agenda.tests_to_learn} tests, {width} at once"
     if seconds is None:
         return "collecting the tests"
     left = agenda.cases_left()

@@ -1,4 +1,4 @@
-"""Carries out one script in one run of a test. The sweep, `explore` and a replay all use it, so they cannot disagree."""
+"""Carries out one script in one run of a test. The sweep, `explore` and a replay all use it, so they agree."""
 
 import contextlib
 import math
@@ -113,8 +113,12 @@ class Runner(Pace):
         findings = (*judgement.findings, *self.run.violations)
         if findings and not self._attempt.is_control:
             lines = [line for each in findings[:_MOST_LINES] for line in each.message.splitlines()]
-            lines += [f"if that is as meant: {cure}" for cure in dict.fromkeys(each.cure for each in findings[:3]) if cure]
-            return test_run.recording.failure(judgement.reason if judgement.findings and judgement.reason else lines.pop(0), lines)
+            lines += [
+                f"if that is as meant: {cure}" for cure in dict.fromkeys(each.cure for each in findings[:3]) if cure
+            ]
+            return test_run.recording.failure(
+                judgement.reason if judgement.findings and judgement.reason else lines.pop(0), lines
+            )
         return None
 
     @property
@@ -216,7 +220,9 @@ class Runner(Pace):
         if step.newest_of:
             original = world.originals[step.newest_of]
             newest = [each for each in world.objects.own() if each.resource == original.resource][-1]
-            wanted = replace(wanted, of=self._observer.title_of(newest), of_in_reference=self._observer.title_of(original))
+            wanted = replace(
+                wanted, of=self._observer.title_of(newest), of_in_reference=self._observer.title_of(original)
+            )
         since = self._since
         if step.spans_the_tests_edits and len(world.inputs()) > 1:
             first_edit = world.inputs()[1][0]

@@ -1,4 +1,4 @@
-"""One run of a test as data: what is asked for, what came of it, and the verdict that this gives beside its references."""
+"""One run of a test as data: what is asked for, what came of it, and its verdict beside its references."""
 
 import functools
 from collections.abc import Sequence

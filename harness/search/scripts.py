@@ -14,7 +14,11 @@ from harness.search.trying import FINISHING_JOBS, Sample, Story
 
 _WIDTH = 110
 _INDENT = "    "
-_IMPORTS = {"Path(__file__)": "from pathlib import Path\n\n", "pytest.": "import pytest\n\n", " harness.": "import harness\n"}
+_IMPORTS = {
+    "Path(__file__)": "from pathlib import Path\n\n",
+    "pytest.": "import pytest\n\n",
+    " harness.": "import harness\n",
+}
 
 
 @dataclass(frozen=True)
@@ -58,24 +62,26 @@ class SampleTest:
 
 
 def tests_of(samples: Sequence[Sample]) -> list[SampleTest]:
-    """Only the first sample of a kind gets more than one. The first sample's come first, and then the other shortest."""
-    first, shortest, longer, names, kinds = [], [], [], set[str](), set[tuple[str, str]]()
+    """Only the first sample of a kind gets more than one. They are learnt in this order, the main sample's first."""
+    of_each: list[list[SampleTest]] = []
+    names, kinds = set[str](), set[tuple[str, str]]()
     for sample in samples:
         main = sample.candidate.main
         name = f"test_{identifier(main['kind'])}_{identifier(name_of(main))[:30]}"
         while name in names:
             name = f"{name}_{len(names)}"
         names.add(name)
-        tests = [SampleTest(name, sample)]
+        tests = {name: SampleTest(name, sample)}
         if sample.is_lively and sample.candidate.kind not in kinds:
             kinds.add(sample.candidate.kind)
-            tests += {each.name: SampleTest(f"{name}_{identifier(each.name)}", sample, each) for each in sample.stories}.values()
-            tests += [SampleTest(f"{name}_is_deleted", sample, deletes=True)] * sample.health.is_healthy
-        if first:
-            shortest, longer = [*shortest, tests[0]], [*longer, *tests[1:]]
-        else:
-            first = tests
-    return [*first[:2], *shortest, *first[2:], *longer]
+            for story in sample.stories:
+                tests[story.name] = SampleTest(f"{name}_{identifier(story.name)}", sample, story)
+            if sample.health.is_healthy:
+                tests["deleted"] = SampleTest(f"{name}_is_deleted", sample, deletes=True)
+        of_each.append(list(tests.values()))
+    main_tests, *others = of_each
+    shortest, longer = [each[0] for each in others], [test for each in others for test in each[1:]]
+    return [*main_tests[:2], *shortest[:1], *main_tests[2:], *shortest[1:], *longer]
 
 
 def module(about: str, tests: Iterable[str]) -> str:

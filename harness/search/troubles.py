@@ -57,5 +57,7 @@ def _is_still_failing(world: World, version: Version) -> bool:
     if event.get("reason") != "FailedCreate" or version.namespace not in world.timeline.scope:
         return False
     latest = world.timeline.find(owner or "")
-    has_made_one = any(each.uid == owner for later in world.timeline.latest() if later.at > version.at for each in later.owners)
+    has_made_one = any(
+        each.uid == owner for later in world.timeline.latest() if later.at > version.at for each in later.owners
+    )
     return bool(latest and not latest.is_going and not has_made_one)

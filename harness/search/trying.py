@@ -1,5 +1,6 @@
-"""One candidate is made on a real cluster, and comes to rest. That shows its health, and what its tests must be like."""
+"""One candidate is made on a real cluster, and comes to rest. That shows its health, and how to test it."""
 
+import itertools
 import json
 import math
 from collections.abc import Sequence
@@ -125,7 +126,9 @@ class Trial:
     def _world_of(self, test_run: TestRun) -> World:
         assert test_run.controller
         test_run.checks = frozenset()
-        return World(test_run.recording, test_run.supervisor, test_run.controller, test_run.kube, self._recovery, _QUIET)
+        return World(
+            test_run.recording, test_run.supervisor, test_run.controller, test_run.kube, self._recovery, _QUIET
+        )
 
     def _apply(self, world: World) -> Version:
         candidate, kube, nodes = self.sample.candidate, world.kube, world.cluster.nodes
@@ -226,7 +229,9 @@ class Trial:
 
         def refusal(edited: Object) -> str:
             try:
-                world.cluster.api.call("PATCH", version.path, merge_patch(editable(content), editable(edited)), dryRun="All")
+                world.cluster.api.call(
+                    "PATCH", version.path, merge_patch(editable(content), editable(edited)), dryRun="All"
+                )
             except ApiError as error:
                 return error.message
             return ""
@@ -236,7 +241,7 @@ class Trial:
             for choice in choices[:_MOST_CHOICES]:
                 states = [content, *(each.applied_to(content) if each else content for each in choice)]
                 if not any(map(refusal, states[1:])):
-                    patches = [merge_patch(editable(one), editable(other)) for one, other in zip(states, states[1:], strict=False)]
+                    patches = [merge_patch(editable(one), editable(other)) for one, other in itertools.pairwise(states)]
                     text = json.dumps([each for each in patches if each]).replace(namespace, OWN_NAMESPACE)
                     first = next(each for each in choice if each)
                     field = [part for part in first.path if isinstance(part, str)][-1]

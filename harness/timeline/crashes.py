@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from itertools import islice, takewhile
 from typing import NamedTuple
 
+# The server's and Go's own words for the races that any controller loses now and then.
+ROUTINE_ERROR = re.compile(r"has been modified|already exists|being terminated|StorageError|context canceled")
 LOGGED_ERROR = re.compile(r'\bERROR\b|level"?[=:] ?"?error|^E\d{4} |Reconciler error')
 
 _RACE, _PANIC, _UNCAUGHT = "a data race", "a panic", "an exception that nothing caught"

@@ -90,7 +90,9 @@ class RestartChild(OnAChild):
 
     def script(self, spec: FaultSpec, outline: Outline) -> Script:
         story = f"{spec.target} was restarted, and things do not come back"
-        expect = Expect(Comparison("restart", story, "before it had", "shape", declined_by=frozenset({health.UNHEALTHY})))
+        expect = Expect(
+            Comparison("restart", story, "before it had", "shape", declined_by=frozenset({health.UNHEALTHY}))
+        )
         return Script(checkpoint=spec.nth, steps=(do(_restart, spec.target), expect))
 
 

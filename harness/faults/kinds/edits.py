@@ -82,10 +82,8 @@ def edit(world: World, role: str, edits: list[Edit]) -> None:
 
     world.tell(f"in {subject.title}, {in_words(edits)}")
     wanted, dropped = _accepted(original, edits, patch)
-    if len(dropped) < len(edits):
-        stored = editable(patch(wanted))
-    else:  # a field that can't be changed can still be set from the start, and the controller must bear that
-        stored = _accepted(original, edits, create)[0]
+    # A field that can't be changed can still be set from the start, and the controller must bear that.
+    stored = editable(patch(wanted)) if len(dropped) < len(edits) else _accepted(original, edits, create)[0]
     world.dropped_edits |= dropped
     world.manifests[subject.address] = _with_spec(steps.copy_of(subject, world.manifests), stored)
     if len(dropped) == len(edits):

@@ -134,9 +134,13 @@ class Disturbed(BeforeAnEdit):
             if checkpoint.next_edits and checkpoint.ready_pods:
                 yield FaultSpec(self.name, nth=checkpoint.number)
 
-    def compared(self, spec: FaultSpec, story: str, acts: tuple[Step, ...], edits: tuple[tuple[Change, ...], ...]) -> Script:
+    def compared(
+        self, spec: FaultSpec, story: str, acts: tuple[Step, ...], edits: tuple[tuple[Change, ...], ...]
+    ) -> Script:
         signs = frozenset({health.WARNING})
-        comparison = Comparison("disturbed", story, "with no disturbance it has", declined_by=signs, has_history="found")
+        comparison = Comparison(
+            "disturbed", story, "with no disturbance it has", declined_by=signs, has_history="found"
+        )
         reference = list(A_NEW_OBJECT)
         for edit in edits:
             reference += [do(steps.rest), do(steps.change, edit)]
@@ -262,4 +266,6 @@ def _rotate(world: World, role: str) -> None:
 
 def _create_subjects(world: World) -> None:
     gone = {each.address for each in world.objects.subjects(also_gone=True) if each.deleted}
-    steps.play(world, {address: world.manifests[address] for address in world.manifests if address in gone}, only_missing=True)
+    steps.play(
+        world, {address: world.manifests[address] for address in world.manifests if address in gone}, only_missing=True
+    )

@@ -9,7 +9,7 @@ from harness.api.times import moved_back
 from harness.faults import steps
 from harness.faults.objects import merge_patch
 from harness.faults.outline import Checkpoint, NotReached, Outline
-from harness.faults.script import Act, Expect, Kind, Look, Script, do, first_and_last
+from harness.faults.script import Act, Expect, Kind, Look, Script, Step, do, first_and_last
 from harness.faults.spec import FaultSpec
 from harness.faults.world import World
 from harness.oracle import health
@@ -90,7 +90,7 @@ class EvictPod(OnAPod):
 
 
 class Age(OnAPod):
-    """Time and an unready pod together must bring no state that neither brings alone. The run shows each alone first."""
+    """Time and an unready pod together must bring no state that neither brings alone. Each comes alone first."""
 
     name = "age"
 
@@ -101,7 +101,7 @@ class Age(OnAPod):
         flap = UnreadyPod().acts(spec.target)
         story = f"A day later, Pod/{spec.target} turning unready brings what neither brings alone"
         expect = Expect(Comparison("age", story, "either alone has", "nothing", counts=(ENTERED,)))
-        acts = (*flap, do(steps.rest), do(_let_a_day_pass), Look(), *flap, expect)
+        acts: tuple[Step, ...] = (*flap, do(steps.rest), do(_let_a_day_pass), Look(), *flap, expect)
         return Script(checkpoint=spec.nth, steps=acts)
 
 

@@ -50,7 +50,9 @@ class OnARequest(Kind):
         if found["action"] not in self.actions:
             raise HarnessError(f"{text!r}: {self.name} acts on {', '.join(self.actions)}, not on {found['action']!r}.")
         if found["state"] and found["action"] not in ("update", "patch"):
-            raise HarnessError(f"{text!r}: only an update or a patch of a status has a state. Give a count, such as #1.")
+            raise HarnessError(
+                f"{text!r}: only an update or a patch of a status has a state. Give a count, such as #1."
+            )
         if found["state"]:
             return FaultSpec(self.name, found["action"], found["target"], state=found["state"])
         return FaultSpec(self.name, found["action"], found["target"], int(found["nth"] or 1))

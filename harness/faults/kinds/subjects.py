@@ -69,7 +69,9 @@ class Rename(OnASubject):
         if spec.action == "dotted":
             return Script(checkpoint=spec.nth, steps=acts)
         story = f"A second {spec.target}, whose long name differs only at its end, doesn't get children of its own"
-        second = Expect(replace(comparison, story=story, declined_by=frozenset({health.WARNING})), newest_of=spec.target)
+        second = Expect(
+            replace(comparison, story=story, declined_by=frozenset({health.WARNING})), newest_of=spec.target
+        )
         return Script(checkpoint=spec.nth, steps=(*acts, do(_create_long, spec.target, "b"), second))
 
 
