@@ -44,7 +44,7 @@ class Sequence(Kind):
             return Script(tuple(acts), rest_of_test="must pass", ending=ending, spares_the_process=spares_the_process)
         signs = frozenset({health.UNHEALTHY} if any(part.kind.endswith("_pod") for part in spec.parts) else ())
         story = "It ends otherwise than the same inputs do with no fault"
-        expect = Expect(Comparison("ending", story, "with no fault it has", declined_by=signs), "reference")
+        expect = Expect(Comparison("ending", story, "with no fault it has", "parts", declined_by=signs), "reference")
         return Script(
             steps=(*acts, expect),
             reference=tuple(reference),
@@ -66,7 +66,7 @@ class Sequence(Kind):
 _CLASSES: list[type[Kind]] = [
     *(requests.CrashAfter, requests.LoseReply, requests.Fail, requests.Conflict),
     *(requests.MissEvents, requests.DelayWatch),
-    *(pods.FailPod, pods.UnreadyPod, pods.EvictPod, pods.Age),
+    *(pods.FailPod, pods.UnreadyPod, pods.EvictPod, pods.CutOffPod, pods.Age),
     *(children.DeleteChild, children.DeleteJob, children.EditChild, children.RestartChild),
     *(restarts.Upgrade, restarts.Rewind),
     *(inputs.Recreate, inputs.Skip, inputs.Fresh, inputs.Undo),

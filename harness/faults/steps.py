@@ -11,7 +11,8 @@ from harness.errors import Breakdown, ControllerDied, HarnessError, Unsupported
 from harness.faults.objects import as_manifest, merge_patch
 from harness.faults.outline import OWN_NAMESPACE, Change, NotReached
 from harness.faults.world import Declined, World
-from harness.nodes.protocol import PodRule
+from harness.network.faults import NetworkFault
+from harness.nodes.protocol import PodRule, new_pods
 from harness.objects.pod import Pod
 from harness.timeline.entries import Version
 
@@ -83,6 +84,7 @@ def clear(world: World) -> None:
         return not left
 
     world.timeline.wait(is_cleared, world.recovery)
+    world.has_outside_leftovers = not world.cluster.network.are_states_as_given()
 
 
 def create_missing(world: World) -> None:
@@ -125,10 +127,14 @@ def copy_of(version: Version, manifests: dict[Address, Object], **meta: str) -> 
 
 def hold_new_pods(world: World) -> None:
     """They run, and don't turn Ready."""
-    old = {pod.uid for pod in world.timeline.live(PODS)}
     world.tell("new pods will not turn Ready")
-    is_new = lambda pod: pod.uid not in old and pod.namespace in world.timeline.scope  # noqa: E731
-    world.add_pod_rule(PodRule("stay unready", is_new))
+    world.add_pod_rule(PodRule("stay unready", new_pods(world.timeline)))
+
+
+def add_network_fault(world: World, fault: NetworkFault) -> None:
+    world.armed.append(fault)
+    world.on_disarm.callback(world.cluster.network.remove, fault)
+    world.cluster.network.add(fault)
 
 
 def release_pods(world: World) -> None:

@@ -65,6 +65,7 @@ class World:
     armed: list[Armed] = field(default_factory=list)
     pod_rules: list[PodRule] = field(default_factory=list)
     dropped_edits: dict[str, str] = field(default_factory=dict)  # of several, those that the server refused, and why
+    has_outside_leftovers: bool = False  # an outside host keeps something of objects that were cleared away
     on_disarm: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)  # ends the armed faults
     on_end: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)  # clears the way for the clean-up
 
@@ -73,7 +74,7 @@ class World:
         self.cluster = self.supervisor.cluster
         self.objects = RunObjects(self.recording)
         self.start = len(self.timeline.entries)
-        self._rest = Rest(self.timeline, self.supervisor.proxy.is_writing, self.quiet)
+        self._rest = Rest(self.timeline, self.supervisor.is_busy, self.quiet)
         self._last_fault = 0.0  # when an armed one was last seen to be under way
         self._processor_time = (0.0, 0.0)  # of the controller, and when that was read
 

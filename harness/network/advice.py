@@ -37,9 +37,10 @@ class Unanswered:
         return "\n".join(lines)
 
 
-def unanswered(timeline: Timeline, start: int = 0) -> list[Unanswered]:
-    """The controller's calls that still lacked something when they were last made, from a position in the timeline."""
-    calls = [call for call in timeline.of(Call, start) if call.actor != CLUSTER and not call.fault]
+def unanswered(timeline: Timeline, start: int = 0, end: int | None = None) -> list[Unanswered]:
+    """The controller's calls that still lacked something when they were last made, between two positions."""
+    calls = [each for each in timeline.entries[start:end] if isinstance(each, Call)]
+    calls = [call for call in calls if call.actor != CLUSTER and not call.fault]
     return [_advice(timeline, call, count) for call, count in _last_failures(calls) if call.lacks]
 
 

@@ -91,6 +91,9 @@ class Network:
         sites = list(self.sites.hosts.values())
         return {site.name: copy.deepcopy(site.state) for site in sites if site.state is not None}
 
+    def are_states_as_given(self) -> bool:
+        return all(site.state == site.state_as_given for site in list(self.sites.hosts.values()))
+
     def reset(self) -> None:
         """Between two tests. The nodes have ended what ran in their pods."""
 

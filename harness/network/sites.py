@@ -19,6 +19,7 @@ class Site:
     is_reachable: Callable[[], bool] = lambda: True
     dials: int = 0
     state: dict[Any, Any] | None = None
+    state_as_given: dict[Any, Any] | None = None
 
     @property
     def is_empty(self) -> bool:

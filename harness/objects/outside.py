@@ -1,6 +1,7 @@
 """A host beyond the cluster, such as a cloud's API, that the test plays."""
 
 import asyncio
+import copy
 import os
 import threading
 from collections.abc import Callable, Coroutine
@@ -61,7 +62,7 @@ class Outside:
         if state is not None:
             if self._site.state is not None and self._site.state is not state:
                 raise HarnessError(f"{self} has a state already. Give each of its rules the same dict.")
-            self._site.state = state
+            self._site.state, self._site.state_as_given = state, copy.deepcopy(state)
         return self._stand(title, lambda is_up: standing.serve(self._network, rule, self._site, is_up), optional)
 
     def will_run(self, command: list[str | os.PathLike[str]], *, optional: bool = False) -> StandingRule:

@@ -15,7 +15,7 @@ from harness.oracle import health, views
 from harness.oracle.findings import Difference, Finding
 from harness.oracle.generated import Generated, Place
 from harness.oracle.ignoring import marker_for
-from harness.oracle.snapshot import REMADE, Shared, Snapshot, role_of
+from harness.oracle.snapshot import OUTSIDE, REMADE, Shared, Snapshot, role_of
 from harness.oracle.trees import Mismatch, mismatches
 from harness.timeline.contrast import contrast
 from harness.timeline.entries import CLUSTER
@@ -172,8 +172,11 @@ class _Differ:
         found, symbols = self._look_at(self._seen.found, comparison.of)
         looks = [self._look_at(each, comparison.of_in_reference or comparison.of) for each in self._references]
         for title in sorted(set(found).union(*(objects for objects, _ in looks))):
-            yield from self._of_one_title(title, found.get(title, []), [each.get(title, []) for each, _ in looks])
-        if comparison.view in ("whole", "children"):
+            references = [each.get(title, []) for each, _ in looks]
+            is_recorded = not title.startswith(f"{OUTSIDE}/") or (title in found and all(references))
+            if is_recorded:
+                yield from self._of_one_title(title, found.get(title, []), references)
+        if comparison.view not in ("shape", "nothing"):
             yield from self._unlike_symbols(found, symbols, [each for _, each in looks])
 
     def _look_at(self, snapshot: Snapshot, of: str) -> tuple[dict[str, list[Shared]], dict[Place, frozenset[str]]]:
@@ -256,7 +259,7 @@ class _Differ:
         wanted, found = contrast(wanted, found, _WIDTH)
         finding = self._finding(f"{self._name(each)} {mismatch.field}", row, found, wanted)
         finding = replace(finding, cure=marker_for(each.kind, _as_ignored(mismatch)))
-        is_state = each.recorded.is_subject and self._comparison.view == "children"
+        is_state = each.recorded.is_subject and self._comparison.view in ("children", "parts")
         is_note = mismatch.is_absent_against_empty or (is_state and not self._is_telling(each, mismatch))
         return _Line(finding, is_note, each.recorded.made_by == CLUSTER, is_state=is_state)
 

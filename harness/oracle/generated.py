@@ -6,6 +6,7 @@ still compared.
 """
 
 import difflib
+import functools
 import json
 import re
 from collections import Counter, defaultdict
@@ -13,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from harness.oracle.snapshot import Shared, Snapshot, label_of
+from harness.oracle.snapshot import Shared, Snapshot, label_of, with_texts
 
 ENOUGH_REFERENCES = 3
 SYMBOL = "<generated>"
@@ -109,14 +110,8 @@ class Generated:
             return objects
         generated = re.compile(rf"(?<![A-Za-z0-9])({'|'.join(words)})(?![A-Za-z0-9])")
 
-        def renamed(value: Any) -> Any:
-            if isinstance(value, dict):
-                return {renamed(key): renamed(part) for key, part in value.items()}
-            if isinstance(value, list):
-                return [renamed(item) for item in value]
-            return generated.sub("*", value) if isinstance(value, str) else value
-
-        return [replace(each, title=renamed(each.title), content=renamed(each.content)) for each in objects]
+        starred = functools.partial(generated.sub, "*")
+        return [replace(each, title=starred(each.title), content=with_texts(each.content, starred)) for each in objects]
 
     def _learn_names(self, references: Sequence[Snapshot]) -> None:
         names = [_names_in(each.shared) for each in references]

@@ -30,7 +30,7 @@ def ailments(snapshot: Snapshot, subject: Shared) -> list[str]:
     pattern = snapshot.rules.healthy.get(subject.kind)
     if pattern:
         return [f"{each}, by the `healthy` pattern" for each in mismatches(pattern, content)]
-    if not snapshot.writes:
+    if not snapshot.writes and not snapshot.calls:
         return ["the controller has not acted on it"]
     reasons = []
     state = state_in(content, with_reasons=True)

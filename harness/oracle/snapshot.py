@@ -9,16 +9,18 @@ import base64
 import functools
 import json
 import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from harness.api.client import Object
 from harness.oracle.ignoring import is_ignored
-from harness.timeline.entries import CLUSTER, TEST
+from harness.timeline.entries import CLUSTER, CONTROLLER, TEST
 
 # What is counted. REMOVED and REMADE are of objects that were there before a case's steps.
 CREATED, DELETED, REMOVED, REMADE = "created", "deleted", "deleted that should have stayed", "made again"
 AT_ONCE, ENTERED = "at once", "reached"
+OUTSIDE = "Outside"  # the kind of what an outside host keeps
 
 _TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)?"
 _UID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -116,6 +118,27 @@ def role_of(name: str) -> str:
     return re.sub(r"\*(-\*)+", "*", _PARTICULAR.sub("*", name))
 
 
+def outside(host: str, state: dict[Any, Any]) -> Recorded:
+    """What an outside host keeps, as a child of the controller's."""
+    return Recorded({"kind": OUTSIDE, "metadata": {"name": host}, "state": _as_json(state)}, CONTROLLER)
+
+
+def with_texts(value: Any, rewrite: Callable[[str], str]) -> Any:
+    """With each key and each text rewritten. Keys that come out alike are numbered, so that no entry is lost."""
+    if isinstance(value, list):
+        return [with_texts(item, rewrite) for item in value]
+    if not isinstance(value, dict):
+        return rewrite(value) if isinstance(value, str) else value
+    parts: dict[str, list[Any]] = {}
+    for key, part in value.items():
+        parts.setdefault(rewrite(key), []).append(with_texts(part, rewrite))
+    rewritten = {}
+    for key, alike in parts.items():
+        for number, part in enumerate(sorted(alike, key=_as_text) if alike[1:] else alike, 1):
+            rewritten[f"{key} ({number})" if number > 1 else key] = part
+    return rewritten
+
+
 def label_of(item: Any) -> str:
     """What stands for an item of a list in a path."""
     if isinstance(item, dict):
@@ -147,19 +170,22 @@ class _Symbols:
         name = f"{meta['namespace']}/{meta['name']}" if elsewhere else meta["name"]
         return self.in_text(f"{kind}/{name}")
 
-    def put_in(self, value: Any, key: str = "") -> Any:
-        if isinstance(value, dict):
-            return {self.in_text(name): self.put_in(part, name) for name, part in value.items()}
-        if isinstance(value, list):
-            return [self.put_in(item) for item in value]
-        if key in _NODE_PORTS and value and str(value) not in self._written:
-            return "<node port>"
-        return self.in_text(value) if isinstance(value, str) else value
+    def put_in(self, content: Object) -> Object:
+        shared: Object = with_texts(content, self.in_text)
+        self._hide_node_ports(shared)
+        return shared
 
     def in_text(self, text: str) -> str:
         if len(text) > 18:
             text = _TIME_OR_UID.sub(self._time_or_uid, text)
         return self._pattern.sub(lambda found: self._whole.get(found[0]) or self._symbols[found[0]], text)
+
+    def _hide_node_ports(self, value: Any) -> None:
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+            if isinstance(part, dict | list):
+                self._hide_node_ports(part)
+            elif key in _NODE_PORTS and part and str(part) not in self._written:
+                value[key] = "<node port>"
 
     def _time_or_uid(self, found: re.Match[str]) -> str:
         if found["time"]:
@@ -185,10 +211,23 @@ class _Symbols:
         holder = self.title(content["kind"], content["metadata"])
         holder = f"a former {holder}" if recorded.is_gone else holder
         self._uids[content["metadata"].get("uid", "")] = f"<uid of {holder}>"
+        if content["kind"] == OUTSIDE:
+            self._learn_ids(content["state"], holder)
         for address in _addresses_of(content):
             is_asked_for = content["kind"] == "Service" and f'"{address}"' in self._written
             if not is_asked_for:
                 self._whole[address] = f"<address of {holder}>"
+
+    def _learn_ids(self, state: Object, holder: str) -> None:
+        """An outside host allocates these, as the server does UIDs. Each is named by the rank of what it stands for."""
+        records = {}
+        for name, record in _records_in(state):
+            if len(name) > 2 and role_of(name) != name and name not in self._written and self._namespace not in name:
+                records[name] = self.in_text(_as_text(record).replace(name, ""))
+        ranks = sorted(set(records.values()))
+        for name, text in records.items():
+            symbols = self._uids if re.fullmatch(_UID, name) else self._whole
+            symbols[name] = f"<id {ranks.index(text) + 1} of {holder}>"
 
     def _compile(self) -> None:
         anywhere = "|".join(map(re.escape, sorted(self._symbols, key=len, reverse=True)))
@@ -204,6 +243,31 @@ def _addresses_of(content: Object) -> list[str]:
         return []
     addresses = [each for each in spec.get("clusterIPs", []) if each != "None"]
     return addresses + [each["ip"] for each in status.get("loadBalancer", {}).get("ingress", []) if "ip" in each]
+
+
+def _records_in(value: Any) -> Iterator[tuple[str, Object]]:
+    """Each block that is kept under a key or has an `id`, with that."""
+    for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+        if isinstance(part, dict):
+            yield from ((name, part) for name in (key, part.get("id")) if isinstance(name, str))
+        if isinstance(part, dict | list):
+            yield from _records_in(part)
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _as_json(part) for key, part in value.items()}
+    if isinstance(value, set | frozenset):
+        return sorted(map(_as_json, value), key=_as_text)
+    if isinstance(value, list | tuple):
+        return [_as_json(item) for item in value]
+    if hasattr(value, "__dict__"):
+        return _as_json(vars(value))
+    return value if value is None or isinstance(value, str | int | float) else str(value)
+
+
+def _as_text(value: Any) -> str:
+    return json.dumps(value, sort_keys=True)
 
 
 def _as_written(content: Object) -> Object:

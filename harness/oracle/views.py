@@ -1,19 +1,22 @@
 """Which part of a snapshot a comparison looks at.
 
 Two runs of one test must end alike in everything. Two ways to one spec have different pasts, so there the view is of
-what the controller asks for now, and of whether that runs.
+what the controller asks for now, and of whether that runs. After a pod's failure, the controller's own pods too may
+have traded parts.
 """
 
+import functools
+import re
 from collections import Counter
 from dataclasses import replace
 from typing import Literal
 
 from harness.api.client import Object
 from harness.api.states import has_finished, state_in
-from harness.oracle.snapshot import Shared, role_of
-from harness.timeline.entries import CONTROLLER, TEST
+from harness.oracle.snapshot import Shared, role_of, with_texts
+from harness.timeline.entries import CLUSTER, CONTROLLER, TEST
 
-View = Literal["whole", "children", "shape", "nothing"]
+View = Literal["whole", "children", "parts", "shape", "nothing"]
 
 _OF_ONE_POD = ("statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index", "job-completion-index")
 
@@ -28,7 +31,10 @@ def seen_in(view: View, objects: list[Shared], of: str = "") -> list[Shared]:
     if view == "nothing":
         return []
     children = _children(live)
-    return children if view == "children" else _shape(children)
+    if view == "shape":
+        return _shape(children)
+    pods = [each for each in live if each.kind == "Pod"]
+    return _by_role(children, [each for each in pods if view == "parts" or each.recorded.made_by == CLUSTER])
 
 
 def may_outlast(each: Shared) -> bool:
@@ -52,6 +58,18 @@ def _children(live: list[Shared]) -> list[Shared]:
         elif each.kind == "Pod" and not is_scaled:
             children.append(_as_one_of_a_set(each))
     return children
+
+
+def _by_role(children: list[Shared], pods: list[Shared]) -> list[Shared]:
+    """With these pods' roles for their names, since another may have become the primary. A lost pod's name stays."""
+    names = [each.title.rpartition("/")[2] for each in pods]
+    roles = Counter(map(role_of, names))
+    names = sorted((name for name in names if roles[role_of(name)] > 1), key=len, reverse=True)
+    if not names:
+        return children
+    pattern = re.compile(rf"(?<![a-z0-9])({'|'.join(map(re.escape, names))})(?![a-z0-9])")
+    rewrite = functools.partial(pattern.sub, lambda found: role_of(found[0]))
+    return [replace(each, title=rewrite(each.title), content=with_texts(each.content, rewrite)) for each in children]
 
 
 def _as_asked(child: Shared, is_scaled: bool) -> Object:

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
 TEST_FOLDERS = pytest.StashKey[set[Path]]()  # of the tests that kube-harness.toml has a say in
 
-_FROM_THE_FILE = {"cluster_config", "release", "previous_release"}
 _CLUSTERS = ("embedded", "kind", "existing")
 _OPTIONS = {
     "cluster": ("embedded", f"the cluster to test on: {', '.join(_CLUSTERS)}"),
@@ -46,16 +45,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("harness_ignore", "fields that a sweep doesn't compare, one on a line: Kind status.path", "linelist")
 
 
-def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    given = early_config.known_args_namespace
-    is_asked = given.harness_run is not None or given.harness_suite or early_config.getini("harness_suite")
-    if is_asked and not (given.help or given.version):
-        from harness.plugin import foreign
-
-        foreign.register(early_config)
-
-
-def pytest_configure(config: pytest.Config) -> None:
+def check(config: pytest.Config) -> None:
     _require(config, "cluster", "|".join(_CLUSTERS), f"one of {', '.join(_CLUSTERS)}")
     _require(config, "kubernetes", r"v?\d+\.\d+(\.\d+)?", "a version such as 1.34")
     _require(config, "timeout", r"(?=.*[1-9])\d+(\.\d+)?", "a number of seconds above 0")
@@ -66,33 +56,8 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError(
             "--harness-cluster=existing and --harness-kubeconfig=FILE go together. KUBECONFIG is never read."
         )
-    if _keeps(config):
-        if option(config, "cluster") == "existing":
-            raise pytest.UsageError("--harness-keep is for clusters that the harness makes, not an existing one.")
-        from harness.plugin.keep import KeptClusters
-
-        config.pluginmanager.register(KeptClusters())
-    cover = _path(config, "cover")
-    if cover and not hasattr(config, "workerinput"):
-        from harness.plugin.cover import CoverageFolder
-
-        config.pluginmanager.register(CoverageFolder(cover))
-    config.addinivalue_line("markers", "harness_checks(*names): run these general checks, or all, when the test ends")
-    config.addinivalue_line("markers", "harness_waive(*names, fault, reason): leave checks out, or accept an alarm")
-    config.addinivalue_line("markers", "harness_ignore(*fields, reason): leave these out of a sweep's comparison")
-    config.addinivalue_line("markers", "harness_fault(fault): run the test clean, and then with this fault of a sweep")
-    if config.getoption("harness_fault") is not None or option(config, "fault"):
-        config.pluginmanager.import_plugin("harness.plugin.replay")
-
-
-def pytest_collection_finish(session: pytest.Session) -> None:
-    ours = [item for item in session.items if _FROM_THE_FILE.intersection(getattr(item, "fixturenames", ()))]
-    session.config.stash[TEST_FOLDERS] = {item.path.parent for item in ours}
-    marked = [item for item in session.items if item.get_closest_marker("harness_fault")]
-    if marked:
-        from harness.plugin import replay
-
-        replay.follow_markers(session.config, marked)
+    if keeps(config) and option(config, "cluster") == "existing":
+        raise pytest.UsageError("--harness-keep is for clusters that the harness makes, not an existing one.")
 
 
 def option(config: pytest.Config, name: str) -> str:
@@ -117,21 +82,21 @@ def settings(config: pytest.Config) -> "Settings":
         named_kubernetes=named.removeprefix("v") or None,
         timeout=float(option(config, "timeout")),
         node_image=option(config, "node_image") or None,
-        kind_config=_path(config, "kind_config"),
-        keep=_keeps(config),
-        kubeconfig=_path(config, "kubeconfig"),
-        cover=_path(config, "cover"),
+        kind_config=path(config, "kind_config"),
+        keep=keeps(config),
+        kubeconfig=path(config, "kubeconfig"),
+        cover=path(config, "cover"),
         workers=getattr(config, "workerinput", {}).get("workercount", 1),
     )
 
 
-def _path(config: pytest.Config, name: str) -> Path | None:
+def path(config: pytest.Config, name: str) -> Path | None:
     """On the command line a path starts at the working folder, and in an ini file at the rootdir."""
     start = config.invocation_params.dir if config.getoption(f"harness_{name}") else config.rootpath
     return start / Path(given).expanduser() if (given := option(config, name)) else None
 
 
-def _keeps(config: pytest.Config) -> bool:
+def keeps(config: pytest.Config) -> bool:
     try:
         return bool(config.getoption("harness_keep") or config.getini("harness_keep"))
     except (TypeError, ValueError):

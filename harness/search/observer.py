@@ -9,7 +9,7 @@ from harness.faults.world import World
 from harness.oracle import snapshot
 from harness.oracle.snapshot import Recorded, Snapshot, UserRules
 from harness.search.troubles import troubles
-from harness.timeline.entries import CLUSTER, CONTROLLER, TEST, Command, Request, Version
+from harness.timeline.entries import CLUSTER, CONTROLLER, TEST, Call, Command, Request, Version
 
 _AFTER_A_RACE = 1  # seconds within which a Warning may be about a conflict
 
@@ -44,6 +44,8 @@ class Observer:
             recorded.append(
                 Recorded(version.object, made_by, titles, version.uid in subjects, version.deleted, tuple(acts))
             )
+        if at is None and not self._world.has_outside_leftovers:
+            recorded += [snapshot.outside(*each) for each in self._world.cluster.network.states().items()]
         entries = self._timeline.entries[since:at]
         return Snapshot(
             namespace=self._world.recording.namespace,
@@ -55,7 +57,9 @@ class Observer:
             writes=sum(
                 isinstance(each, Request) and each.is_write for each in self._timeline.entries[self._world.start : at]
             ),
-            calls=sum(isinstance(each, Command) for each in entries),
+            calls=sum(
+                isinstance(each, Command) or (isinstance(each, Call) and each.actor != CLUSTER) for each in entries
+            ),
             rules=self._rules,
         )
 

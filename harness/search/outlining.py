@@ -8,16 +8,17 @@ from dataclasses import replace
 from harness.api.discovery import PODS
 from harness.api.states import has_finished
 from harness.api.times import has_times
-from harness.faults.kinds.requests import READS
+from harness.faults.kinds.requests import METHODS, READS
 from harness.faults.kinds.restarts import revisions_before
 from harness.faults.objects import editable, merge_patch
 from harness.faults.outline import OWN_NAMESPACE, Change, Checkpoint, Outline
 from harness.faults.windows import Census
 from harness.faults.world import World
 from harness.host import loop
+from harness.oracle.snapshot import role_of
 from harness.proxy.on import On
 from harness.timeline.diffs import version_changes, with_previous
-from harness.timeline.entries import CLUSTER, TEST, Lifecycle, LogLine, Request, Step, Version, Write
+from harness.timeline.entries import CLUSTER, TEST, Call, Lifecycle, LogLine, Request, Step, Version, Write
 
 
 class Outliner:
@@ -78,6 +79,11 @@ class Outliner:
         actions = Counter({name: len(of_one_name) for name, of_one_name in requests.items()})
         for (event, resource, group), met in self._census.met.copy().items():
             actions[self._name(event, resource, group)] += len(met)
+        calls = [each for each in self._timeline.of(Call, self._world.start) if each.actor != CLUSTER]
+        actions.update(
+            self._name_of_call(each) for each in calls if each.was_answered and each.method in ("", *METHODS)
+        )
+        called = filter(None, (self._timeline.find(each.uid, PODS) for each in calls if each.uid))
         writes = {name: each for name, each in requests.items() if each[0].is_write}
         idle, repeats = self._dull_writes(writes)
         edits = self._edits()
@@ -94,6 +100,7 @@ class Outliner:
             repeats=repeats,
             states={name: [each.states for each in writes[name]] for name in writes if name.endswith("/status")},
             rewinds={each: len(revisions_before(self._world, each)) for each in ("delete", "edit") if allows_stale},
+            called_pods=tuple(role.removeprefix(f"{PODS.kind}/") for role in self._roles(list(called))),
             has_previous_release=self._world.next_release is not None and not upgrades_itself,
             pause=self._longest_pause(),
             seconds=self._timeline.now() - self._began,
@@ -201,7 +208,7 @@ class Outliner:
         longest, last, known = 0.0, None, set()
         for entry in self._timeline.entries[self._world.start :]:
             is_chatter = isinstance(entry, Request | Version) and entry.is_chatter
-            if is_chatter or isinstance(entry, LogLine) or (isinstance(entry, Request) and not entry.is_write):
+            if is_chatter or isinstance(entry, LogLine) or (isinstance(entry, Request | Call) and not entry.is_write):
                 continue
             if isinstance(entry, Request) and last is not None:
                 likeness = entry.verb, entry.address, entry.resource, entry.states
@@ -210,6 +217,15 @@ class Outliner:
             if last is not None or isinstance(entry, Write):
                 last = entry.at
         return longest
+
+    def _name_of_call(self, call: Call) -> str:
+        """With a star for each part that another run may have otherwise."""
+        method, _, target = call.target.replace(self._world.recording.namespace, "*").partition(" ")
+        place, slash, path = target.partition("/")
+        if call.pod and not call.service:
+            name, colon, port = place.partition(":")
+            place = f"{role_of(name)}{colon}{port}"
+        return f"{method} {place}{slash}{role_of(path)}"
 
     def _name(self, action: str, resource: str, group: str) -> str:
         plural, slash, sub = resource.partition("/")

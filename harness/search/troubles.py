@@ -1,13 +1,16 @@
 """What a controller keeps failing at, each with the lines for kube-harness.toml that would cure it, if any would."""
 
+import json
 from collections import Counter
 from dataclasses import dataclass
 
 from harness.api.discovery import EVENTS
 from harness.checks.evidence import unhealed
 from harness.faults.world import World
+from harness.network import advice
+from harness.nodes import commands
 from harness.timeline.crashes import LOGGED_ERROR
-from harness.timeline.entries import Command, LogLine, Request, Version
+from harness.timeline.entries import Command, LogLine, LogRequest, Request, Version
 
 _LONGEST = 300
 
@@ -32,11 +35,20 @@ def troubles(world: World, since: int, at: int | None = None) -> list[Trouble]:
         if isinstance(version, Version) and version.resource == EVENTS and _is_still_failing(world, version):
             event = version.object
             found.append(Trouble(f"{event['involvedObject'].get('kind')} can't make its pods: {event.get('message')}"))
-    commands = {each.text: each for each in entries if isinstance(each, Command)}
-    for command in commands.values():
-        if not command.is_answered:
-            found.append(Trouble(f"nothing answers the command {command.text}"))
+    lately = set(map(id, entries))
+    found += [_nobody_answers(world, each) for each in commands.unanswered(world.timeline) if id(each) in lately]
+    for call in advice.unanswered(world.timeline, since, at):
+        found.append(Trouble(call.what[:1].lower() + call.what[1:].rstrip("."), call.toml or call.allow_toml))
     return list(dict.fromkeys(Trouble(each.what[:_LONGEST], each.cure) for each in found))
+
+
+def _nobody_answers(world: World, asked: Command | LogRequest) -> Trouble:
+    table = '[[pods]]\nname = "*"'
+    if isinstance(asked, LogRequest):
+        return Trouble(f"nothing answers a request for the log of Pod/{asked.pod}", f'{table}\nlog = ""')
+    start = asked.text.partition("\n")[0].partition(world.recording.namespace)[0].partition(asked.pod)[0].strip()
+    cure = f'{table}\nanswers = {{ {json.dumps(start, ensure_ascii=False)} = "" }}'
+    return Trouble(f"nothing answers the command {asked.text}", cure)
 
 
 def most_logged_error(world: World) -> str:

@@ -16,12 +16,12 @@ from harness.clusters.running import RunningCluster
 from harness.containers.environment import expand, for_the_host, main_container, pod_environment
 from harness.containers.sources import MountedSource, mounted_sources
 from harness.containers.volumes import ACCOUNT_FOLDER, Mount
+from harness.controllers.deployment import pod_of
 from harness.controllers.install.rendered import Program, RenderedRelease
 from harness.controllers.processes import coverage, image_files, leader_election, own_root, placeholders
 from harness.controllers.processes.as_pod.arguments import pod_arguments
 from harness.controllers.processes.as_pod.pod import HostPod
 from harness.controllers.processes.credentials import token_for
-from harness.controllers.processes.deployment import pod_of
 from harness.controllers.webhooks.certificate import ServingCertificate, mounts_its_own
 from harness.controllers.webhooks.services import dns_names, service_ports
 from harness.errors import Unsupported

@@ -9,7 +9,7 @@ from harness.api.client import ApiError, Object
 from harness.api.discovery import PODS
 from harness.containers.environment import main_container
 from harness.containers.sources import mounted_sources
-from harness.controllers.processes.deployment import MARK
+from harness.controllers.deployment import MARK
 from harness.host import loop
 from harness.host.processes import LONGEST_LINE, TAIL_LINES, show_tail
 from harness.timeline.entries import Version

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from harness.clusters.running import RunningCluster
 from harness.containers.environment import content_of
 from harness.containers.sources import MountedSource, mounted_sources
-from harness.controllers.processes.deployment import pod_of
+from harness.controllers.deployment import pod_of
 from harness.controllers.processes.replica import Replica
 from harness.errors import HarnessError
 from harness.timeline.entries import Request

@@ -8,8 +8,8 @@ from harness.clusters import cert_manager
 from harness.clusters.running import RunningCluster
 from harness.containers.environment import main_container
 from harness.containers.sources import MountedSource, mounted_volumes, parts_of, source_of
+from harness.controllers.deployment import pod_of
 from harness.controllers.install.rendered import Program, RenderedRelease, namespace_of
-from harness.controllers.processes.deployment import pod_of
 from harness.controllers.webhooks.services import ServicePort, dns_names
 from harness.host.ports import LOOPBACK
 

@@ -6,8 +6,8 @@ from harness.api.client import Object
 from harness.api.manifests import Document
 from harness.clusters.webhook_configs import API_SERVICES, callers
 from harness.containers.environment import main_container
+from harness.controllers.deployment import pod_of
 from harness.controllers.install.rendered import Program, RenderedRelease, namespace_of
-from harness.controllers.processes.deployment import pod_of
 
 HTTPS = 443
 _USUAL_TARGET = 9443  # where controller-runtime listens, unless told otherwise

@@ -12,10 +12,11 @@ from harness.faults.outline import Checkpoint, NotReached, Outline
 from harness.faults.script import Act, Expect, Kind, Look, Script, Step, do, first_and_last
 from harness.faults.spec import FaultSpec
 from harness.faults.world import World
+from harness.network.faults import CutOff
 from harness.oracle import health
 from harness.oracle.comparison import Comparison
 from harness.oracle.snapshot import ENTERED
-from harness.timeline.entries import FAULT, Version
+from harness.timeline.entries import FAULT, Call, Version
 from harness.timeline.writes import client_of
 
 __tracebackhide__ = True
@@ -26,7 +27,7 @@ _DAY = 24 * 3600
 def as_before(rule: str, story: str) -> Expect:
     """Something is lost, and must come back unless the status says that it hasn't."""
     declined_by = frozenset({health.UNHEALTHY})
-    return Expect(Comparison(rule, story, "before it had", declined_by=declined_by, has_history="found"))
+    return Expect(Comparison(rule, story, "before it had", "parts", declined_by=declined_by, has_history="found"))
 
 
 class OnAPod(Kind):
@@ -89,6 +90,22 @@ class EvictPod(OnAPod):
         return Script(checkpoint=spec.nth, steps=(*self.acts(spec.target), expect))
 
 
+class CutOffPod(OnAPod):
+    """The controller can't reach a pod that runs on. The restart stands for its next look."""
+
+    name = "cut_off"
+
+    def places(self, outline: Outline) -> Iterator[FaultSpec]:
+        return (spec for spec in super().places(outline) if spec.target in outline.called_pods)
+
+    def acts(self, role: str) -> tuple[Act, ...]:
+        return do(_cut_off, role), do(steps.restart), do(World.linger, 1), do(steps.rest), do(_reconnect)
+
+    def script(self, spec: FaultSpec, outline: Outline) -> Script:
+        story = f"The controller could not reach Pod/{spec.target} for a while, and things are not as before"
+        return Script(checkpoint=spec.nth, steps=(*self.acts(spec.target), as_before("unreachable", story)))
+
+
 class Age(OnAPod):
     """Time and an unready pod together must bring no state that neither brings alone. Each comes alone first."""
 
@@ -118,6 +135,20 @@ def _evict(world: World, role: str) -> None:
     except ApiError as error:
         raise NotReached(str(error)) from None  # a disruption budget forbids it
     world.timeline.wait(lambda: not pod, world.recovery)
+
+
+def _cut_off(world: World, role: str) -> None:
+    """Of several pods in one role, a controller may call only one, such as the primary."""
+    called = {call.uid for call in world.timeline.of(Call)}
+    pod = world.find(role, [each for each in world.objects.ready_pods() if each.uid in called])
+    world.tell(f"the controller is cut off from {pod.title}")
+    steps.add_network_fault(world, CutOff(title=f"cut_off {pod.name}", pods=lambda each: each.uid == pod.uid))
+
+
+def _reconnect(world: World) -> None:
+    for fault in world.armed:
+        if isinstance(fault, CutOff):
+            world.cluster.network.remove(fault)
 
 
 def _let_a_day_pass(world: World) -> None:

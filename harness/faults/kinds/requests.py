@@ -4,7 +4,7 @@ They are in force from the start of the test, which must pass and end as its cle
 """
 
 import re
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from harness.api.calls import WRITES
 from harness.errors import HarnessError
@@ -16,6 +16,7 @@ from harness.faults.spec import FaultSpec
 from harness.faults.windows import Blackout, Freeze
 from harness.faults.world import World
 from harness.host import loop
+from harness.network.faults import CallFault, CallPattern, Effect
 from harness.oracle.comparison import Comparison
 from harness.oracle.snapshot import CREATED, DELETED
 from harness.proxy import rules
@@ -53,6 +54,8 @@ class OnARequest(Kind):
             raise HarnessError(
                 f"{text!r}: only an update or a patch of a status has a state. Give a count, such as #1."
             )
+        if found["action"] in CALLS:
+            CallPattern.parse(f"{found['action']} {found['target']}")
         if found["state"]:
             return FaultSpec(self.name, found["action"], found["target"], state=found["state"])
         return FaultSpec(self.name, found["action"], found["target"], int(found["nth"] or 1))
@@ -67,14 +70,13 @@ class OnARequest(Kind):
 
     def arm(self, world: World, spec: FaultSpec) -> None:
         if spec.action in CALLS:
-            self._arm_on_a_call(world, spec)
+            on, crash = CallPattern.parse(f"{spec.action} {spec.target}"), world.supervisor.crash_and_revive
+            fault = CallFault(title=str(spec), effect=cast(Effect, self.name), on=on, nth=spec.nth, crash=crash)
+            steps.add_network_fault(world, fault)
         else:
             _add(world, self.rule(world, spec, _aim(world, spec)))
 
     def rule(self, world: World, spec: FaultSpec, aim: dict[str, Any]) -> rules.Rule:
-        raise NotImplementedError
-
-    def _arm_on_a_call(self, world: World, spec: FaultSpec) -> None:
         raise NotImplementedError
 
 

@@ -14,9 +14,9 @@ from harness.clusters.applying import Applied, apply_all
 from harness.clusters.removal import remove
 from harness.clusters.running import RunningCluster
 from harness.containers.volumes import ACCOUNT_FOLDER, Mount, Volumes, token_audiences, write_atomically
+from harness.controllers.deployment import pod_of
 from harness.controllers.install.rendered import Program, namespace_of
 from harness.controllers.processes.credentials import token_for
-from harness.controllers.processes.deployment import pod_of
 from harness.host.ports import LOOPBACK
 
 _SCHEDULER = "kube-harness-host"
