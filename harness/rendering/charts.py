@@ -63,7 +63,10 @@ class Chart:
 
     def possible_crds(self) -> list[Document]:
         """All that is in `crds/`, even of subcharts that the values turn off. It takes no rendering."""
-        return _parse(self._run(["show", "crds", str(self.path)]), f"the crds of {self.path}")
+        try:
+            return _parse(self._run(["show", "crds", str(self.path)]), f"the crds of {self.path}")
+        except HarnessError:  # if the file is one that counts, the rendering will name it
+            return []
 
     def render(self, view: ClusterView, revision: int) -> tuple[list[Document], list[Document]]:
         """What is in `crds/`, and what the templates give. Any revision after the first is an upgrade."""

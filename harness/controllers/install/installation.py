@@ -43,14 +43,13 @@ class Installation:
         """
         if not isinstance(release, Release):
             raise HarnessError(f"Expected a harness.Release, but got {release!r}.")
-        renderer = self._renderer(upgrade_of)
-        revisions = _revisions(renderer, release, upgrade_of) if upgrade_of else {}
+        revisions = self._revisions(release, upgrade_of) if upgrade_of else {}
         occasion = release, tuple(revisions.items()) if upgrade_of else None
         earlier = self._lookups.get(occasion)
         if earlier and (not earlier.answers or self._new_lookups(release, upgrade_of).agree_with(earlier)):
             return self.renderings[occasion]
         lookups = self._new_lookups(release, upgrade_of)
-        renderer = dataclasses.replace(renderer, lookups=lookups)
+        renderer = dataclasses.replace(self._renderer(release, upgrade_of), lookups=lookups)
         documents = renderer.read(release.manifests, _namespace(release), release.omit, revisions)
         documents = cert_manager.stand_in(self._cluster, documents)
         self.renderings[occasion] = RenderedRelease.of(release, documents, revisions)
@@ -89,10 +88,21 @@ class Installation:
             self._remove(misleading)
             self._cluster.await_kinds_gone({each.name for each in misleading})
 
-    def _renderer(self, upgrade_of: RenderedRelease | None) -> Renderer:
-        """CRDs outlast the release that brought them, and a chart must not see those of an earlier test."""
-        renderer = installing.renderer_for(self._cluster, self._cluster.settings.root)
+    def _revisions(self, release: Release, old: RenderedRelease) -> dict[HelmRelease, int]:
+        """Those of the charts that both releases have."""
+        earlier, charts = (
+            self._renderer(each, old).helm_releases(each.manifests, _namespace(each)) for each in (old.release, release)
+        )
+        return {chart: old.revisions.get(chart, 1) + 1 for chart in charts if chart in earlier}
+
+    def _renderer(self, release: Release, upgrade_of: RenderedRelease | None) -> Renderer:
+        """CRDs outlast the release or the controller that made them, and a chart must not see an earlier test's."""
+        cluster, timeline = self._cluster, self._cluster.recorder.timeline
+        renderer = installing.renderer_for(cluster, cluster.settings.root / release.root)
         left_over = {each.name for each in self._own_crds()}
+        for crd in timeline.live(CRDS) if cluster.is_disposable and not upgrade_of else []:
+            if crd.uid not in self.first_uids and timeline.provenance.creator(crd.uid) != TEST:
+                left_over.add(crd.name)
         served = [each for each in renderer.served if each.name not in left_over]
         served += kinds_defined_by(upgrade_of.documents if upgrade_of else [])
         return dataclasses.replace(renderer, served=served)
@@ -144,10 +154,3 @@ def _misleads(crd: Object, documents: list[Document]) -> bool:
 
 def _namespace(release: Release) -> str:
     return release.namespace or DEFAULT_NAMESPACE
-
-
-def _revisions(renderer: Renderer, release: Release, old: RenderedRelease) -> dict[HelmRelease, int]:
-    """Those of the charts that both releases have."""
-    earlier = renderer.helm_releases(old.release.manifests, _namespace(old.release))
-    charts = renderer.helm_releases(release.manifests, _namespace(release))
-    return {chart: old.revisions.get(chart, 1) + 1 for chart in charts if chart in earlier}

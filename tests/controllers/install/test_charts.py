@@ -158,8 +158,8 @@ def test_lookup_finds_the_last_revision_and_the_tests_own_objects_but_no_earlier
     installation = Installation(_harness_run.cluster)
 
     def release(step):
-        source = Helm(tmp_path / "shop", values={"step": step})
-        return Release([source], namespace=kube.namespace, command=["true"], service_account="a/b")
+        source = Helm("shop", values={"step": step})
+        return Release([source], root=tmp_path, namespace=kube.namespace, command=["true"], service_account="a/b")
 
     def seen(rendered):
         return rendered.documents[0].object["data"]
