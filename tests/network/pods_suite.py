@@ -13,6 +13,7 @@ from harness.network.advice import unanswered
 from harness.report.hints import likely_causes
 from tests.support.dialler import FOLDER, ask, in_python
 from tests.support.objects import pod_spec
+from tests.support.puppet import Client
 
 ECHO = [sys.executable, FOLDER / "echo.py"]
 LABELS = {"app": "db"}
@@ -198,6 +199,28 @@ def test_the_api_server_leads_to_a_served_pod(kube, cluster, make_set):
     with contextlib.closing(forwarded.socket(8000)) as link:
         link.sendall(b"GET /role HTTP/1.0\r\n\r\n")
         assert link.makefile().read().endswith("primary")
+
+
+def test_the_controllers_port_forwarding_is_among_its_calls(kube, controller, make_set, _harness_run):
+    make_set()
+    client = Client(ask(controller, "evaluate", "os.environ['KUBECONFIG']"))
+    headers = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec_WebSocket_Key": "AAAAAAAAAAAAAAAAAAAAAA=="}
+    headers |= {"Sec_WebSocket_Version": "13", "Sec_WebSocket_Protocol": "v4.channel.k8s.io"}
+
+    with client.open("GET", f"/api/v1/namespaces/{kube.namespace}/pods/db-0/portforward?ports=8000", **headers):
+        expect(lambda: [each.target for each in controller.calls()]).to_match(["dial db-0:8000"])
+
+    assert "will_serve(8000" in unanswered(_harness_run.recording.timeline)[0].python
+
+
+def test_a_pod_on_a_failed_node_does_not_answer(kube, controller, make_set):
+    kube.pods(LABELS).will_serve(8000, {"/": "ok"})
+    (pod,) = make_set()
+    node = kube.get("Node", pod.read()["spec"]["nodeName"])
+    node.fail()
+    assert "refused" in ask(controller, "fetch", f"http://{address(pod)}:8000")
+    node.recover()
+    assert ask(controller, "fetch", f"http://{address(pod)}:8000") == [200, "ok"]
 
 
 def test_the_kubernetes_service_leads_through_the_proxy(controller):
