@@ -33,6 +33,7 @@ ROWS = [
     Row("five scenarios, embedded against kind", "plain stack", 1 / 5, partial(whole_runs.five_scenarios, "embedded")),
     Row("five scenarios on kind", "plain stack", 0.8, partial(whole_runs.five_scenarios, "kind")),
     Row("five scenarios on a kept kind", "plain stack", 0.4, whole_runs.five_scenarios_on_kept_kind),
+    Row("five scenarios, closed network", 'allow="*", no listener', 1.05, whole_runs.closed_against_open_network),
     Row("peers: ten tests, from a cold start", "envtest", 1, against_peers.against_envtest),
     Row("peers: ten tests, cluster running", "Chainsaw", 1, against_peers.against_chainsaw),
     Row(

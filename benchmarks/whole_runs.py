@@ -54,6 +54,12 @@ def five_scenarios(cluster: str) -> Pair:
     return time_pytest(ROOT, f"--harness-cluster={cluster}", *_FIVE), _plain_stack()
 
 
+def closed_against_open_network() -> Pair:
+    return side_by_side(
+        lambda: time_pytest(ROOT, *_FIVE), lambda: time_pytest(ROOT, "-p", "benchmarks.open_network", *_FIVE), 5
+    )
+
+
 def five_scenarios_on_kept_kind() -> Pair:
     """Ours is the second of two runs."""
     arguments = ["--harness-cluster=kind", "--harness-keep", *_FIVE]

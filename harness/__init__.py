@@ -17,10 +17,12 @@ if TYPE_CHECKING:
     from harness.controllers.install.release import Release
     from harness.expectations.expectation import expect
     from harness.faults.verbs import Fault
+    from harness.network.routes import HttpRequest
     from harness.objects.collection import Collection
     from harness.objects.handle import Handle
     from harness.objects.kube import Kube
     from harness.objects.node import Node
+    from harness.objects.outside import Outside
     from harness.objects.pod import Pod
     from harness.objects.pods import Pods
     from harness.rendering.sources import Helm, Kustomize
@@ -36,9 +38,11 @@ __all__ = [
     "Handle",
     "HarnessError",
     "Helm",
+    "HttpRequest",
     "Kube",
     "Kustomize",
     "Node",
+    "Outside",
     "Pod",
     "Pods",
     "Refused",
@@ -57,9 +61,11 @@ _HOMES = {
     "Fault": "faults.verbs",
     "Handle": "objects.handle",
     "Helm": "rendering.sources",
+    "HttpRequest": "network.routes",
     "Kube": "objects.kube",
     "Kustomize": "rendering.sources",
     "Node": "objects.node",
+    "Outside": "objects.outside",
     "Pod": "objects.pod",
     "Pods": "objects.pods",
     "Refused": "api.client",

@@ -55,7 +55,7 @@ _NEEDED_TO_START = [
     "NODE_PATH",
     "GOCOVERDIR",
     "LLVM_PROFILE_FILE",
-    "COVERAGE_FILE",
+    "COVERAGE_FILE COVERAGE_PROCESS_START COVERAGE_RCFILE",
 ]
 # The variables by which Go, OpenSSL, requests, curl, boto, Node.js and gRPC learn whom to trust.
 _TRUST = [
@@ -88,6 +88,7 @@ def bare_environment(folder: Path, authority: bytes, *, reaches_real_hosts: bool
         env[name] = str(path)
     trusted = folder / "authorities.pem"
     trusted.write_bytes(authority + (_real_authorities() if reaches_real_hosts else b""))
+    env["GRPC_DNS_RESOLVER"] = "native"  # c-ares drops an answer that is not from the server that it asked
     return env | dict.fromkeys(_TRUST, str(trusted)) | {"PYTHONUNBUFFERED": "1"}
 
 

@@ -131,13 +131,13 @@ class Network:
             except Refusal as refusal:
                 self.record(replace(call, why=str(refusal), lacks=refusal.lacks))
                 raise
+            call = replace(call, was_answered=True)
+            self.record(call)
             try:
                 near = await asyncio.open_connection(sock=await accept())
             except OSError:
                 far[1].close()
                 raise
-            call = replace(call, was_answered=True)
-            self.record(call)
         connection = Connection(call, near, far, functools.partial(self.loses_reply, call))
         self._connections.add(connection)
         try:

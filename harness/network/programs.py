@@ -130,9 +130,9 @@ class Program:
         words = self._words(pod)
         hide_what_came_from_the_shell(words)
         if pod:
-            files = _ContainerFiles(network, pod, folder / "root")
-            undo.callback(files.volumes.close)
             own = for_the_host(pod_environment(pod, network.recorder.api.find))
+            files = _ContainerFiles(network, pod, own, folder / "root")
+            undo.callback(files.volumes.close)
             words = _with_the_containers_own(words, pod, own, files)
             env |= {name: files.moved(value) for name, value in own.items()} | {"HOSTNAME": pod["metadata"]["name"]}
         words = [word.replace("{folder}", str(work)) for word in words]
@@ -168,7 +168,7 @@ class _ContainerFiles:
     A volume outlasts the container's restarts, and a claim's outlasts the pod.
     """
 
-    def __init__(self, network: "Network", pod: Object, root: Path) -> None:
+    def __init__(self, network: "Network", pod: Object, env: dict[str, str], root: Path) -> None:
         self._root = root
         folder = network.folder / pod["metadata"]["uid"]
         folder.mkdir(exist_ok=True)
@@ -181,7 +181,7 @@ class _ContainerFiles:
                     (network.folder / claim["metadata"]["uid"]).mkdir(exist_ok=True)
                     link.symlink_to(network.folder / claim["metadata"]["uid"])
         self.volumes = Volumes(network.recorder, pod, folder, defaultdict(str))
-        mounts = sorted(self.volumes.mounts({}), key=lambda mount: mount.target)
+        mounts = sorted(self.volumes.mounts(env), key=lambda mount: mount.target)
         self._mount_paths = [mount.target for mount in mounts]
         for mount in mounts:
             link = root / mount.target.lstrip("/")

@@ -51,6 +51,16 @@ class Router:
         self._turns = itertools.count()
 
     async def find(self, caller: Caller, address: str, port: int) -> Destination:
+        found = await self._find(caller, address, port)
+        network = self._network
+        if not (found.pod and network.is_shared and found.pod.namespace not in network.recorder.timeline.scope):
+            return found
+        # Our port forwarding must not open other people's pods to the controller.
+        if await _is_allowed(caller, found.call, address):
+            return Destination(found.call, real_address=address)
+        return Destination(found.call, refusal=Refusal("the pod is not this test's", "allow"))
+
+    async def _find(self, caller: Caller, address: str, port: int) -> Destination:
         network, directory = self._network, self._network.directory
         beyond = network.outside_names.get(address) or caller.real_names.get(address)
         call = Call(0, caller.actor, "dial", beyond or caller.names.get(address, address), port, far_port=port)
@@ -80,8 +90,6 @@ class Router:
             return await _connect(LOOPBACK, destination.loopback_port)
         if not self._network.nodes.runs_images:
             return await self._open_simulated(pod, call)
-        if self._network.is_shared and pod.namespace not in self._network.recorder.timeline.scope:
-            raise Refusal("the pod is not this test's")
         return await real_pods.forward(self._network.recorder.api, self._network.tasks, pod, call.far_port)
 
     async def _through(self, service: Object, call: Call, caller: Caller) -> Destination:

@@ -13,6 +13,7 @@ import fcntl
 import functools
 import os
 import platform
+import re
 import select
 import socket
 import struct
@@ -179,7 +180,7 @@ def obstacle() -> str:
     """Why no program's calls can be filtered here. Empty if they can."""
     if sys.platform != "linux" or not _NUMBERS:
         return "that takes Linux on x86-64 or ARM64"
-    version = tuple(int(part) for part in platform.release().partition("-")[0].split(".")[:2])
+    version = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
     if version < _OLDEST_KERNEL:
         return f"that takes Linux 5.9 or later, and this is {platform.release()}"
     waiting = functools.partial(subprocess.Popen, ["/bin/sh", "-c", "read -r _"], stdin=subprocess.PIPE)

@@ -8,6 +8,7 @@ import socket
 import ssl
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from harness.network.network import Network
 
 _TLS_HANDSHAKE = b"\x16"
+_HANDLERS = ThreadPoolExecutor(64)  # a test's functions may block, and must not use up the loop's few threads
 _SILENT = logging.Logger("harness.network", logging.CRITICAL)  # a killed controller cuts its connections
 
 
@@ -93,7 +95,7 @@ class Serving:
                 network.record(replace(call, code=fault.code, fault=fault.title))
                 return web.Response(status=fault.code, text=fault.message or "kube-harness failed this on purpose")
             request = HttpRequest(call.method, call.host, call.path, dict(incoming.query), incoming.headers, body)
-            call, reply = await asyncio.to_thread(self._answer, call, request)
+            call, reply = await asyncio.get_running_loop().run_in_executor(_HANDLERS, self._answer, call, request)
             if reply.code < 400 and await network.loses_reply(call):
                 if incoming.transport:
                     incoming.transport.abort()

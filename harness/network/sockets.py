@@ -120,6 +120,9 @@ class Sockets:
             call.finish(error.errno or errno.EACCES)
         except (OverflowError, struct.error):  # a wild pointer
             call.finish(errno.EFAULT)
+        except Exception as error:
+            call.finish(errno.EACCES)
+            self._network.recorder.break_down(f"The harness failed on a host process's {call.name}(): {error!r}")
 
     def _bind(self, call: SystemCall, addresses: list[_Address]) -> None:
         if not addresses or not addresses[0].is_internet or not call.protocol().startswith(("TCP", "MPTCP", "UDP")):

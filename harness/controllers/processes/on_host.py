@@ -117,6 +117,7 @@ class HostRunner:
         self._kubeconfig.write_text(
             kubeconfig_text(url, cluster.backend.authority.certificate, self._token, self._program.namespace)
         )
+        fetch_go_modules(cluster.ledger, self._program.command, self._root)
         bare = bare_environment(
             self._folder, cluster.backend.authority.certificate, reaches_real_hosts=bool(self._allowed)
         )
@@ -127,7 +128,6 @@ class HostRunner:
         command = [self._filled(word) for word in self._program.command]
         command += [expand(self._filled(word), own_env) for word in self._arguments]
         env = self._environment(bare, own_env)
-        fetch_go_modules(cluster.ledger, self._program.command, self._root)
         self._started_at = cluster.recorder.timeline, len(cluster.recorder.timeline.entries)
 
         def died(process: Process) -> None:
