@@ -12,9 +12,10 @@ from harness.api.pods import has_ended
 from harness.clusters.applying import Applied
 from harness.clusters.running import RunningCluster
 from harness.containers.sources import MountedSource
-from harness.controllers import deployment, placeholders
+from harness.controllers import deployment
 from harness.controllers.deployment import pod_of
 from harness.controllers.install.rendered import Program, RenderedRelease, namespace_of
+from harness.controllers.processes import placeholders
 from harness.controllers.processes.credentials import token_for
 from harness.controllers.processes.pod_watcher import PodWatcher
 from harness.errors import HarnessError, Unsupported
