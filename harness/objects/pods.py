@@ -6,15 +6,16 @@ import reprlib
 from collections.abc import Callable, Mapping
 
 from harness.api import names
-from harness.arguments import require
+from harness.api.client import Object
+from harness.arguments import require, require_json
 from harness.arguments import seconds as checked_seconds
 from harness.errors import HarnessError
 from harness.network import standing
 from harness.network.programs import Command, check_command
 from harness.network.routes import Routes
 from harness.network.serving import ServeRule
-from harness.nodes.annotating import Annotation, annotate
 from harness.nodes.protocol import PodRule
+from harness.nodes.reporting import Annotation, annotate, set_owner_status
 from harness.nodes.simulated.holds import WAITS
 from harness.objects.collection import Collection
 from harness.objects.pod import Pod, check_exit_code
@@ -135,6 +136,16 @@ class Pods(Collection[Pod]):
         cluster = self._context.cluster
         program = functools.partial(annotate, cluster.api, cluster.recorder, annotations)
         return self._stand_in_for(PodRule("run", self._selects, program=program), "will annotate themselves", optional)
+
+    def will_set_owner_status(self, status: Object, *, optional: bool = False) -> StandingRule:
+        """As each starts, an agent inside merges this into its topmost owner's status. `{pod}` is the pod's name."""
+        require("status", status, dict, '{"primary": "{pod}"}')
+        require_json("status", status)
+        cluster = self._context.cluster
+        rule = PodRule(
+            "run", self._selects, program=functools.partial(set_owner_status, cluster.api, cluster.recorder, status)
+        )
+        return self._stand_in_for(rule, "will set their owner's status", optional)
 
     def _stand_in_for(self, rule: PodRule, promise: str, optional: bool) -> StandingRule:
         """Where pods run their own images, an optional rule leaves the answering to them."""

@@ -53,6 +53,8 @@ def _apply_to_pods(rule: Table, pods: Pods) -> None:
         pods.will_answer(match, **(answer if isinstance(answer, dict) else {"stdout": answer}))
     if "annotations" in rule:
         pods.will_annotate(rule["annotations"], optional=True)
+    if "owner_status" in rule:
+        pods.will_set_owner_status(rule["owner_status"], optional=True)
     if "log" in rule:
         pods.will_log(rule["log"])
     if "exit" in rule:

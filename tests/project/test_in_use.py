@@ -28,16 +28,25 @@ FILE = f"""
     [[pods]]
     name = "stays"
     log = "hello"
+
+    [[pods]]
+    labels = {{ app = "agent" }}
+    owner_status = {{ conditions = [{{ type = "Seen", status = "True", message = "{{pod}}" }}] }}
+
+    [[pods]]
+    name = "stays"
     annotations = {{ agent = "up", version = {{ volume = "settings", key = "a.json", field = "spec.version" }} }}
 """
 WITH_RULES = """
     from harness import expect
 
+    PORTS = {"ports": [{"port": 80}]}
+
     def test_rules(kube, cluster, controller):
-        def pod(name, app):
+        def pod(name, app, **more):
             spec = {"restartPolicy": "Never", "containers": [{"name": "main", "image": cluster.stand_in_image}]}
             spec["volumes"] = [{"name": "settings", "configMap": {"name": "settings"}}]
-            metadata = {"name": name, "labels": {"app": app}}
+            metadata = {"name": name, "labels": {"app": app}, **more}
             return kube.apply({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
 
         data = {"a.json": '{"spec": {"version": 1}}'}
@@ -50,6 +59,11 @@ WITH_RULES = """
         expect(stays).to_match({"metadata": {"annotations": {"agent": "up", "version": "1"}}})
         settings.patch({"data": {"a.json": '{"spec": {"version": 2}}'}})
         expect(stays).to_match({"metadata": {"annotations": {"version": "2"}}})
+
+        owner = kube.apply({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "owner"}, "spec": PORTS})
+        reference = {"apiVersion": "v1", "kind": "Service", "name": "owner", "uid": owner.uid}
+        pod("agent", "agent", ownerReferences=[reference])
+        expect(owner).to_match({"status": {"conditions": [{"type": "Seen", "message": "agent"}]}})
 """
 
 

@@ -1,6 +1,6 @@
-"""Stands in for an agent in a pod that reports by annotating it, often with the version of the settings that it has.
+"""Stands in for an agent in a pod that reports through the API: by annotating the pod, or in its owner's status.
 
-It follows the record, so it asks the server for nothing until something has changed.
+Each is a pod's program, so it starts and ends with the container, which is ready once it has reported.
 """
 
 import asyncio
@@ -18,11 +18,12 @@ from harness.timeline.recorder import Recorder
 Annotation = str | Mapping[str, str]
 
 _CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap", namespaced=True)
+_MERGE = "application/merge-patch+json"
 _PAUSE = 0.05
 
 
 async def annotate(api: Api, recorder: Recorder, wanted: Mapping[str, Annotation], run: ContainerRun) -> int:
-    """The container is ready once it has reported. This goes on until it is cancelled."""
+    """It follows the record, so it asks the server for nothing until a value has changed."""
     metadata, reported = run.pod["metadata"], None
     while True:
         values = {key: _value(each, run.pod, recorder) for key, each in wanted.items()}
@@ -30,10 +31,29 @@ async def annotate(api: Api, recorder: Recorder, wanted: Mapping[str, Annotation
             patch = {"metadata": {"uid": metadata["uid"], "annotations": values}}
             with contextlib.suppress(ApiError):  # the pod has gone, or a webhook is down: an agent would try again
                 path = PODS.path(metadata["namespace"], metadata["name"])
-                await api.request("PATCH", path, patch, "application/merge-patch+json")
+                await api.request("PATCH", path, patch, _MERGE)
                 reported = values
                 run.is_up()
         await asyncio.sleep(_PAUSE if values == reported else 1)
+
+
+async def set_owner_status(api: Api, recorder: Recorder, status: Object, run: ContainerRun) -> int:
+    """Once for each start. The owner is the topmost, which is the object that the user made."""
+    patch = {"status": json.loads(json.dumps(status).replace("{pod}", run.pod["metadata"]["name"]))}
+    owner = recorder.timeline.find(run.pod["metadata"]["uid"], PODS)
+    seen = set()
+    while owner and owner.owners and owner.uid not in seen:
+        seen.add(owner.uid)
+        owner = recorder.timeline.find(owner.owners[0].uid)
+    while owner and seen:
+        try:
+            await api.request("PATCH", owner.resource.path(owner.namespace, owner.name, "status"), patch, _MERGE)
+            break
+        except ApiError as error:
+            run.log(f"kube-harness could not set the status of {owner.title}: {error}\n".encode())
+            await asyncio.sleep(1)
+    run.is_up()
+    return await asyncio.Future[int]()
 
 
 def _value(annotation: Annotation, pod: Object, recorder: Recorder) -> str | None:
