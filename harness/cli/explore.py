@@ -53,9 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
         if build:
             _say(f"Building: {build.script.strip()}")
             building.build(build, cover=is_covered)
-        _say(
-            f"Exploring for up to {duration(arguments.budget)}, with the release in {os.path.relpath(project.folder)}."
-        )
+        _say(f"Exploring for up to {duration(arguments.budget)}.")
         wanted = Wanted(
             Path.cwd(), tuple(paths or project.settings.samples), arguments.seed, max(10, arguments.budget / 10)
         )
