@@ -107,10 +107,10 @@ example-on-kind: $(INSTALLED)  ## the Go example in its own Deployment, webhooks
 	$(PYTEST) examples/go-operator --harness-cluster=kind --numprocesses=0 $(ARGS)
 
 # The examples and the sweep's files use the embedded cluster, whatever CLUSTER says. On kind, one cluster runs at a time.
-compatibility: say-cluster example-needs  ## the first release's scenarios, examples, samples and files; needs Go and git
+compatibility: say-cluster example-needs  ## the releases' scenarios, examples, samples and files; needs Go and git
 ifeq ($(CLUSTER),kind)
-	git archive ac15c9c:reference | $(ENGINE) build --quiet $(BASE_IMAGE:%=--build-arg BASE_IMAGE=%) \
-		--tag kube-harness/reference:first-release -
+	git archive 27e9c32:reference | $(ENGINE) build --quiet $(BASE_IMAGE:%=--build-arg BASE_IMAGE=%) \
+		--tag kube-harness/reference:released -
 endif
 	ISOLATED=$(abspath $(ISOLATED)) $(PYTEST) tests/compatibility -m compatibility --harness-cluster=$(CLUSTER) \
 		$(if $(filter kind,$(CLUSTER)),--numprocesses=0) $(ARGS)

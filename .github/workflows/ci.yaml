@@ -29,7 +29,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-          fetch-depth: 0 # make compatibility takes the first release from git
+          fetch-depth: 0 # make compatibility takes the releases from git
       - uses: ./.github/actions/prepare
         with:
           python: ${{ matrix.python }}

@@ -87,12 +87,9 @@ def _keep_alarms(exploration: Exploration, folder: Path, options: list[str]) -> 
 
 def _add_coverage(found: results.Results, folder: Path) -> None:
     try:
-        reached = coverage.read(folder, Path.cwd())
+        found.coverage = coverage.read(folder, Path.cwd())
     except HarnessError as error:
         found.remarks.append(str(error))
-        return
-    files = {str(each.path): (each.reached, each.statements) for each in reached.files}
-    found.coverage = results.Coverage(files, tuple(f"{each.path}: {each.name}" for each in reached.unreached))
 
 
 def _value_of(option: str, words: list[str]) -> str:

@@ -138,12 +138,12 @@ class Overview:
         coverage = self.results.coverage
         if not coverage or not coverage.files:
             return {}
-        files = sorted(coverage.files.items(), key=lambda item: item[1][0] - item[1][1])
-        reached, total = map(sum, zip(*coverage.files.values(), strict=True))
-        heading = f"The search reached {_share(reached, total)} of the controller's own code"
-        lists = {heading: [f"{_share(*share):>4}  {name}" for name, share in files]}
-        if coverage.never_reached:
-            lists[f"{many(len(coverage.never_reached), 'function')} never reached"] = list(coverage.never_reached)
+        files = sorted(coverage.files, key=lambda each: (each.reached - each.statements, each.path))
+        heading = f"The search reached {_share(coverage.reached, coverage.statements)} of the controller's own code"
+        lists = {heading: [f"{_share(each.reached, each.statements):>4}  {each.path}" for each in files]}
+        if coverage.unreached:
+            functions = [f"{each.name}  {each.path}:{each.line}" for each in coverage.unreached]
+            lists[f"{many(len(functions), 'function')} never reached"] = functions
         return lists
 
 

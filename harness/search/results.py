@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 from harness.errors import HarnessError
 from harness.oracle.findings import Difference, Finding
 from harness.search.case import Case
+from harness.search.coverage import Coverage
 from harness.search.typed_json import from_json, to_json
 
 VERSION = 3
@@ -105,14 +106,6 @@ class Plan:
     seed: int
     build: str  # a digest, like the next. Formats 1 and 2 have neither
     manifests: str
-
-
-@dataclass(frozen=True)
-class Coverage:
-    """How much of the controller's own code the search reached."""
-
-    files: dict[str, tuple[int, int]]  # statements reached, and statements
-    never_reached: tuple[str, ...] = ()  # functions
 
 
 @dataclass
@@ -307,10 +300,9 @@ def _joined(one: Coverage | None, other: Coverage | None) -> Coverage | None:
     """Shards don't say which statements they reached, so a file's share is that of the shard that reached most."""
     if one is None or other is None:
         return one or other
-    files = dict(one.files)
-    for name, share in other.files.items():
-        files[name] = max(share, files.get(name, share))
-    return Coverage(files, tuple(each for each in one.never_reached if each in other.never_reached))
+    best = {each.path: each for each in sorted([*one.files, *other.files], key=lambda each: each.reached)}
+    unreached = set(other.unreached)
+    return Coverage(tuple(best.values()), tuple(each for each in one.unreached if each in unreached))
 
 
 def _require_one_search(parts: Sequence[tuple[Path, Results]]) -> None:

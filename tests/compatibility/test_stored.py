@@ -1,4 +1,4 @@
-"""What the first release stored, made afresh by its own code, and then handed to today's harness."""
+"""What each release stored, made afresh by its own code, and then handed to today's harness."""
 
 import json
 import re
@@ -6,6 +6,8 @@ import shlex
 from pathlib import Path
 
 import pytest
+
+from tests.compatibility.releases import each_release, second_release
 
 pytestmark = pytest.mark.compatibility
 
@@ -51,6 +53,7 @@ def cases_in(file):
     return json.loads(file.read_text())["cases"]
 
 
+@each_release
 def test_a_sweeps_results_are_merged_resumed_and_replayed(old_project, old_code):
     stored, merged = old_project.folder / "stored.json", old_project.folder / "merged.json"
     sweep = ["sweep", "test_it.py::test_runs", "--faults=fail", "--budget=0.01", f"--json={stored}"]
@@ -61,14 +64,33 @@ def test_a_sweeps_results_are_merged_resumed_and_replayed(old_project, old_code)
     (kept,) = cases_in(merged)
     assert case.items() <= kept.items()
 
-    old_project.command(*sweep, "--resume")
-    resumed = cases_in(stored)
-    assert len(resumed) == 2
-    assert any(case.items() <= each.items() for each in resumed)
+    # The file doesn't say which build passed, so its case is kept for the order, and counts for nothing.
+    assert "1 case in 1 test: 1 pass" in old_project.command(*sweep, "--resume")
+    earlier, new = cases_in(stored)
+    assert (case | {"earlier": True}).items() <= earlier.items()
+    assert new["fault"] != case["fault"]
 
     assert "1 passed" in old_project.pytest(*shlex.split(case["replay"])[1:])
 
 
+@second_release
+def test_what_explore_wrote_for_an_alarm_opens_whole_fails_on_the_bug_and_passes_on_the_fix(shops, old_code):
+    bug, quick = {"BUG": "only-at-creation"}, "--harness-recovery=1"  # this operator retries at once
+    explore = ["explore", "--faults=edit", "-n1", "--budget=0.1", "--json=stored.json", quick]
+    shops.command(*explore, expect=1, PYTHONPATH=str(old_code), **bug)
+    (case,) = cases_in(shops.folder / "stored.json")
+
+    assert "data.currency" in shops.command("sweep", "--merge", "stored.json", "--json=merged.json", expect=1)
+    (kept,) = cases_in(shops.folder / "merged.json")
+    del case["effect"]  # which no page of the manual names
+    assert case["differences"] and case["moments"] and case.items() <= kept.items()
+
+    replay = shlex.split(case["replay"])[1:]
+    assert "data.currency" in shops.pytest(*replay, expect=1, **bug)
+    shops.pytest(*replay, "explored/explored_samples.py::test_shop_corner")
+
+
+@each_release
 def test_a_reader_of_timeline_jsonl_finds_every_field_that_it_knew(old_project, old_code):
     def fields_after_a_failure(**env):
         old_project.pytest("test_it.py::test_fails", expect=1, **env)
@@ -89,6 +111,7 @@ def test_a_reader_of_timeline_jsonl_finds_every_field_that_it_knew(old_project, 
     assert old_fields - new_fields == set()
 
 
+@each_release
 def test_a_kept_cluster_is_reused_or_removed(old_project, old_code, on_chosen_cluster):
     words = ["test_it.py::test_runs", "--harness-keep", on_chosen_cluster]
     (kubeconfig,) = re.findall(r"export KUBECONFIG=(.*)", old_project.pytest(*words, PYTHONPATH=str(old_code)))

@@ -5,7 +5,8 @@ import pytest
 from harness.errors import HarnessError
 from harness.oracle.findings import Finding
 from harness.search import known
-from harness.search.results import ALARM, DECLINED, ERROR, NOT_REACHED, PASS
+from harness.search.coverage import Coverage, FileCoverage, Function
+from harness.search.results import ALARM, DECLINED, ERROR, NOT_REACHED, PASS, merge, save
 from harness.search.summary import publish
 from tests.support.results import HEALTHY, STUCK, TEST, finding, result, results_of
 
@@ -60,6 +61,15 @@ def test_an_alarm_is_told_once_with_all_that_is_needed_to_act_on_it(published):
 def test_a_note_is_listed_once_and_fails_nothing(published):
     code, text = published(results_of(*(result(number, notes=(finding("idle spec.size"),)) for number in (1, 2))))
     assert (code, text.count("spec.size is not")) == (0, 1)
+
+
+def test_code_counts_as_never_reached_only_if_no_shard_reached_it(published, tmp_path):
+    resize, delete = Function("site.go", 10, "resize"), Function("site.go", 30, "delete")
+    for index, reached, unreached in (1, 2, (resize, delete)), (2, 3, (delete,)):
+        coverage = Coverage((FileCoverage("site.go", reached, 4),), unreached)
+        save(tmp_path / f"{index}.json", results_of(result(index), plan={"shard": (index, 2)}, coverage=coverage))
+    _, text = published(merge([tmp_path / "1.json", tmp_path / "2.json"]))
+    assert "own code:\n   75%  site.go\n1 function never reached:\n  delete  site.go:30\n" in text
 
 
 def test_accepting_keeps_what_the_user_wrote_and_then_only_a_new_finding_fails(published, known_file):
