@@ -24,7 +24,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 PYTEST = $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal --harness-kubernetes=$(K8S)
 
-.PHONY: e2e defects report summary sweep sweep-short sweep-correct explore test test-kind kind-short test-browser examples \
+.PHONY: e2e defects report summary sweep sweep-short sweep-correct planted explore test test-kind kind-short test-browser examples \
 	example-needs example-on-kind field compatibility adoption bench soak lint setup tools image say-cluster
 
 e2e: $(FOR_CLUSTER)  ## the five failure modes, against the reference controller
@@ -57,8 +57,12 @@ sweep-correct: tools  ## on correct controllers, ours and Kubernetes' own, where
 	$(BIN)/kube-harness sweep e2e -m happy_path $(ON_CORRECT)
 	$(ISOLATED) $(BIN)/kube-harness sweep examples/kubernetes-controllers $(ON_CORRECT)
 
+planted: tools  ## each kind of fault finds its planted bug, and nothing in the fix; REPEAT= finds each so often
+	$(ISOLATED) $(BIN)/python -m pytest -p e2e.planted.table e2e/planted/shops/happy_paths.py --numprocesses=$(WORKERS) \
+		--dist=worksteal --harness-kubernetes=$(K8S) --harness-recovery=3 --replays=$(REPEAT) --verbose $(ARGS)
+
 explore: $(INSTALLED)  ## with no test written, explore finds four planted bugs, and nothing in their fix
-	$(PYTEST) tests/explore -m planted --verbose $(ARGS)
+	$(PYTEST) tests/search -m planted --verbose $(ARGS)
 
 test: $(INSTALLED)  ## the harness's own tests
 	$(PYTEST) tests $(ARGS)

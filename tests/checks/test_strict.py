@@ -1,4 +1,4 @@
-"""The checks that `strict` adds, at their edges. The test makes the controller's requests itself."""
+"""The checks `accepted`, `calm` and `steady`, at their edges. The test makes the controller's requests itself."""
 
 import pytest
 
@@ -16,9 +16,8 @@ def release():
 
 
 def test_all_stays_the_first_six():
-    assert expand(["all"]) == {"permitted", "quiet", "generation", "kept", "undisturbed", "clean"}
-    assert expand(["strict"]) == expand(["all", "accepted", "calm", "steady", "leader"])
-    assert len(expand(["strict"])) == 10
+    assert len(expand(["all"])) == 10 and {"accepted", "calm", "steady", "leader"} < expand(["all"])
+    assert expand(["strict"]) == expand(["all", "restartable", "truthful"])
 
 
 class TestAccepted:

@@ -1,4 +1,4 @@
-"""Each check that `strict` adds catches its planted bug, and is silent on the same story with a correct controller."""
+"""`accepted`, `calm`, `steady` and `leader` each catch a planted bug, and are silent on its fix."""
 
 import pytest
 

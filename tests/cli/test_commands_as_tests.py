@@ -10,25 +10,23 @@ import pytest
 
 from harness.host.waiting import wait_until
 from harness.plugin.foreign import in_a_shell
+from harness.search import results
 from tests.support.objects import widget
 from tests.support.runs import PATIENCE
 
 CONFTEST = """
-    import sys
     import pytest
-    from harness import Release
-    from harness.sweep import settling
-    from tests.support.puppet import FOLDER
+    from harness.search import runner
+    from tests.support.copier import COPIER
 
-    settling.CLEAN_QUIET = settling.CASE_QUIET = 0.1  # the script waits for the controller's last word
+    runner.LONG_QUIET = 0.1  # the script waits for the controller's last word
 
     def pytest_addoption(parser):
         parser.addoption("--of-the-conftest", action="store_true")
 
     @pytest.fixture(scope="session")
     def release():
-        manifests = [FOLDER, FOLDER.parents[1] / "sweep/events.yaml"]
-        return Release(manifests, command=[sys.executable, "-m", "tests.sweep.copier"])
+        return COPIER
 """
 # It cleans up after itself, and so the end of the run shows nothing.
 SCRIPT = """
@@ -53,10 +51,10 @@ def test_a_sweep_of_a_script_sees_what_its_clean_up_would_hide(project):
 
     project.command("sweep", *words, "--json=out.json", expect=1)
 
-    (case,) = json.loads((project.folder / "out.json").read_text())["cases"]
-    assert (case["fault"], case["verdict"]) == ("fail create configmaps #1", "alarm")
-    assert case["differences"] == [["ConfigMap/copy", "1 object", "0 objects"]]
-    assert shlex.split(case["replay"])[1:4] == [
+    (case,) = results.load(project.folder / "out.json").cases.values()
+    assert (case.fault, case.verdict) == ("fail create configmaps #1", "alarm")
+    assert [row for each in case.findings for row in each.differences] == [("ConfigMap/copy", "1 object", "none")]
+    assert shlex.split(case.replay)[1:4] == [
         "hack/e2e/conftest.py::sh-script-sh",
         "--harness-fault=fail create configmaps #1",
         "--harness-run=sh script.sh",

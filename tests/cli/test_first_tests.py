@@ -41,7 +41,7 @@ def test_to_take_a_leader_lock_is_not_to_act_on_a_sample(kube, controller, puppe
 
 
 def test_a_controller_that_may_not_make_one_of_a_samples_children_fails(tmp_path, pytestconfig):
-    shops = shutil.copytree(Path(__file__).parents[1] / "explore/shops", tmp_path / "shops")
+    shops = shutil.copytree(Path(__file__).parents[2] / "e2e/planted/shops", tmp_path / "shops")
     role = shops / "deploy/operator.yaml"
     only_maps = 'update]}\n  - {apiGroups: [""], resources: [configmaps], verbs: [create]}'
     role.write_text(role.read_text().replace("create, update]}", only_maps))

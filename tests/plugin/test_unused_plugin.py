@@ -49,7 +49,7 @@ def test_an_unrelated_suite_gives_the_same_results_and_loads_nothing_heavy(proje
     added = set(loaded["modules"]) - set(loaded_anyway["modules"])
     assert "harness.plugin" in added
     assert {name.partition(".")[0] for name in added} == {"harness"}  # no library, not even a standard one
-    assert not added & {"harness.host", "harness.api", "harness.timeline", "harness.faults", "harness.sweep"}
+    assert not added & {"harness.host", "harness.api", "harness.timeline", "harness.faults", "harness.search"}
     assert not list(project.tmp.glob("kube-harness-*"))
 
 

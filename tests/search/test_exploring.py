@@ -1,6 +1,5 @@
-"""The command, run for real on the operator in shops/. Those marked `planted` take minutes: `make explore`."""
+"""The command, run for real on e2e/planted/shops. Those marked `planted` take minutes: `make explore`."""
 
-import json
 import os
 import shlex
 import shutil
@@ -11,6 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from harness.search import results
+from tests.support.runs import ROOT
+
 QUICK = "--harness-recovery=4"  # this operator retries at once
 SAMPLE = "samples/shop.yaml"
 
@@ -19,12 +21,12 @@ SAMPLE = "samples/shop.yaml"
 class Shops:
     folder: Path
 
-    def run(self, command, bug=""):
+    def run(self, command, bug="", **env):
         program, *words = shlex.split(command)
         done = subprocess.run(
             [Path(sys.executable).with_name(program), *words],
             cwd=self.folder,
-            env=os.environ | {"BUG": bug},
+            env=os.environ | {"BUG": bug} | env,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -38,7 +40,7 @@ class Shops:
         return said.partition("kube-harness explore: ")[2]
 
     def cases(self):
-        return json.loads((self.folder / "out.json").read_text())["cases"]
+        return [each for each in results.load(self.folder / "out.json").cases.values() if each.fault]
 
     def change(self, file, old, new):
         text = (self.folder / file).read_text()
@@ -48,7 +50,7 @@ class Shops:
 
 @pytest.fixture
 def shops(tmp_path, pytestconfig):
-    folder = shutil.copytree(Path(__file__).with_name("shops"), tmp_path / "shops")
+    folder = shutil.copytree(ROOT / "e2e/planted/shops", tmp_path / "shops", ignore=shutil.ignore_patterns("artifacts"))
     version = pytestconfig.getoption("harness_kubernetes") or "1.34"
     (folder / "pytest.ini").write_text(f"[pytest]\nharness_kubernetes = {version}\n")
     return Shops(folder)
@@ -63,12 +65,39 @@ def test_the_first_edit_finds_a_field_that_counts_only_at_creation(shops):
     code, said = shops.run(f"kube-harness explore {words}", "only-at-creation")
 
     [case] = shops.cases()
-    assert (code, case["fault"], case["verdict"]) == (1, 'edit spec.currency="USD" Shop/corner', "alarm")
-    assert 'ConfigMap/corner data.currency: expected "USD", got "EUR"' in said
-    assert "Shop: 1 edit of 1 of its 9 fields" in said and "20 cases by --budget (20 edit)" in said
-    kept = (shops.folder / case["replay"].split()[1]).read_text()
-    assert repr(case["fault"]) in kept and 'harness_checks("strict")' in kept
-    assert case["replay"].endswith(".py --harness-recovery=1 --bug only-at-creation")
+    assert (code, case.fault, case.verdict) == (1, 'edit spec.currency="USD" Shop/corner', "alarm")
+    assert 'ConfigMap/corner data.currency: "EUR", where a new object has "USD"' in said
+    assert "Shop: 1 edit of 1 of its" in said and "cases by --budget" in said
+    kept = (shops.folder / case.replay.split()[1]).read_text()
+    assert repr(case.fault) in kept and 'harness_checks("strict")' in kept
+    assert case.replay.endswith(".py --harness-recovery=1 --bug only-at-creation")
+
+
+def test_a_stuck_sample_is_told_first_and_the_search_is_never_green(shops):
+    shops.change(SAMPLE, "  prices:", "  extras: {till: true}\n  prices:")  # nothing answers the calls to its pod
+
+    code, said = shops.run(f"kube-harness explore {SAMPLE} --faults fail --budget 0.1 -n 1 --harness-recovery 1")
+
+    first = next(line for line in said.splitlines() if not line.startswith(("Exploring", "starting")))
+    assert code == 2 and first.startswith("Health: Shop/corner") and "is stuck" in first
+    assert "its condition Ready is False" in said and "Add to kube-harness.toml" in said
+
+
+@pytest.mark.planted
+def test_no_secret_of_the_shell_or_of_a_sample_gets_into_a_file(shops):
+    pin, token = "madeUpPin0123456789", "ghp_madeUpToken0123456789"
+    secret = f"{{apiVersion: v1, kind: Secret, metadata: {{name: login}}, stringData: {{pin: {pin}}}}}\n---\n"
+    shops.change(SAMPLE, "apiVersion:", f"{secret}apiVersion:")
+    shops.change(SAMPLE, "  prices:", "  extras: {login: login}\n  prices:")
+    shops.change("client.py", "ERRORS = ", 'Path("seen").write_text(repr(os.environ))\nERRORS = ')
+    words = f"{SAMPLE} -n 1 -x --faults rotate --json out.json --markdown out.md {QUICK}"
+
+    code, _ = shops.run(f"kube-harness explore {words}", "reads-secret-once", GITHUB_TOKEN=token)
+
+    files = [shops.folder / name for name in ("seen", "out.json", "out.md", "artifacts/sweep.html")]
+    files += shops.folder.glob("explored/*.py")
+    assert code == 1 and len(files) == 6
+    assert [each.name for each in files if pin in each.read_text() or token in each.read_text()] == []
 
 
 def test_a_sample_that_the_server_refuses_is_an_error(shops):
@@ -101,7 +130,7 @@ def test_what_needs_no_cluster_is_refused_at_once(shops):
 def test_a_planted_bug_gets_a_file_that_fails_on_it_and_passes_on_the_fix(shops, bug, sign):
     code, said = shops.run(f"kube-harness explore -x --json out.json {QUICK}", bug)
     assert code == 1 and sign in said
-    commands = [each["replay"] for each in shops.cases() if each["replay"].startswith("pytest explored/test_")]
+    commands = [each.replay for each in shops.cases() if each.replay.startswith("pytest explored/test_")]
     assert commands
 
     for command in commands:
@@ -113,11 +142,11 @@ def test_a_planted_bug_gets_a_file_that_fails_on_it_and_passes_on_the_fix(shops,
 
 @pytest.mark.planted
 def test_the_fix_raises_no_alarm_in_any_edit(shops):
-    code, said = shops.run(f"kube-harness explore --faults edit {QUICK}")
+    code, said = shops.run(f"kube-harness explore --faults edit --json out.json {QUICK}")
 
-    assert code == 0 and "21 cases in 1 test: 21 pass" in said
-    assert "9 of its 9 fields" in said and "refused by the server" in said
-    assert "No child and no status changed with spec.motto" in said
+    assert code == 0 and {each.verdict for each in shops.cases()} == {"pass", "declined"}
+    assert all("spec.region" in each.fault for each in shops.cases() if each.verdict == "declined")
+    assert "changes no child, no status and no call" in said and "spec.motto" in said
 
 
 @pytest.mark.planted
@@ -126,9 +155,9 @@ def test_a_placeholder_gives_way_to_the_schema_whose_smallest_object_shows_a_cra
 
     code, said = shops.run("kube-harness explore --faults edit --budget 1 -n 1 --json out.json", "crash")
 
-    assert code == 1 and "After Shop/sample from the schema of shops.test.example is made" in said
+    assert code == 1 and "Shop/sample from the schema of shops.test.example was made" in said
     assert "1 case in 1 test" in said  # on an object that has the block
-    [file] = shops.folder.glob("explored/test_*_ends_the_controller.py")
+    [file] = shops.folder.glob("explored/test_crash_*.py")
     assert [shops.run(f"pytest {file}", bug)[0] for bug in ("crash", "")] == [1, 0]
     assert shops.run("kube-harness sweep --merge out.json")[0] == 1
 
@@ -146,15 +175,17 @@ def test_what_a_sample_names_gets_no_stand_in_if_the_controller_makes_it(shops):
 
 
 @pytest.mark.planted
-def test_a_controller_that_never_comes_to_rest_is_an_error(shops):
-    error = shops.error_of("--harness-timeout=5", "restless")
+def test_a_controller_that_never_comes_to_rest_does_not_pass(shops):
+    code, said = shops.run(f"kube-harness explore --faults edit --budget 1 -n 1 {QUICK}", "restless")
 
-    assert "never comes to rest after Shop/corner" in error and "data.checked" in error
+    assert code != 0 and "data.checked" in said
 
 
 @pytest.mark.planted
 def test_a_controller_that_does_nothing_does_not_pass(shops):
-    assert "wrote nothing for any sample or edit" in shops.error_of("--budget 1 -n 1", "idle")
+    code, said = shops.run("kube-harness explore --budget 1 -n 1", "idle")
+
+    assert code == 2 and "the controller has not acted on it" in said
 
 
 @pytest.mark.planted

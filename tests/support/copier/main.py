@@ -8,8 +8,11 @@ import json
 import os
 import sys
 import time
+from pathlib import Path
 
-from tests.support.puppet.main import Client
+sys.path.insert(0, str(Path(__file__).parents[1] / "puppet"))  # the package itself would import the harness
+
+from main import Client
 
 client = Client(os.environ["KUBECONFIG"])
 served = itertools.count()

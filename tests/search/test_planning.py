@@ -6,32 +6,33 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from e2e.planted.bugs import ROWS
 from harness import HarnessError
-from harness.faults.catalogue import API_KINDS, KINDS, WORLD_KINDS, FaultSpec
-from harness.faults.kinds import FAULTS
-from harness.sweep.agenda import Agenda
-from harness.sweep.baseline import Observation
-from harness.sweep.commands import replay_command
-from harness.sweep.plan import plan
+from harness.faults.catalogue import API_KINDS, KINDS, parse
+from harness.faults.outline import Checkpoint, Outline
+from harness.search.commands import replay_command
+from harness.search.exchange import Done
+from harness.search.plan import GROUPS, plan
+from tests.support.agendas import agenda_of
 
 quick = settings(derandomize=True, deadline=None, max_examples=40)
 names = st.sampled_from(["create pods", "update jobs.batch/status", "delete pods", "patch nodes", "modified pods"])
 runs = st.lists(
-    st.dictionaries(names, st.integers(1, 4)).map(lambda actions: Observation({}, {}, actions)), min_size=1, max_size=3
+    st.dictionaries(names, st.integers(1, 4)).map(lambda actions: Outline(actions=actions)), min_size=1, max_size=3
 )
 
 
-def faults(*counts, kinds=KINDS):
-    return [case.fault for case in plan({"t": [Observation({}, {}, each) for each in counts]}, kinds)]
+def faults(*counts, kinds=API_KINDS):
+    return [case.fault for case in plan({"t": [Outline(actions=each) for each in counts]}, kinds)]
 
 
 @quick
 @given(st.dictionaries(st.sampled_from("abc"), runs), st.integers(1, 5))
 def test_each_planned_fault_reads_back_and_is_in_one_shard(tests, shards):
-    cases = plan(tests)
+    cases = plan(tests, GROUPS["all"])
     assert len(set(cases)) == len(cases)
     for case in cases:
-        assert str(FaultSpec.parse(case.fault)) == case.fault
+        assert str(parse(case.fault)) == case.fault
         assert sum(case.is_in_shard(index + 1, shards) for index in range(shards)) == 1
 
 
@@ -56,13 +57,13 @@ def test_a_write_of_a_status_whose_count_may_shift_is_aimed_at_by_its_state(runs
     name, observations = "update jobs/status", []
     for run in runs:
         writes = [(f"phase={phase}", f"Before{phase}=False") for phase in run.split()]
-        observations.append(Observation({}, actions={name: len(writes)}, states={name: writes}))
+        observations.append(Outline(actions={name: len(writes)}, states={name: writes}))
 
     by_state = [case.fault for case in plan({"t": observations}, ["conflict", "crash_after"]) if "#" not in case.fault]
 
     assert by_state == [f"conflict {name} to phase={state}" for state in states]
     for text in by_state:
-        spec = FaultSpec.parse(text)
+        spec = parse(text)
         assert str(spec) == text and spec.begins_with(text) and spec.begins_with(f"conflict {name} #3")
         assert not spec.begins_with(f"conflict {name} to phase=Other")
 
@@ -85,23 +86,21 @@ def test_the_most_promising_come_first_and_what_may_not_be_reached_last():
 
 
 def test_a_budget_is_shared_among_the_tests():
-    learnt = [Observation({}, {}, {"create pods": 2})]
+    learnt = [Outline(actions={"create pods": 2})]
     assert [case.test for case in plan({"a": learnt, "b": learnt}, ["fail"])] == list("abab")
 
 
 @quick
-@given(st.dictionaries(st.sampled_from("abcdefgh"), runs), st.integers(1, 3))
-def test_every_kind_has_a_turn_before_any_has_two(tests, shards):
-    cases = plan(tests, shard=(1, shards))
-    kinds = {case.kind for case in cases}
-    assert {case.kind for case in cases[: len(kinds)]} == kinds
-    assert set(cases) == {case for case in plan(tests) if case.is_in_shard(1, shards)}
+@given(st.dictionaries(st.sampled_from("abcdefgh"), runs))
+def test_every_kind_has_a_turn_before_any_has_two(tests):
+    kinds = [case.kind for case in plan(tests, GROUPS["all"])]
+    assert set(kinds[: len(set(kinds))]) == set(kinds)
 
 
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
-        ("", "is not"),
+        ("", "no fault"),
         ("crash_after pods", "is not"),
         ("fail create pods 2", "is not"),
         ("crash create pods", "no fault 'crash'"),
@@ -112,7 +111,7 @@ def test_every_kind_has_a_turn_before_any_has_two(tests, shards):
 )
 def test_a_fault_that_could_never_fire_is_refused(text, complaint):
     with pytest.raises(HarnessError, match=complaint):
-        FaultSpec.parse(text)
+        parse(text)
 
 
 @pytest.mark.parametrize(
@@ -121,7 +120,7 @@ def test_a_fault_that_could_never_fire_is_refused(text, complaint):
     + [(words, False) for words in ("fail create pods #1", "fail create pod", "fail update", "", None)],
 )
 def test_a_waiver_goes_by_whole_words(words, covers):
-    assert FaultSpec.parse("fail create pods #12").begins_with(words) == covers
+    assert parse("fail create pods #12").begins_with(words) == covers
 
 
 def test_a_replay_keeps_the_options_that_shape_a_run():
@@ -132,46 +131,59 @@ def test_a_replay_keeps_the_options_that_shape_a_run():
 
 
 def test_of_a_run_of_writes_that_change_nothing_only_the_first_gets_a_fault():
-    runs = [
-        Observation({}, {}, {"update services": 5}, idle={"update services": idle}) for idle in ([3, 4], [3, 4], [4])
-    ]
+    runs = [Outline(actions={"update services": 5}, idle={"update services": idle}) for idle in ([3, 4], [3, 4], [4])]
     assert sorted(case.fault[-1] for case in plan({"t": runs}, ["fail"])) == ["1", "2", "5"]
 
 
 def test_of_too_many_cases_those_that_repeat_others_are_left_out():
     counts = {"create pods": 40, "update jobs/status": 30, "added pods": 40, "modified pods": 9}
     repeats = {"create pods": list(range(2, 41)), "update jobs/status": [n for n in range(2, 31) if n != 17]}
-    agenda = Agenda(API_KINDS, (1, 1))
-    agenda.runs = {"t": [Observation({}, {}, counts, repeats=repeats)]}
+    agenda = agenda_of(API_KINDS)
+    agenda.finish(agenda.take(None, 1), Done([], [Outline(actions=counts, repeats=repeats)]))
 
-    left_out = agenda.left_out("by --budget")
+    agenda.close("by --budget")
 
+    left_out = agenda.results.left_out
+    assert {case.kind for case in left_out.pop("by --faults")} == {"sequence"}
     planned = {case.fault for case in left_out.pop("by --budget")}
     assert len(planned) == 80 and {fault.split()[0] for fault in planned} == set(API_KINDS)
     assert {f"{kind} update jobs/status #17" for kind in ("crash_after", "fail", "conflict")} <= planned
     ((reason, others),) = left_out.items()
     assert "--faults" in reason and len(others) == 3 * 40 + 4 * 30 + 8 - 80
-    assert len(plan(agenda.runs, ["fail"])) == 70
+    assert len(plan(agenda.outlines, ["fail"])) == 70
 
 
-def test_an_opening_that_only_some_clean_runs_had_comes_last():
-    runs = [Observation({}, openings=["evict_pod a #1", "evict_pod b"]), Observation({}, openings=["evict_pod b"])]
-    assert [case.fault for case in plan({"t": runs})] == ["evict_pod b", "evict_pod a #1"]
+def test_a_place_that_only_some_clean_runs_had_comes_last():
+    runs = [Outline((Checkpoint(0, ready_pods=pods),)) for pods in (("a", "b"), ("b",))]
+    assert [case.fault for case in plan({"t": runs}, ["evict_pod"])] == ["evict_pod b", "evict_pod a"]
+
+
+def test_reads_and_calls_have_names_of_their_own_in_faults():
+    counts = {"get secrets": 1, "POST cloud.example/buckets": 1}
+    assert faults(counts, kinds=["read"]) == ["fail get secrets #1"]
+    assert faults(counts, kinds=["fail"]) == ["fail POST cloud.example/buckets #1"]
+    assert [fault.split()[0] for fault in faults(counts, kinds=["call"])] == ["crash_after", "lose_reply", "fail"]
+
+
+def test_a_seed_fixes_the_sequences():
+    tests = {"t": [Outline(actions={"create pods": 9, "delete pods": 9})]}
+    first, again, other = (list(plan(tests, ["sequence"], seed)) for seed in (1, 1, 2))
+    assert first == again != other
 
 
 @pytest.mark.parametrize(
     "text",
-    [*(f"{kind} {example}" for kind, example in WORLD_KINDS.items()), "fresh", "recreate unseen Job/a", "age delete-*"],
+    [*(f"{name} {kind.example}" for name, kind in KINDS.items()), "fresh", "recreate unseen Job/a", "age delete-*"],
 )
-def test_a_fault_in_the_world_reads_back(text):
-    assert str(FaultSpec.parse(text)) == text
+def test_a_fault_reads_back(text):
+    assert str(parse(text)) == text
 
 
 @pytest.mark.parametrize("text", ["evict_pod", "evict_pod #2", "fresh web #1", "rewind #1", "undo #0", "age a b"])
 def test_a_fault_in_the_world_that_could_not_act_is_refused(text):
     with pytest.raises(HarnessError, match=r"is not in the form of|starts at #1"):
-        FaultSpec.parse(text)
+        parse(text)
 
 
-def test_each_kind_in_the_catalogue_can_be_armed():
-    assert tuple(FAULTS) == KINDS
+def test_each_kind_of_fault_has_a_planted_bug():
+    assert {parse(row.fault).kind for row in ROWS} == set(KINDS)

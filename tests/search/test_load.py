@@ -2,11 +2,12 @@
 
 import pytest
 
-from harness.sweep import load
-from harness.sweep.agenda import Agenda
-from harness.sweep.baseline import Observation
-from harness.sweep.exchange import Done
-from harness.sweep.progress import status
+from harness.faults.outline import Outline
+from harness.search import load
+from harness.search.exchange import Done
+from harness.search.progress import status
+from tests.support.agendas import agenda_of
+from tests.support.results import result
 
 GIB = 2**30
 
@@ -83,11 +84,10 @@ def test_a_containers_limits_count(monkeypatch, tmp_path):
 
 
 def test_the_time_left_comes_from_the_cases_so_far_and_the_budget():
-    agenda = Agenda(["fail"], (1, 1))
-    agenda.add_tests(["t"])
+    agenda = agenda_of(["fail"])
     assert status(agenda, 2, None) == "clean runs: 0 of 1 tests, 2 at once"
-    agenda.finish(agenda.take().case, Done([], [Observation({}, {}, {"create pods": 61}, seconds=1)]))
-    agenda.finish(agenda.take().case, Done([]), seconds=6)
+    agenda.finish(agenda.take(None, 2), Done([], [Outline(actions={"create pods": 61}, seconds=1)]))
+    agenda.finish(agenda.take(None, 2), Done([result(1)]), seconds=6)
 
     assert status(agenda, 2, None) == "cases: 1 of 61, 2 at once, about 3 min left"
     assert status(agenda, 2, 30) == "cases: 1 of 61, 2 at once, about 36 s left"

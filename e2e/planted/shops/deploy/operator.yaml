@@ -6,8 +6,11 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: shops}
 rules:
-  - {apiGroups: [test.example], resources: [shops, shops/status], verbs: [get, list, watch, update]}
+  - {apiGroups: [test.example], resources: [shops, shops/status, shops/finalizers], verbs: [get, list, watch, update]}
+  - {apiGroups: [""], resources: [secrets], verbs: [list, watch]}
   - {apiGroups: ["", apps], resources: [configmaps, deployments], verbs: [get, list, watch, create, update]}
+  - {apiGroups: ["", batch], resources: [pods, persistentvolumeclaims, jobs], verbs: [list, watch, create, update]}
+  - {apiGroups: [""], resources: [configmaps, pods, persistentvolumeclaims], verbs: [delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,38 +1,36 @@
 """Swept by test_sweeping.py. No test here looks at what the controller made: that is left to the sweep."""
 
 import itertools
-import sys
 
 import pytest
 
-from harness import Release, expect
+from harness import expect
 from harness.errors import Breakdown
-from harness.sweep import settling
+from harness.search import runner
 from harness.timeline.entries import Disturbance
-from tests.support.objects import widget
-from tests.support.puppet import FOLDER
+from tests.support.copier import COPIER
+from tests.support.objects import config_map, widget
 
-settling.CLEAN_QUIET = settling.QUIET = 0.1  # each test waits for the controller's last word
-turns = itertools.count()
+runner.LONG_QUIET = 0.1  # each test waits for the controller's last word
+turns = itertools.cycle(["odd", "even"])
 
 
 @pytest.fixture
-def release(pytestconfig):
-    command = [sys.executable, "-m", "tests.sweep.copier"]
-    return Release([FOLDER, "events.yaml"], command=command, env={"PYTHONPATH": str(FOLDER.parents[2])})
+def release():
+    return COPIER
 
 
 @pytest.fixture
 def copy(kube, controller):
-    def copy(habit, size=1, timeout=None):
-        kube.apply(widget(habit, size=size))
+    def copy(habit, timeout=None):
+        kube.apply(widget(habit, size=1))
         expect(kube.list("Event")).to_have_count(1, timeout=timeout)
 
     return copy
 
 
 @pytest.mark.parametrize("habit", ["fragile"])
-def test_correct(copy, habit):
+def test_exit(copy, habit):
     copy(habit)
 
 
@@ -41,13 +39,18 @@ def test_hasty(copy):
     copy("hasty")
 
 
-def test_unstable_and_sluggish(copy):
-    copy("sluggish", size=next(turns) % 2, timeout=4)
+def test_unstable_and_sluggish(kube, copy):
+    kube.apply(config_map(turn=next(turns)))
+    copy("sluggish", timeout=4)
 
 
 @pytest.mark.harness_ignore("ConfigMap data.trouble", reason="it is meant for people")
 def test_talkative(copy):
     copy("talkative")
+
+
+def test_correct(copy):
+    copy("plain")
 
 
 def test_breakdown(copy, _harness_run):

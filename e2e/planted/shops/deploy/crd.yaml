@@ -32,7 +32,5 @@ spec:
                   type: object
                   properties:
                     size: {type: string}
-            status:
-              type: object
-              properties:
-                phase: {type: string}
+                extras: {type: object, x-kubernetes-preserve-unknown-fields: true}
+            status: {type: object, x-kubernetes-preserve-unknown-fields: true}
