@@ -8,13 +8,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks import against_peers, latency, plugin_startup, reports, scale, sweep_cost, sweep_rate, whole_runs
+from benchmarks import against_peers, latency, plugin_startup, reports, scale, search_rate, sweep_cost, whole_runs
 from benchmarks.common import NotRun, Pair
 from benchmarks.plugin_startup import DEPENDENCIES
 from harness import HarnessError
 from harness.host.engine import find_engine
 
 FLAT = 1.25
+LAST_RELEASE = f"release {search_rate.RELEASE}"
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,11 @@ ROWS = [
     Row("an unrelated suite's start", "without the plugin", 1.1, plugin_startup.measure),
     Row("the same, with dependencies", "without all four plugins", 1.3, partial(plugin_startup.measure, *DEPENDENCIES)),
     Row("a sweep's median case", "the clean test", 3, sweep_cost.measure),
-    *(
-        Row(f"sweep rate, {suite}", "the first release, -n 2", 1 / 3, partial(sweep_rate.measure, suite))
-        for suite in sweep_rate.SUITES
-    ),
+    Row("search: an edit, RabbitMQ", LAST_RELEASE, 1 / 10, partial(search_rate.time_of_a_case, "rabbitmq", "edit")),
+    Row("search: an edit, JobSet", LAST_RELEASE, 1 / 10, partial(search_rate.time_of_a_case, "jobset", "edit")),
+    Row("search: a case on the API", LAST_RELEASE, 1 / 3, partial(search_rate.time_of_a_case, "rabbitmq", "api")),
+    Row("search: the first verdict", LAST_RELEASE, 1 / 2, partial(search_rate.first_verdict, "rabbitmq", "edit")),
+    Row("memory of a search", LAST_RELEASE, 1, partial(search_rate.peak_memory, "rabbitmq", "edit")),
 ]
 
 

@@ -15,8 +15,9 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
-from benchmarks.common import KUBERNETES, ROOT, NotRun, Pair, side_by_side, timed
 from field.programs import PROGRAMS
+
+from benchmarks.common import KUBERNETES, ROOT, NotRun, Pair, side_by_side, timed
 from harness.host import tools
 
 ROUNDS = int(os.environ.get("ROUNDS", "5"))

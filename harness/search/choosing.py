@@ -12,10 +12,11 @@ from harness.api.client import Object
 from harness.api.discovery import CRDS
 from harness.errors import ControllerDied, HarnessError
 from harness.oracle.snapshot import UserRules
-from harness.project.objects import dig, name_of
+from harness.project.objects import dig, name_of, title
 from harness.run.testrun import TestRun
-from harness.search import diagnosis, samples
-from harness.search.edits import KubernetesTypes
+from harness.search import companions, diagnosis, samples
+from harness.search.companions import Companion
+from harness.search.edits import STOPS_PODS, KubernetesTypes
 from harness.search.samples import OWN_NAMESPACE, Candidate
 from harness.search.trying import Sample, SampleRefused, Trial, Unfit
 from harness.timeline.entries import Request
@@ -26,6 +27,7 @@ __tracebackhide__ = True
 RunTest = Callable[[Callable[[TestRun], None]], None]
 
 _MOST_TRIED, _MOST_KEPT = 5, 2  # of the project's examples of one kind
+_INERT = ("Secret", "ConfigMap", "ServiceAccount", "PriorityClass", "StorageClass")  # no controller acts on these
 _START_UP = 8  # seconds that a controller gets to open its watches
 
 
@@ -213,8 +215,23 @@ class Chooser:
             with contextlib.suppress(HarnessError):
                 further = self._run(Trial(candidate, self._rules, self._recovery, finishes_jobs=True))
                 if further.children > sample.children or further.health.is_healthy > sample.health.is_healthy:
-                    return further
-        return sample
+                    sample = further
+        return self._with_what_edits_name(sample)
+
+    def _with_what_edits_name(self, sample: Sample) -> Sample:
+        """Without its Secret, an edit that turns TLS on only shows how the controller bears the lack."""
+        candidate, naming, stand_ins = sample.candidate, [], dict[str, Companion]()
+        there = {*self._present, *sample.made, *(title(each.content) for each in candidate.companions)}
+        for planned in sample.edits:
+            if planned.risk != STOPS_PODS or planned.is_late:
+                continue
+            with contextlib.suppress(LookupError):  # its place is one that the server fills in
+                found = companions.stand_ins(planned.edit.applied_to(candidate.main), self._chosen.crds, there)
+                found = [each for each in found if each.content["kind"] in _INERT]
+                naming += [planned] * bool(found)
+                for each in found:
+                    stand_ins[title(each.content)] = each.with_keys_of(stand_ins.get(title(each.content), each))
+        return replace(sample, naming_edits=tuple(naming), named_by_edits=tuple(stand_ins.values()))
 
     def _run(self, trial: Trial) -> Sample:
         def task(test_run: TestRun) -> None:

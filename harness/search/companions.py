@@ -9,7 +9,7 @@ import functools
 import json
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cryptography import x509
@@ -37,6 +37,12 @@ class Companion:
     content: Object
     file: Path | None = None  # where it was read
     supplied: str = ""  # for a stand-in, a sentence that says so
+
+    def with_keys_of(self, other: "Companion") -> "Companion":
+        """For two stand-ins of one name."""
+        part = "stringData" if self.content["kind"] == "Secret" else "data"
+        keys = other.content.get(part, {}) | self.content.get(part, {})
+        return replace(self, content=self.content | {part: keys}) if keys else self
 
     def source(self, folder: Path) -> str:
         """For a Secret, a Python expression that gives it to a test in this folder, and holds none of its values."""

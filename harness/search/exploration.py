@@ -77,7 +77,7 @@ class Exploration(Agenda):
         self._groups.extend([Case(job.test, fault) for fault in group] for group in done.again if group)
         for result in done.results if len(job.faults) == 1 else ():
             self._follow_up(result, done.has_no_effect)
-        if done.outlines and self.tests[job.test].is_shortest and EDIT in self.results.plan.kinds:
+        if done.outlines and self.tests[job.test].edits and EDIT in self.results.plan.kinds:
             self._queue_edits(job.test)
 
     def close(self, why_unfinished: str) -> None:
@@ -102,10 +102,8 @@ class Exploration(Agenda):
         keeping.write_swept(self._folder, [each for each in tests if not each.sample.fatal])
         file = Path(os.path.relpath(self._folder / keeping.SWEPT, self.root)).as_posix()
         self.tests = {f"{file}::{each.name}": each for each in tests}
-        only_edits = set(self.results.plan.kinds) == {EDIT}
-        self._add_tests(
-            name for name, each in self.tests.items() if not each.sample.fatal and (each.is_shortest or not only_edits)
-        )
+        kinds = set(self.results.plan.kinds)
+        self._add_tests(name for name, each in self.tests.items() if _is_of_use(each, kinds))
         self.results.remarks += chosen.remarks
         for name, each in self.tests.items():
             if each.is_shortest:
@@ -123,7 +121,7 @@ class Exploration(Agenda):
             (self.tests[case.test].sample.candidate.main["kind"], str(each.edit)) for case, each in self._edits.items()
         }
         cases = {}
-        for planned in sample.edits:
+        for planned in self.tests[test].edits:
             case = Case(test, str(FaultSpec(EDIT, str(planned.edit), sample.role)))
             self._edits[case], cases[id(planned)] = planned, case
 
@@ -131,7 +129,7 @@ class Exploration(Agenda):
             is_repeat = (kind, str(planned.edit)) in known
             return not self._is_touched(kind, planned.field), turns.get(cases[id(planned)], 0), is_repeat
 
-        ordered = sorted((each for each in sample.edits if self._is_open(cases[id(each)])), key=turn)
+        ordered = sorted((each for each in self.tests[test].edits if self._is_open(cases[id(each)])), key=turn)
         mixed = itertools.zip_longest(self._alone, [cases[id(each)] for each in ordered])
         self._alone = deque(case for pair in mixed for case in pair if case)
         batches = [[cases[id(each)] for each in batch] for batch in edits.batches(ordered, _BATCH) if batch[1:]]
@@ -267,8 +265,16 @@ class Exploration(Agenda):
         return lines
 
 
+def _is_of_use(test: SampleTest, kinds: set[str]) -> bool:
+    if test.sample.fatal:
+        return False
+    return test.is_shortest or (EDIT in kinds if test.serves_edits else kinds != {EDIT})
+
+
 def _belongs_to(test: SampleTest, spec: FaultSpec) -> bool:
     """Whether a longer test has anything to add to the shortest, under this fault."""
+    if test.serves_edits:
+        return False
     if spec.kind in API_KINDS:  # with several edits, a fault would only shift which of them the controller sees
         return not test.story or len(test.story.patches) == 1
     if test.deletes:

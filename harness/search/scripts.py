@@ -9,6 +9,7 @@ from pathlib import Path
 
 from harness.api.client import Object
 from harness.project.objects import name_of
+from harness.search.edits import PlannedEdit
 from harness.search.samples import OWN_NAMESPACE
 from harness.search.trying import FINISHING_JOBS, Sample, Story
 
@@ -29,10 +30,15 @@ class SampleTest:
     sample: Sample
     story: Story | None = None
     deletes: bool = False
+    serves_edits: bool = False  # it makes what edits name, and is there only for those edits
 
     @property
     def is_shortest(self) -> bool:
-        return not self.story and not self.deletes
+        return not (self.story or self.deletes or self.serves_edits)
+
+    @property
+    def edits(self) -> Sequence[PlannedEdit]:
+        return self.sample.naming_edits if self.serves_edits else self.sample.edits if self.is_shortest else ()
 
     def source(self, folder: Path, markers: Iterable[str] = ()) -> str:
         """For a file in this folder."""
@@ -40,9 +46,10 @@ class SampleTest:
         settle = f"expect(controller).to_settle({'' if sample.quiet == 1 else f'quiet={sample.quiet:g}'})"
         lines = ['kube.pods().will_answer("")  # each exec succeeds, with no output'] * sample.answers_any_exec
         lines += [FINISHING_JOBS] * sample.finishes_jobs
-        for companion in sample.candidate.companions:
+        for companion in (*sample.candidate.companions, *sample.named_by_edits * self.serves_edits):
             lines.append(f"kube.apply({companion.source(folder) or literal(companion.content, 1)})")
-        is_used = sample.healthy_status or not self.is_shortest
+        goes_on = self.story or self.deletes
+        is_used = sample.healthy_status or goes_on
         lines.append(_call("sample = kube.apply" if is_used else "kube.apply", sample.candidate.main))
         if sample.last_child:
             kind, name, namespace = sample.last_child
@@ -51,7 +58,7 @@ class SampleTest:
             lines.append(f"expect({child}).to_match({json.dumps({'metadata': {'name': name}})})")
         if sample.healthy_status:
             lines.append(_call("expect(sample).to_match", sample.healthy_status))
-        if not self.is_shortest or not (sample.healthy_status or sample.last_child):
+        if goes_on or not (sample.healthy_status or sample.last_child):
             lines.append(settle)
         for patch in self.story.patches if self.story else ():
             lines += ["", _call("sample.patch", patch), settle]
@@ -76,6 +83,8 @@ def tests_of(samples: Sequence[Sample]) -> list[SampleTest]:
             kinds.add(sample.candidate.kind)
             for story in sample.stories:
                 tests[story.name] = SampleTest(f"{name}_{identifier(story.name)}", sample, story)
+            if sample.naming_edits:
+                tests["named"] = SampleTest(f"{name}_with_what_edits_name", sample, serves_edits=True)
             if sample.health.is_healthy:
                 tests["deleted"] = SampleTest(f"{name}_is_deleted", sample, deletes=True)
         of_each.append(list(tests.values()))

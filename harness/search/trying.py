@@ -68,6 +68,9 @@ class Sample:
     runs_once: bool = False
     stories: tuple[Story, ...] = ()
     edits: list[PlannedEdit] = field(default_factory=list)
+    # Those of the edits that name an object which isn't there, and a stand-in for each such object.
+    naming_edits: tuple[PlannedEdit, ...] = ()
+    named_by_edits: tuple[Companion, ...] = ()
 
     @property
     def is_lively(self) -> bool:
@@ -207,6 +210,7 @@ class Trial:
             role=world.objects.role(version),
             is_served=is_served,
             children=len(children),
+            made=frozenset(each.title for each in children),
             has_running_jobs=any(owner.kind == "Job" for pod in running for owner in pod.owners),
             last_child=last_child,
             healthy_status=self._pattern_of(version) if told.is_healthy else None,
@@ -251,7 +255,7 @@ class Trial:
         planned = edits.plan(content, schema, seed, types)
         if "x-kubernetes-validations" in json.dumps(schema):
             for place, each in enumerate(planned[:_MOST_REPAIRED]):
-                planned[place] = edits.accepted(each, content, schema, refusal) or each
+                planned[place] = edits.accepted(each, content, schema, refusal) or replace(each, risk=edits.REFUSED)
         choices = edits.stories(planned, content)
         others = [[each.edit] for each in planned if not each.risk and isinstance(each.edit.value, str | int)]
         stories = story("with_new_{}", [[each.edit] for each in choices.roll])
