@@ -55,7 +55,7 @@ def delete(world: World, version: Version) -> None:
         world.api.delete(version.path, version.uid, propagationPolicy="Background")
     except ApiError as error:
         raise NotReached(f"the server refused to delete {version.title}: {error}") from None
-    if not world.timeline.wait(lambda: world.latest(version).deleted, world.recovery):
+    if not world.wait(lambda: world.latest(version).deleted):
         raise NotReached(f"{version.title} did not go when it was deleted")
 
 
@@ -83,7 +83,7 @@ def clear(world: World) -> None:
                 world.cluster.api.delete(each.path, each.uid)
         return not left
 
-    world.timeline.wait(is_cleared, world.recovery)
+    world.wait(is_cleared)
     world.has_outside_leftovers = not world.cluster.network.are_states_as_given()
 
 
@@ -160,7 +160,7 @@ def make_unready(world: World, role: str) -> None:
     def has_shown() -> bool:
         return all(each.uid != pod.uid for each in world.objects.ready_pods())
 
-    if not world.timeline.wait(has_shown, world.recovery):
+    if not world.wait(has_shown):
         raise NotReached(f"{pod.title} did not turn unready")
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -22,6 +22,7 @@ from harness.nodes.protocol import PodRule
 from harness.objects.kube import Kube
 from harness.proxy.on import On
 from harness.proxy.rules import MissEvents
+from harness.timeline.deadline import Deadline
 from harness.timeline.entries import TEST, Disturbance, Lifecycle, Request, Version, Write
 from harness.timeline.recording import Recording
 from harness.timeline.rest import Rest
@@ -127,13 +128,23 @@ class World:
 
     def rest(self, patience: float | None = None) -> bool:
         """Whether rest came within the time for recovery."""
-        deadline = time.monotonic() + self.quiet + (self.recovery if patience is None else patience)
-        while self.timeline.wait(self.is_at_rest, max(0, deadline - time.monotonic()), poll=0.05):
-            stir = self.last_stir
-            self.cluster.catch_up()  # which may bring news
-            if self.is_at_rest() and self.last_stir == stir:
-                return True
-        return False
+        deadline = Deadline(self.timeline, self.quiet + (self.recovery if patience is None else patience))
+        while True:
+            if self.timeline.wait(self.is_at_rest, deadline.left(), poll=0.05):
+                stir = self.last_stir
+                self.cluster.catch_up()  # which may bring news
+                if self.is_at_rest() and self.last_stir == stir:
+                    return True
+            elif not deadline.left():
+                return False
+
+    def wait(self, condition: Callable[[], bool]) -> bool:
+        """Whether it came true within the time for recovery."""
+        deadline = Deadline(self.timeline, self.recovery)
+        while not self.timeline.wait(condition, deadline.left(), poll=0.05):
+            if not deadline.left():
+                return False
+        return True
 
     def stirs_after(self, stir: float, patience: float) -> bool:
         """Whether anything happens after that moment, within so many seconds from now."""
@@ -166,7 +177,7 @@ class World:
             requests = self.timeline.of(Request, position)
             return watched <= {(each.group, each.resource) for each in requests if each.verb == "watch"}
 
-        self.timeline.wait(watches_again, self.recovery, poll=0.05)
+        self.wait(watches_again)
         self.tell("the controller sees again")
 
     def _is_only_retrying(self) -> bool:

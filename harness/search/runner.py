@@ -3,7 +3,6 @@
 import contextlib
 import math
 import threading
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -26,6 +25,7 @@ from harness.search import diagnosis
 from harness.search.observer import Observer
 from harness.search.outlining import Outliner
 from harness.search.runs import Attempt, Run, judge
+from harness.timeline.deadline import Deadline
 from harness.timeline.entries import FAULT, HARNESS, TEST, Disturbance, Lifecycle, Step
 from harness.timeline.pace import Pace
 
@@ -280,9 +280,9 @@ class Runner(Pace):
         world = self._world
         for fault in self._timeline.of(Disturbance)[-1:] if any(each.fired for each in world.armed) else ():
             world.linger(max(0, fault.at + _FIRST_RETRY - self._timeline.now()))
-        deadline = time.monotonic() + (patience or world.recovery)
+        deadline = Deadline(self._timeline, patience or world.recovery)
         while True:
-            has_rested = world.rest(max(0, deadline - time.monotonic()))
+            has_rested = world.rest()
             stir, seen = world.last_stir, observe()
             outcome = compare(seen)
             is_equal = not outcome.findings and not outcome.refusal
@@ -292,10 +292,10 @@ class Runner(Pace):
             if (is_equal and not is_drifting) or not outcome.can_heal or not has_rested:
                 return seen, is_equal
             is_known = bool(outcome.findings) and {each.key for each in outcome.findings} <= self._attempt.confirmed
-            left = deadline - time.monotonic()
+            left = deadline.left()
             if self._attempt.is_hasty or is_drifting or is_known:
                 left = min(left, stir + _HASTY - self._timeline.now())
-            if not world.stirs_after(stir, left):
+            if left <= 0 or not world.stirs_after(stir, left):
                 return seen, is_equal
 
     def _at_pause(self, pause: Pause) -> None:

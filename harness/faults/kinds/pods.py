@@ -134,7 +134,7 @@ def _evict(world: World, role: str) -> None:
         pod.evict()
     except ApiError as error:
         raise NotReached(str(error)) from None  # a disruption budget forbids it
-    world.timeline.wait(lambda: not pod, world.recovery)
+    world.wait(lambda: not pod)
 
 
 def _cut_off(world: World, role: str) -> None:
