@@ -9,11 +9,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from harness.api.states import has_finished, state_in
+from harness.api.states import state_in
 from harness.host.redaction import MASK
 from harness.oracle import health, views
 from harness.oracle.findings import Difference, Finding
-from harness.oracle.generated import Generated, Place
+from harness.oracle.generated import Generated, Values
 from harness.oracle.ignoring import marker_for
 from harness.oracle.snapshot import OUTSIDE, REMADE, Shared, Snapshot, role_of
 from harness.oracle.trees import Mismatch, mismatches
@@ -87,29 +87,42 @@ def compare(
         # An object that can't be served keeps the children that it has, and a new one never gets them.
         outcome.refusal, outcome.can_heal = f"a new object with that spec doesn't get as far: {shortfall}", False
     elif outcome.findings and seen.before:
-        is_all_back = all(each.is_state for each in lines if not each.is_note)
-        outcome.refusal, is_lasting = _refusal(seen, seen.before, list(references), is_all_back)
+        outcome.refusal, is_lasting = _refusal(
+            seen, seen.before, references, [each for each in lines if not each.is_note]
+        )
         outcome.can_heal = outcome.can_heal and not is_lasting and not (outcome.refusal and shortfall)
     if outcome.refusal:
         outcome.findings, outcome.notes = [], []
     return outcome
 
 
-def _refusal(seen: Observation, before: Snapshot, references: list[Snapshot], is_all_back: bool) -> tuple[str, bool]:
-    """The sign by which the input was declined, and whether that is for good."""
-    signs, found = seen.comparison.declined_by, seen.found
-    if health.EARLIER_REFUSAL in signs:
-        return health.refusal(frozenset({health.WARNING, health.CONDITION}), references[0], before, [found]), True
-    if health.BAD_START in signs:  # to say no is one thing, and to have a child refused for ever is another
-        signs = frozenset(() if found.troubles else {health.WARNING, health.UNHEALTHY})
-    has_ended = any(has_finished(each.content) for each in found.subjects)
-    if is_all_back and not has_ended:  # then the status should say so too
-        signs -= {health.UNHEALTHY}
+def _refusal(
+    seen: Observation, before: Snapshot, references: Sequence[Snapshot], lines: list["_Line"]
+) -> tuple[str, bool]:
+    """The sign by which the input was declined, and whether that is for good. A status may yet change."""
+    signs, found = set(seen.comparison.declined_by), seen.found
     usual = [*references, *filter(None, [seen.taken_back])]
-    for some in (signs - {health.CONDITION, health.UNHEALTHY}, signs):
-        refusal = health.refusal(some, found, before, usual, seen.previous)
-        if refusal:
-            return refusal, some != signs or has_ended or not signs & {health.CONDITION, health.UNHEALTHY}
+    warned = [before, *filter(None, [seen.previous])]
+    is_lasting = health.EARLIER_REFUSAL in signs
+    if health.EARLIER_REFUSAL in signs:  # then the edit was made on the way to the reference
+        signs, found, usual, warned = {health.WARNING, health.CONDITION}, references[0], [found], [before]
+    if health.BAD_START in signs:  # to say no is one thing, and to have a child refused for ever is another
+        signs = set() if found.troubles else {health.WARNING, health.UNHEALTHY}
+
+    if health.WARNING in signs and (warning := health.warning(found, warned)):
+        return warning, True
+    if health.GROWN_CLAIM in signs and health.has_grown_claim(found, before):
+        return "a claim has grown, and the server lets none shrink", True
+    # What one subject says excuses nothing in the children of another.
+    concerned = {seen.comparison.of}.union(*(each.subjects for each in lines))
+    for subject in [each for each in found.subjects if each.title in concerned] or found.subjects:
+        if refusal := health.refusal(signs & {health.WARNING}, subject, found, before, usual):
+            return refusal, True
+        has_ended = health.has_ended(found, subject)
+        if health.UNHEALTHY in signs and not has_ended and all(each.is_state for each in lines):
+            continue  # all is back, and the status should say so too
+        if refusal := health.refusal(signs, subject, found, before, usual):
+            return refusal, is_lasting or has_ended
     return "", False
 
 
@@ -153,6 +166,7 @@ class _Line:
     is_surplus: bool = False
     is_state: bool = False  # it is in a subject's status
     can_heal: bool = True
+    subjects: tuple[str, ...] = ()  # those that the object descends from, or is
 
 
 class _Differ:
@@ -164,7 +178,7 @@ class _Differ:
         """If the references have failed, they say nothing of pods and of status."""
         self._seen, self._comparison = seen, seen.comparison
         self._references, self._generated, self._has_failed = references, generated, has_failed
-        self._prepared: dict[int, tuple[list[Shared], dict[Place, frozenset[str]]]] = {}
+        self._prepared: dict[int, tuple[list[Shared], Values]] = {}
 
     def lines(self) -> Iterator[_Line]:
         comparison = self._comparison
@@ -179,7 +193,7 @@ class _Differ:
         if comparison.view not in ("shape", "nothing"):
             yield from self._unlike_symbols(found, symbols, [each for _, each in looks])
 
-    def _look_at(self, snapshot: Snapshot, of: str) -> tuple[dict[str, list[Shared]], dict[Place, frozenset[str]]]:
+    def _look_at(self, snapshot: Snapshot, of: str) -> tuple[dict[str, list[Shared]], Values]:
         objects, symbols = self._with_symbols(snapshot)
         by_title = defaultdict(list)
         for each in views.seen_in(self._comparison.view, objects, of):
@@ -207,7 +221,7 @@ class _Differ:
                 names[each.title] = self._name(each)
         return counts, names
 
-    def _with_symbols(self, snapshot: Snapshot) -> tuple[list[Shared], dict[Place, frozenset[str]]]:
+    def _with_symbols(self, snapshot: Snapshot) -> tuple[list[Shared], Values]:
         if id(snapshot) not in self._prepared:
             self._prepared[id(snapshot)] = self._generated.put_in(snapshot.shared)
         return self._prepared[id(snapshot)]
@@ -228,8 +242,7 @@ class _Differ:
             example, is_surplus = (found or references[0])[0], len(found) > len(references[0])
             row = Difference(title, _objects(len(references[0])), _objects(len(found)))
             key = f"{self._name(example)} {'surplus' if is_surplus else 'missing'}"
-            is_derived = example.recorded.made_by == CLUSTER
-            yield _Line(self._finding(key, row, row.found, row.reference), False, is_derived, is_surplus)
+            yield replace(_about(example, self._finding(key, row, row.found, row.reference)), is_surplus=is_surplus)
             return
         unmatched = [list(each) for each in as_many]
         for each in sorted(found, key=lambda each: not any(each.content == other.content for other in as_many[0])):
@@ -238,12 +251,10 @@ class _Differ:
                 yield self._line(each, mismatch)
 
     def _take_likest(self, each: Shared, candidates: list[Shared]) -> Shared:
-        distances = [0]
-        if len(candidates) > 1:
-            equal = [other.content == each.content for other in candidates]
-            distances = [int(not is_equal) for is_equal in equal]
-            if not any(equal):
-                distances = [len(self._mismatches(each, [other])) for other in candidates]
+        for index, other in enumerate(candidates):
+            if other.content == each.content or len(candidates) == 1:
+                return candidates.pop(index)
+        distances = [len(self._mismatches(each, [other])) for other in candidates]
         return candidates.pop(distances.index(min(distances)))
 
     def _mismatches(self, each: Shared, references: list[Shared]) -> list[Mismatch]:
@@ -261,7 +272,7 @@ class _Differ:
         finding = replace(finding, cure=marker_for(each.kind, _as_ignored(mismatch)))
         is_state = each.recorded.is_subject and self._comparison.view in ("children", "parts")
         is_note = mismatch.is_absent_against_empty or (is_state and not self._is_telling(each, mismatch))
-        return _Line(finding, is_note, each.recorded.made_by == CLUSTER, is_state=is_state)
+        return replace(_about(each, finding), is_note=is_note, is_state=is_state)
 
     def _is_telling(self, subject: Shared, mismatch: Mismatch) -> bool:
         """A status may tell of the past. But not in its phase or its conditions, nor by standing still."""
@@ -273,25 +284,26 @@ class _Differ:
             return True
         if not self._seen.previous or mismatch.wanted is None or mismatch.path.endswith(_PROSE):
             return False
+        if self._comparison.has_history == "reference":  # a new object may rightly be where the old one once was
+            return False
         earlier = self._look_at(self._seen.previous, self._comparison.of)[0].get(subject.title, [])
         changed = [each.path for each in self._mismatches(subject, earlier[:1])] if earlier else [""]
         return not any(mismatch.path.startswith(path) or path.startswith(mismatch.path) for path in changed)
 
     def _unlike_symbols(
-        self,
-        objects: dict[str, list[Shared]],
-        symbols: dict[Place, frozenset[str]],
-        references: list[dict[Place, frozenset[str]]],
+        self, objects: dict[str, list[Shared]], values: Values, references: list[Values]
     ) -> Iterator[_Line]:
         """Symbols map one to one: two places hold the same value here if and only if they do in a reference."""
-        places = [place for place in symbols if place[0] in objects and all(place in each for each in references)]
+        in_view = {id(each.recorded) for alike in objects.values() for each in alike}
+        holders = {each.title: each for each in self._with_symbols(self._seen.found)[0] if id(each.recorded) in in_view}
+        places = [place for place in values if place[0] in holders and all(place in each for each in references)]
         for one, other in itertools.combinations(sorted(places), 2):
-            is_same = symbols[one] == symbols[other]
-            if all((each[one] == each[other]) != is_same for each in references):
+            is_same = _share_a_value(values[one], values[other])
+            if all(_share_a_value(each[one], each[other]) != is_same for each in references):
                 here, there = f"the same value as {' '.join(other)}", f"another value than {' '.join(other)}"
                 if not is_same:
                     here, there = there, here
-                key = f"{self._name(objects[one[0]][0])} {one[1]} {'shared' if is_same else 'unlike its copy'}"
+                key = f"{self._name(holders[one[0]])} {one[1]} {'shared' if is_same else 'unlike its copy'}"
                 yield _Line(self._finding(key, Difference(" ".join(one), there, here), here, there))
 
     def _name(self, each: Shared) -> str:
@@ -306,6 +318,17 @@ class _Differ:
         comparison = self._comparison
         message = f"{row.subject}: {found}, where {comparison.reference_has} {wanted}"
         return Finding(f"{comparison.rule} {key}", message, (row,))
+
+
+def _about(each: Shared, finding: Finding) -> _Line:
+    subjects = (each.title,) if each.recorded.is_subject else each.recorded.subjects
+    return _Line(finding, is_derived=each.recorded.made_by == CLUSTER, subjects=subjects)
+
+
+def _share_a_value(one: set[str], other: set[str]) -> bool:
+    """One may stand inside the other, as a password does in "user:password". Like pods have a value each."""
+    pairs = [(ours, theirs) for ours in one for theirs in other if ours in theirs or theirs in ours]
+    return len(pairs) >= max(len(one), len(other))
 
 
 def _one_for_each_key(findings: list[Finding]) -> list[Finding]:

@@ -10,7 +10,7 @@ import functools
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,11 +20,14 @@ ENOUGH_REFERENCES = 3
 SYMBOL = "<generated>"
 
 Place = tuple[str, str]  # an object's title, and a path in it
+Values = dict[Place, set[str]]  # the generated ones of one run
 
 _WORD = re.compile(r"[A-Za-z0-9]+")
 # A certificate or a long encoded value is one token, or its parts could agree by chance.
 _TOKEN = re.compile(r"-----BEGIN.*?-----END[^-]*-----|[A-Za-z0-9+/]{60,}=*|[A-Za-z0-9]+|.", re.DOTALL)
-_INSIDE_A_VALUE = set("-_+/=.")
+_BY_CHANCE = re.compile(r"\S{0,2}|[-_+/=.]+")  # between two holes, this is what random values happen to share
+_SHORTEST_VALUE = 6  # shorter ones may agree by chance, as two durations do
+_SHORTEST_SECRET = 12  # a value as long is known again wherever it stands
 _MOST_TOKENS = 2000  # that are lined up one by one, which takes time by their square
 
 
@@ -34,9 +37,10 @@ class Template:
 
     text: str
     pattern: re.Pattern[str]
+    usual: frozenset[str]  # what every reference has at the same place, such as the other arguments of a command
 
     @classmethod
-    def of(cls, values: Sequence[str]) -> "Template":
+    def of(cls, values: Sequence[str], usual: set[str]) -> "Template":
         constants = _constant_parts(values)
         samples = [_pattern_for(constants, [".*?"] * (len(constants) - 1)).fullmatch(each) for each in values]
         if not all(samples):
@@ -44,11 +48,8 @@ class Template:
             samples = [re.fullmatch("(.*)", each, re.DOTALL) for each in values]
         holes = []
         for index in range(1, len(constants)):
-            parts = [sample[index] for sample in samples if sample]
-            shortest, longest = min(map(len, parts)), max(map(len, parts))
-            is_number = all(part.isdigit() for part in parts) and longest < 20
-            holes.append(r"\d+?" if is_number else f".{{{(shortest + 1) // 2},{2 * longest}}}?")
-        return cls(SYMBOL.join(constants), _pattern_for(constants, holes))
+            holes.append(_hole_for([sample[index] for sample in samples if sample]))
+        return cls(SYMBOL.join(constants), _pattern_for(constants, holes), frozenset(usual))
 
 
 class Generated:
@@ -73,31 +74,36 @@ class Generated:
         """`path` has `[]` for each item. Conditions are a map by Kubernetes' conventions, whatever a CRD says."""
         return path.endswith(".conditions") or (kind, path) in self._unordered
 
-    def put_in(self, objects: list[Shared]) -> tuple[list[Shared], dict[Place, frozenset[str]]]:
+    def put_in(self, objects: list[Shared]) -> tuple[list[Shared], Values]:
         """The objects with a symbol for each generated value, and those values by their places."""
-        values: dict[Place, set[str]] = defaultdict(set)
-        places_with_symbols = {title for title, _ in self._templates}
+        values: Values = defaultdict(set)
 
-        def with_symbols(each: Shared, value: Any, path: str) -> Any:
-            if isinstance(value, dict):
-                return {key: with_symbols(each, part, f"{path}.{key}") for key, part in value.items()}
-            if isinstance(value, list):
-                return [with_symbols(each, item, f"{path}[{_label(item)}]") for item in value]
+        def note(each: Shared, path: str, parts: Sequence[str]) -> None:
+            for number, part in enumerate(parts):
+                if len(part) >= _SHORTEST_VALUE and not part.isdigit() and not each.recorded.is_gone:
+                    values[each.title, path[1:] + (f" (part {number + 1})" if number else "")].add(part)
+
+        def by_template(each: Shared, path: str, text: str) -> str | None:
             for template in self._templates.get((each.title, path), []):
-                found = template.pattern.fullmatch(str(value))
-                if not found:
-                    continue
-                for number, part in enumerate(found.groups()):
-                    if not part.isdigit() and not each.recorded.is_gone:  # two clocks may agree by chance
-                        values[each.title, path[1:] + (f" (part {number + 1})" if number else "")].add(part)
-                return template.text
-            return value
+                if text not in template.usual and (found := template.pattern.fullmatch(text)):
+                    note(each, path, found.groups())
+                    return template.text
+            return None
 
-        shared = []
-        for each in self._renamed(objects):
-            has_any = each.title in places_with_symbols
-            shared.append(replace(each, content=with_symbols(each, each.content, "")) if has_any else each)
-        return shared, {place: frozenset(parts) for place, parts in values.items()}
+        def by_value(each: Shared, path: str, text: str) -> str | None:
+            """A file that an edit has changed fits no template, and still holds the password."""
+            if not any(value in text for value in secrets):
+                return None
+            pattern = re.compile("|".join(map(re.escape, sorted(secrets, key=len, reverse=True))))
+            note(each, path, pattern.findall(text))
+            return pattern.sub(SYMBOL, text)
+
+        titles = {title for title, _ in self._templates}
+        objects = [_with_leaves(each, by_template) if each.title in titles else each for each in self._renamed(objects)]
+        secrets = {value for parts in values.values() for value in parts if len(value) >= _SHORTEST_SECRET}
+        if secrets:
+            objects = [_with_leaves(each, by_value) for each in objects]
+        return objects, dict(values)
 
     def _renamed(self, objects: list[Shared]) -> list[Shared]:
         """With a star, wherever it stands, for each generated word of a name."""
@@ -136,7 +142,7 @@ class Generated:
             # Of many references two may agree, as when they ran on one process.
             is_new_each_time = len(new) >= max(ENOUGH_REFERENCES, len(values) - 1) and all(new)
             if is_new_each_time and sum(map(len, new)) == len(frozenset().union(*new)):
-                self._templates[place].insert(0, Template.of(sorted(frozenset().union(*new))))
+                self._templates[place].insert(0, Template.of(sorted(frozenset().union(*new)), usual))
 
     def _learn_orders(self, references: list[list[Shared]]) -> None:
         orders: dict[tuple[str, str, tuple[str, ...]], set[tuple[str, ...]]] = defaultdict(set)
@@ -148,6 +154,16 @@ class Generated:
         for (title, path, _), seen in orders.items():
             if len(seen) > 1:
                 self._unordered.add((title.partition("/")[0], path))
+
+
+def _hole_for(parts: list[str]) -> str:
+    """It is no wider than the references show, or it would take in an argument or a line that was added beside it."""
+    shortest, longest = min(map(len, parts)), max(map(len, parts))
+    if all(part.isdigit() for part in parts) and longest < 20:
+        return r"\d+?"
+    slack = 2 + longest // 10 if shortest == longest else longest
+    character = "." if any("\n" in part for part in parts) else r"[^\n]"
+    return f"{character}{{{max(shortest - slack, (shortest + 1) // 2)},{longest + slack}}}?"
 
 
 def _constant_parts(values: Sequence[str]) -> list[str]:
@@ -167,7 +183,7 @@ def _constant_parts(values: Sequence[str]) -> list[str]:
     constants, is_in_hole = [""], False
     for position in range(2 * len(first) + 1):
         if position in differing and not is_in_hole:
-            is_inside = len(constants) > 1 and set(constants[-1]) <= _INSIDE_A_VALUE
+            is_inside = len(constants) > 1 and _BY_CHANCE.fullmatch(constants[-1])
             constants = [*constants[:-1], ""] if is_inside else [*constants, ""]
             is_in_hole = True
         elif position not in differing and position % 2:
@@ -207,6 +223,19 @@ def _names_in(objects: list[Shared]) -> set[str]:
 
 def _label(item: Any) -> str:
     return label_of(item) if isinstance(item, dict) else ""
+
+
+def _with_leaves(each: Shared, rewrite: Callable[[Shared, str, str], str | None]) -> Shared:
+    """`rewrite` gets each leaf's path and text, and gives None to leave it as it is."""
+
+    def walk(value: Any, path: str) -> Any:
+        if isinstance(value, dict):
+            return {key: walk(part, f"{path}.{key}") for key, part in value.items()}
+        if isinstance(value, list):
+            return [walk(item, f"{path}[{_label(item)}]") for item in value]
+        return rewrite(each, path, str(value)) or value
+
+    return replace(each, content=walk(each.content, ""))
 
 
 def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:

@@ -4,12 +4,13 @@ Both go by data that Kubernetes' conventions give a meaning: phases, conditions,
 No message is read.
 """
 
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from harness.api.client import Object
 from harness.api.states import has_finished, state_in
 from harness.api.values import parse_quantity
-from harness.oracle.snapshot import Shared, Snapshot
+from harness.oracle.snapshot import Shared, Snapshot, label_of
 from harness.timeline.entries import CONTROLLER, TEST
 from harness.timeline.patterns import mismatches
 
@@ -46,13 +47,12 @@ def ailments(snapshot: Snapshot, subject: Shared) -> list[str]:
 
 def shortfall(reference: Snapshot, before: Snapshot) -> str:
     """How a reference fails to get as far as the test's own objects did, if it does."""
-    earlier = {each.kind: each for each in before.subjects}
     for subject in reference.subjects:
-        reasons = ailments(reference, subject)
-        if reasons and not (subject.kind in earlier and ailments(before, earlier[subject.kind])):
+        earlier, reasons = _earlier(subject, before), ailments(reference, subject)
+        if reasons and not (earlier and ailments(before, earlier)):
             return reasons[0]
         now = state_in(subject.content)
-        for name, value in state_in(earlier[subject.kind].content).items() if subject.kind in earlier else ():
+        for name, value in state_in(earlier.content if earlier else {}).items():
             if (name in READY_CONDITIONS or not name.startswith("condition")) and now.get(name) != value:
                 return f"its {name} is {now.get(name, 'not set')}"
     new_troubles = [each for each in reference.troubles if each not in before.troubles]
@@ -63,47 +63,66 @@ def shortfall(reference: Snapshot, before: Snapshot) -> str:
     return "it gets no children" if has_children == [True, False] and says_nothing else ""
 
 
-def refusal(
-    signs: frozenset[str], found: Snapshot, before: Snapshot, usual: list[Snapshot], previous: Snapshot | None = None
-) -> str:
-    """The sign that the controller or the server said no. `usual` are states in which neither had a reason to."""
-    earlier = {each.kind: each for each in before.subjects}
-    if WARNING in signs:
-        for reason, message in found.warnings.items():
-            if reason not in before.warnings and not (previous and reason in previous.warnings):
-                return f"the controller warned {reason}: {message}"
-    if GROWN_CLAIM in signs and _has_grown_claim(found, before):
-        return "a claim has grown, and the server lets none shrink"
-    for subject in found.subjects:
-        pattern = found.rules.declined.get(subject.kind)
-        if WARNING in signs and pattern and not mismatches(pattern, subject.recorded.content):
-            return f"{subject.title} matches the `declined` pattern"
-        if subject.kind not in earlier:
-            continue
-        was = earlier[subject.kind].content
-        if WARNING in signs and (subject.kind in found.rules.runs_once or has_finished(was)):
-            return f"{subject.title} runs only once"
-        reason = ""
-        if CONDITION in signs:
-            reason = _bad_condition(subject, was, usual)
-        elif UNHEALTHY in signs:
-            reason = _change_of_state(subject, was)
-        if reason:
-            return f"{subject.title} says so: {reason}"
+def warning(found: Snapshot, earlier: list[Snapshot]) -> str:
+    """One whose reason is new."""
+    for reason, message in found.warnings.items():
+        if not any(reason in each.warnings for each in earlier):
+            return f"the controller warned {reason}: {message}"
     return ""
 
 
-def _bad_condition(subject: Shared, was: Object, usual: list[Snapshot]) -> str:
+def refusal(signs: Collection[str], subject: Shared, found: Snapshot, before: Snapshot, usual: list[Snapshot]) -> str:
+    """The sign by which this subject says no. `usual` are states in which it had no reason to."""
+    pattern, earlier = found.rules.declined.get(subject.kind), _earlier(subject, before)
+    if WARNING in signs and pattern and not mismatches(pattern, subject.recorded.content):
+        return f"{subject.title} matches the `declined` pattern"
+    if not earlier:
+        return ""
+    if WARNING in signs and (subject.kind in found.rules.runs_once or has_ended(before, earlier)):
+        return f"{subject.title} runs only once"
+    reason = ""
+    if CONDITION in signs:
+        reason = _bad_condition(subject, earlier, usual)
+    elif UNHEALTHY in signs:
+        reason = _change_of_state(subject, earlier)
+    return reason and f"{subject.title} says so: {reason}"
+
+
+def has_ended(snapshot: Snapshot, subject: Shared) -> bool:
+    """With pods that run, a phase such as Succeeded tells of the last reconcile, and not of the object."""
+    is_running = any(not has_finished(each.recorded.content) for each in _pods_of(snapshot, subject))
+    return has_finished(subject.content) and not is_running
+
+
+def has_grown_claim(found: Snapshot, before: Snapshot) -> bool:
+    def sizes(snapshot: Snapshot) -> dict[str, Any]:
+        claims = {each.title: each.recorded.content for each in snapshot.live if each.kind == "PersistentVolumeClaim"}
+        return {
+            title: parse_quantity(each["spec"]["resources"]["requests"]["storage"]) for title, each in claims.items()
+        }
+
+    earlier = sizes(before)
+    return any(size > earlier.get(title, size) for title, size in sizes(found).items())
+
+
+def _earlier(subject: Shared, snapshot: Snapshot) -> Shared | None:
+    """The same subject there. If it has another name, its kind must do."""
+    alike = [each for each in snapshot.subjects if each.kind == subject.kind]
+    return next((each for each in alike if each.title == subject.title), alike[-1] if alike else None)
+
+
+def _bad_condition(subject: Shared, earlier: Shared, usual: list[Snapshot]) -> str:
     """One that no healthy state has. A condition that only tells of the past stays when the edit is taken back."""
-    content = subject.recorded.content
-    states = [state_in(was)]
-    for snapshot in usual:
-        states += [state_in(each.content) for each in snapshot.subjects if each.kind == subject.kind]
-    now = state_in(content)
-    for name, shown in state_in(content, with_reasons=True).items():
-        if not name.startswith("condition ") or not _is_of_this_generation(content, name.removeprefix("condition ")):
+    others = [earlier, *(_earlier(subject, each) for each in usual)]
+    states = [state_in(each.content) for each in others if each]
+    now = state_in(subject.content)
+    for name, shown in state_in(subject.content, with_reasons=True).items():
+        condition = name.removeprefix("condition ")
+        if condition == name or not _is_of_this_generation(subject.recorded.content, condition):
             continue
-        is_no_longer_ready = name in READY_CONDITIONS and now[name] != "True" == states[0].get(name)
+        if name in READY_CONDITIONS and now[name] == "True":
+            continue
+        is_no_longer_ready = name in READY_CONDITIONS and states[0].get(name) == "True"
         if is_no_longer_ready or all(state.get(name) != now[name] for state in states):
             return f"its {name} is {shown}"
     return ""
@@ -118,46 +137,43 @@ def _is_of_this_generation(content: Object, condition: str) -> bool:
     return str(observed) == str(generation)
 
 
-def _change_of_state(subject: Shared, was: Object) -> str:
-    """At any depth, since some kinds keep a phase for each of their parts. A counter that moves is no sign."""
-    earlier = _states_in(was.get("status"), "status")
-    for path, value in _states_in(subject.content.get("status"), "status").items():
-        if earlier.get(path) != value and (path in earlier or ".condition " in path):
-            return f"{path.replace('.condition ', ' condition ')} is {value}"
+def _change_of_state(subject: Shared, earlier: Shared) -> str:
+    """A counter that moves is no sign. Nor is turning Ready, or two members that trade a flag such as `primary`."""
+    changes = list(_changes(earlier.content.get("status"), subject.content.get("status"), "status"))
+    undoings = [(name, now, was) for _, name, was, now in changes]
+    for path, name, was, now in changes:
+        if (name, was, now) in undoings:
+            undoings.remove((name, was, now))
+        elif not (name in READY_CONDITIONS and now == "True"):
+            return f"{path}{' ' if ' ' in name else '.'}{name} is {now}"
     return ""
 
 
-def _states_in(value: Any, path: str) -> dict[str, str]:
-    states = {}
-    if isinstance(value, dict):
-        for name, state in state_in({"status": value}).items():
-            states[f"{path}.{name}"] = state
-        for key, part in value.items():
-            if isinstance(part, bool):
-                states[f"{path}.{key}"] = str(part)
-            elif key != "conditions":
-                states |= _states_in(part, f"{path}.{key}")
-    elif isinstance(value, list):
-        for index, item in enumerate(value):
-            label = item.get("name", index) if isinstance(item, dict) else index
-            states |= _states_in(item, f"{path}[{label}]")
-    return states
-
-
-def _has_grown_claim(found: Snapshot, before: Snapshot) -> bool:
-    def sizes(snapshot: Snapshot) -> dict[str, Any]:
-        claims = (each for each in snapshot.live if each.kind == "PersistentVolumeClaim")
-        return {each.title: parse_quantity(each.content["spec"]["resources"]["requests"]["storage"]) for each in claims}
-
-    earlier = sizes(before)
-    return any(size > earlier.get(title, size) for title, size in sizes(found).items())
+def _changes(was: Any, now: Any, path: str) -> Iterator[tuple[str, str, str, str]]:
+    """Of phases, conditions and flags, at any depth, since some kinds keep those for each of their parts."""
+    if isinstance(was, list) and isinstance(now, list):
+        earlier = {label_of(item) or index: item for index, item in enumerate(was)}
+        for index, item in enumerate(now):
+            label = label_of(item) or index
+            yield from _changes(earlier.get(label), item, f"{path}[{label}]")
+    if not isinstance(was, dict) or not isinstance(now, dict):
+        return
+    states = state_in({"status": was})
+    for name, state in state_in({"status": now}).items():
+        if states.get(name) != state and (name in states or name.startswith("condition ")):
+            yield path, name, states.get(name, ""), state
+    for key in sorted({*was, *now} - {"conditions"}):
+        one, other = was.get(key), now.get(key)
+        if (one is True) != (other is True):  # Go leaves a false flag out
+            yield path, key, str(one is True), str(other is True)
+        yield from _changes(one, other, f"{path}.{key}")
 
 
 def _pods_of(snapshot: Snapshot, subject: Shared) -> list[Shared]:
     pods = []
     for each in snapshot.live:
         is_its = subject.title in each.recorded.subjects or not each.recorded.subjects
-        is_going = "deletionTimestamp" in each.content["metadata"]
+        is_going = "deletionTimestamp" in each.recorded.content["metadata"]
         if each.kind == "Pod" and each.recorded.made_by != TEST and is_its and not is_going:
             pods.append(each)
     return pods

@@ -5,6 +5,7 @@ import json
 import re
 from dataclasses import dataclass
 
+from harness.api.client import Object
 from harness.api.noise import CONFLICT_ANNOTATION, RIVAL_CONDITION, RIVAL_FINALIZER
 from harness.errors import HarnessError
 
@@ -72,6 +73,12 @@ def is_ignored(kind: str, path: str, users: tuple[str, ...] = ()) -> bool:
     return bool(_patterns(kind, users).fullmatch(path))
 
 
+def is_revision(content: Object) -> bool:
+    """A record of an earlier template. How many there are depends on the way to a spec."""
+    is_scaled_down = content["kind"] == "ReplicaSet" and content.get("spec", {}).get("replicas") == 0
+    return is_scaled_down or content["kind"] == "ControllerRevision"
+
+
 def marker_for(kind: str, path: str) -> str:
     field = json.dumps(f"{kind} {path}", ensure_ascii=False)
     return f'@pytest.mark.harness_ignore({field}, reason="...")'
@@ -81,7 +88,9 @@ def table() -> str:
     lines = []
     for reason, fields in BUILT_IN.items():
         lines += [f"# {reason}", *fields, ""]
-    return "\n".join(lines).strip()
+    lines.append("# ControllerRevisions and ReplicaSets with no replicas count only against the clean runs,")
+    lines.append("# and only if the controller itself made them.")
+    return "\n".join(lines)
 
 
 @functools.cache

@@ -28,6 +28,7 @@ _TIME_OR_UID = re.compile(f"(?P<time>{_TIME})|{_UID}")
 # An ordinal, a generated suffix or a hash: a number, or a word with a digit or with no vowel.
 _PARTICULAR = re.compile(rf"{_UID}|(?<![a-z0-9])(\d+|(?=[a-z]*\d)[a-z0-9]{{5,}}|[b-df-hj-np-tv-xz]{{5,}})(?![a-z0-9])")
 _HASH_LABELS = ("pod-template-hash", "controller-revision-hash", "controller.kubernetes.io/hash")
+_FORMER = "<former>"  # after a generated name that no object has now, or a hash that no pod has
 _NODE_PORTS = ("nodePort", "healthCheckNodePort")
 _LONGEST_STEM = 58  # the server cuts a longer generateName
 
@@ -73,9 +74,7 @@ class Snapshot:
 
     namespace: str
     objects: tuple[Recorded, ...]
-    surroundings: dict[str, str] = field(
-        default_factory=dict
-    )  # symbols for the cluster's own names, addresses and UIDs
+    surroundings: dict[str, str] = field(default_factory=dict)  # symbols for the cluster's names, addresses and UIDs
     counts: dict[str, dict[str, int]] = field(default_factory=dict)  # AT_ONCE by kind, and ENTERED by state
     warnings: dict[str, str] = field(default_factory=dict)  # the controller's Warning Events about subjects, by reason
     troubles: tuple[str, ...] = ()  # what it keeps failing at
@@ -91,7 +90,7 @@ class Snapshot:
         for each in self.objects:
             kind, meta = each.content["kind"], each.content["metadata"]
             content = _kept(kind, _readable(each.content), "", self.rules.ignored)
-            recorded = replace(each, subjects=tuple(map(symbols.in_text, each.subjects)))
+            recorded = replace(each, subjects=tuple(map(symbols.in_title, each.subjects)))
             objects.append(Shared(symbols.title(kind, meta), symbols.put_in(content), recorded))
         return objects
 
@@ -153,6 +152,7 @@ class _Symbols:
         self._namespace = snapshot.namespace
         # A value that the user wrote is a value like any other, whatever it looks like.
         self._written = json.dumps([_as_written(each.content) for each in snapshot.objects if each.made_by == TEST])
+        self._names = {each.content["metadata"]["name"] for each in snapshot.objects}
         self._uids: dict[str, str] = {}
         self._symbols = {snapshot.namespace: "<namespace>"}
         self._whole: dict[str, str] = {}  # these count only where they stand whole: worker-1 is not in job-worker-1
@@ -168,7 +168,10 @@ class _Symbols:
     def title(self, kind: str, meta: Object) -> str:
         elsewhere = meta.get("namespace", "") not in ("", self._namespace)
         name = f"{meta['namespace']}/{meta['name']}" if elsewhere else meta["name"]
-        return self.in_text(f"{kind}/{name}")
+        return self.in_title(f"{kind}/{name}")
+
+    def in_title(self, title: str) -> str:
+        return self.in_text(title).replace(_FORMER, "")
 
     def put_in(self, content: Object) -> Object:
         shared: Object = with_texts(content, self.in_text)
@@ -176,9 +179,13 @@ class _Symbols:
         return shared
 
     def in_text(self, text: str) -> str:
-        if len(text) > 18:
-            text = _TIME_OR_UID.sub(self._time_or_uid, text)
-        return self._pattern.sub(lambda found: self._whole.get(found[0]) or self._symbols[found[0]], text)
+        if text not in self._rewritten:  # most keys and values come many times
+            timeless = _TIME_OR_UID.sub(self._time_or_uid, text)
+            self._rewritten[text] = self._pattern.sub(self._symbol, timeless)
+        return self._rewritten[text]
+
+    def _symbol(self, found: re.Match[str]) -> str:
+        return self._whole.get(found[0]) or self._symbols[found[0]]
 
     def _hide_node_ports(self, value: Any) -> None:
         for key, part in value.items() if isinstance(value, dict) else enumerate(value):
@@ -193,18 +200,22 @@ class _Symbols:
         return self._uids.get(found[0], found[0])
 
     def _learn_names(self, objects: list[Recorded]) -> None:
+        hashes, of_pods = set(), set()
         for each in objects:
             labels = each.content["metadata"].get("labels", {})
-            for label in _HASH_LABELS:
-                value = labels.get(label, "").rpartition("-")[2]
-                if len(value) >= 6:
-                    self._symbols[value] = "*"
+            own = {labels.get(label, "").rpartition("-")[2] for label in _HASH_LABELS}
+            hashes |= own
+            if each.content["kind"] == "Pod" and not each.is_gone:
+                of_pods |= own
+        for value in hashes:
+            if len(value) >= 6:
+                self._symbols[value] = "*" if value in of_pods else f"*{_FORMER}"
         self._compile()
         for each in objects:
             meta = each.content["metadata"]
             stem = meta.get("generateName", "")[:_LONGEST_STEM]
             if stem and meta["name"][:-5] == stem and not meta["name"].removeprefix(stem).isdigit():
-                self._symbols[meta["name"]] = self.in_text(stem) + "*"
+                self._symbols[meta["name"]] = self.in_text(stem) + (f"*{_FORMER}" if each.is_gone else "*")
 
     def _learn_identity(self, recorded: Recorded) -> None:
         content = recorded.content
@@ -222,7 +233,8 @@ class _Symbols:
         """An outside host allocates these, as the server does UIDs. Each is named by the rank of what it stands for."""
         records = {}
         for name, record in _records_in(state):
-            if len(name) > 2 and role_of(name) != name and name not in self._written and self._namespace not in name:
+            is_chosen = name in self._written or name in self._names or self._namespace in name
+            if len(name) > 2 and role_of(name) != name and not is_chosen:
                 records[name] = self.in_text(_as_text(record).replace(name, ""))
         ranks = sorted(set(records.values()))
         for name, text in records.items():
@@ -233,6 +245,7 @@ class _Symbols:
         anywhere = "|".join(map(re.escape, sorted(self._symbols, key=len, reverse=True)))
         whole = "|".join(map(re.escape, sorted(self._whole, key=len, reverse=True))) or "(?!)"
         self._pattern = re.compile(rf"(?<![\w.-])(?:{whole})(?![\w-]|\.\d)|{anywhere}")
+        self._rewritten: dict[str, str] = {}
 
 
 def _addresses_of(content: Object) -> list[str]:
@@ -282,7 +295,10 @@ def _readable(content: Object) -> Object:
     data = {}
     for key, encoded in content["data"].items():
         raw = base64.b64decode(encoded or "")
-        data[key] = raw.decode() if raw.isascii() else raw.hex()
+        try:
+            data[key] = raw.decode()
+        except UnicodeDecodeError:
+            data[key] = raw.hex()
     return content | {"data": data}
 
 

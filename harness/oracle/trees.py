@@ -9,7 +9,7 @@ from harness.oracle.snapshot import label_of
 
 _MAPS = ("labels", "annotations", "data", "binaryData", "selector", "matchLabels", "nodeSelector")
 # An empty one of these selects everything or stands for a choice, and an absent one does not.
-_TELLING_WHEN_EMPTY = ("Selector", "selector", "emptyDir")
+_TELLING_WHEN_EMPTY = ("Selector", "selector", "emptyDir", "storageClassName")
 
 
 @dataclass(frozen=True)

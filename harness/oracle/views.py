@@ -7,12 +7,12 @@ have traded parts.
 
 import functools
 import re
-from collections import Counter
 from dataclasses import replace
 from typing import Literal
 
 from harness.api.client import Object
 from harness.api.states import has_finished, state_in
+from harness.oracle.ignoring import is_revision
 from harness.oracle.snapshot import Shared, role_of, with_texts
 from harness.timeline.entries import CLUSTER, CONTROLLER, TEST
 
@@ -27,7 +27,7 @@ def seen_in(view: View, objects: list[Shared], of: str = "") -> list[Shared]:
     if of:
         live = [each for each in live if each.title == of or of in each.recorded.subjects]
     if view == "whole":
-        return [each for each in live if each.recorded.made_by == CONTROLLER or not _is_revision(each)]
+        return [each for each in live if each.recorded.made_by == CONTROLLER or not is_revision(each.recorded.content)]
     if view == "nothing":
         return []
     children = _children(live)
@@ -43,28 +43,46 @@ def may_outlast(each: Shared) -> bool:
 
 
 def _children(live: list[Shared]) -> list[Shared]:
-    is_scaled = any(each.kind == "HorizontalPodAutoscaler" for each in live)
-    children = []
+    children, scaled = [], _autoscaled(live)
     for each in live:
         made_by, content = each.recorded.made_by, each.content
         if each.recorded.is_subject:
             children.append(replace(each, content={"status": content.get("status") or {}}))
-        elif made_by == TEST or _is_revision(each):
+        elif made_by == TEST or is_revision(each.recorded.content):
             continue
         elif made_by == CONTROLLER:
-            children.append(replace(each, content=_as_asked(each, is_scaled)))
+            children.append(replace(each, content=_as_asked(each, scaled)))
         elif each.kind == "PersistentVolumeClaim":
-            children.append(replace(each, content={"spec": {"resources": content["spec"].get("resources")}}))
-        elif each.kind == "Pod" and not is_scaled:
+            children.append(replace(each, content={"spec": {"resources": content.get("spec", {}).get("resources")}}))
+        elif each.kind == "Pod" and not _is_among(each, scaled):
             children.append(_as_one_of_a_set(each))
     return children
 
 
+def _autoscaled(live: list[Shared]) -> set[str]:
+    """The UIDs of what an autoscaler scales, and of all that this owns."""
+    targets = []
+    for each in live:
+        if each.kind == "HorizontalPodAutoscaler":
+            target = each.recorded.content["spec"]["scaleTargetRef"]
+            targets.append((target["kind"], target["name"]))
+    metas = [(each.kind, each.recorded.content["metadata"]) for each in live]
+    scaled: set[str] = set()
+    more = {meta["uid"] for kind, meta in metas if (kind, meta["name"]) in targets}
+    while more - scaled:
+        scaled |= more
+        more = {meta["uid"] for _, meta in metas for owner in meta.get("ownerReferences", []) if owner["uid"] in scaled}
+    return scaled
+
+
+def _is_among(each: Shared, uids: set[str]) -> bool:
+    return each.recorded.content["metadata"].get("uid") in uids
+
+
 def _by_role(children: list[Shared], pods: list[Shared]) -> list[Shared]:
     """With these pods' roles for their names, since another may have become the primary. A lost pod's name stays."""
-    names = [each.title.rpartition("/")[2] for each in pods]
-    roles = Counter(map(role_of, names))
-    names = sorted((name for name in names if roles[role_of(name)] > 1), key=len, reverse=True)
+    names = sorted({each.title.rpartition("/")[2] for each in pods}, key=len, reverse=True)
+    names = [name for name in names if role_of(name) != name]
     if not names:
         return children
     pattern = re.compile(rf"(?<![a-z0-9])({'|'.join(map(re.escape, names))})(?![a-z0-9])")
@@ -72,12 +90,12 @@ def _by_role(children: list[Shared], pods: list[Shared]) -> list[Shared]:
     return [replace(each, title=rewrite(each.title), content=with_texts(each.content, rewrite)) for each in children]
 
 
-def _as_asked(child: Shared, is_scaled: bool) -> Object:
+def _as_asked(child: Shared, scaled: set[str]) -> Object:
     asked = {key: part for key, part in child.content.items() if key not in ("metadata", "status")}
-    meta = child.content["metadata"]
+    meta = child.content.get("metadata", {})
     asked["metadata"] = {key: meta[key] for key in ("labels", "annotations", "deletionTimestamp") if key in meta}
-    asked["metadata"]["ownerReferences"] = [each["uid"] for each in meta.get("ownerReferences", [])]
-    if is_scaled and isinstance(asked.get("spec"), dict) and "template" in asked["spec"]:
+    asked["metadata"]["ownerReferences"] = [each.get("uid") for each in meta.get("ownerReferences", [])]
+    if _is_among(child, scaled) and isinstance(asked.get("spec"), dict) and "template" in asked["spec"]:
         asked["spec"] = asked["spec"] | {"replicas": "<the autoscaler's>"}
     if child.kind == "Pod":
         asked["status"] = _readiness(child)
@@ -87,11 +105,11 @@ def _as_asked(child: Shared, is_scaled: bool) -> Object:
 def _as_one_of_a_set(pod: Shared) -> Shared:
     """The pods of a set may trade parts, as when another becomes the primary."""
     labels = {}
-    for key, value in pod.content["metadata"].get("labels", {}).items():
+    for key, value in pod.content.get("metadata", {}).get("labels", {}).items():
         if not key.endswith(_OF_ONE_POD):
             labels[key] = value
     content = {"metadata": {"labels": labels}, "status": _readiness(pod)}
-    content["spec"] = {"containers": pod.content["spec"]["containers"]}
+    content["spec"] = {"containers": pod.content.get("spec", {}).get("containers")}
     return replace(pod, title=role_of(pod.title), content=content)
 
 
@@ -102,19 +120,9 @@ def _readiness(pod: Shared) -> Object:
 
 def _shape(children: list[Shared]) -> list[Shared]:
     """How many there are of each kind. It is all that objects of different names can share."""
-    counts: Counter[str] = Counter()
-    examples = {}
-    for each in children:
-        is_unready = each.kind == "Pod" and not each.content["status"]["ready"]
-        if not (each.recorded.is_subject or is_unready or has_finished(each.recorded.content)):
-            counts[each.kind] += 1
-            examples[each.kind] = each
     shape = []
-    for kind, count in counts.items():
-        shape += [replace(examples[kind], title=f"{kind}/*", content={})] * count
+    for each in children:
+        is_unready = each.kind == "Pod" and not _readiness(each)["ready"]
+        if not (each.recorded.is_subject or is_unready or has_finished(each.recorded.content)):
+            shape.append(replace(each, title=f"{each.kind}/*", content={}))
     return shape
-
-
-def _is_revision(each: Shared) -> bool:
-    is_scaled_down = each.kind == "ReplicaSet" and each.content["spec"].get("replicas") == 0
-    return is_scaled_down or each.kind == "ControllerRevision"
