@@ -22,6 +22,23 @@ func (Reconciler) finalize() { panic(1) }
 
 func nothing() {}
 """
+PROGRAM = """package main
+
+import "syscall"
+import "os"
+
+func main() {
+\tswitch os.Args[1] {
+\tcase "open":
+\t\tprintln(1)
+\tcase "close":
+\t\tprintln(2)
+\tdefault:
+\t\tdie()
+\t}
+}
+func die() { syscall.Kill(syscall.Getpid(), syscall.SIGKILL) }
+"""
 PROFILE = """mode: set
 example.com/shop/api/zz.go:5.10,7.2 9 0
 example.com/shop/shop.go:5.3,6.16 1 1
@@ -51,6 +68,20 @@ def test_no_counters_and_another_projects_counters_are_errors(tmp_path):
         coverage.read(tmp_path, tmp_path)
     with pytest.raises(HarnessError, match="of no Go module"):
         coverage.of_profile(PROFILE, tmp_path)
+
+
+@pytest.mark.go
+def test_processes_add_up_and_a_killed_one_counts_for_nothing(tmp_path):
+    (tmp_path / "go.mod").write_text("module example.com/shop\n")
+    (tmp_path / "main.go").write_text(PROGRAM)
+    subprocess.run(["go", "build", "-cover", "-o", "shop", "."], cwd=tmp_path, check=True)
+    for word in "open", "close", "die":
+        subprocess.run([tmp_path / "shop", word], env={"GOCOVERDIR": str(tmp_path)})
+
+    found = coverage.read(tmp_path, tmp_path)
+
+    assert found.files == (FileCoverage("main.go", 3, 5),)
+    assert found.unreached == (Function("main.go", 16, "die"),)
 
 
 @pytest.mark.go
