@@ -113,14 +113,6 @@ def plan(content: Object, schema: Object, seed: int, types: KubernetesTypes | No
     return early + _in_turns([each for each in found if each.is_late], chance)
 
 
-def top_field_of(field: str) -> str:
-    return ".".join(field.replace("[]", "").split(".")[:2])
-
-
-def fields_of(content: Object, schema: Object) -> set[str]:
-    return {place.field for place in _places(content, schema, KubernetesTypes({}))}
-
-
 def value_at(value: Any, path: FieldPath) -> Any:
     """None if there is none."""
     try:
@@ -149,7 +141,8 @@ def _in_turns(edits: list[PlannedEdit], chance: random.Random) -> list[PlannedEd
     edits.sort(key=lambda each: each.distance)
     by_top_field: dict[str, list[PlannedEdit]] = {}
     for each in edits:
-        by_top_field.setdefault(top_field_of(each.field), []).append(each)
+        top_field = ".".join(each.field.replace("[]", "").split(".")[:2])
+        by_top_field.setdefault(top_field, []).append(each)
     return [each for turn in itertools.zip_longest(*by_top_field.values()) for each in turn if each]
 
 
