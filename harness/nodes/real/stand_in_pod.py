@@ -50,6 +50,9 @@ class StandInPod:
 
     def obey(self, rules: list[PodRule]) -> None:
         self.rules.adopt(rules, time.monotonic(), has_ended=has_ended(self.version.object))
+        rule = self.rules.find("stop slowly", self.containers[-1])
+        if rule and self._is_being_stopped() and self.version.object["status"]["phase"] == "Running":
+            rule.fired += 1  # its SIGTERM may be a while in coming
         self._wake()
 
     def tell(self, container: RealContainer, order: str) -> None:
@@ -90,7 +93,6 @@ class StandInPod:
             rule = self.rules.find("stop slowly", container)
             if not rule or time.monotonic() >= began + rule.after:
                 break
-            rule.fired += 1
             if container.told_code is not None:
                 return container.told_code
             await self._await_news(began + rule.after)

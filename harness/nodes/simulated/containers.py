@@ -50,6 +50,7 @@ class Container:
     failures: int = 0  # the restarts that count towards its back-off
     backing_off: bool = False
     hold: Hold | None = None
+    awaits_probe: bool = False
     awaited: list[PodRule] = field(default_factory=list)  # those whose programs must be up before it is ready
     log: ContainerLog = field(default_factory=ContainerLog)
     previous_log: ContainerLog | None = None
@@ -96,9 +97,12 @@ class Container:
             self.failures += 1
 
     def replace(self, now: float) -> None:
-        """Start it again at once, whatever its policy. A back-off is kept for each image."""
+        """Start it again at once, whatever its policy. A back-off is kept for each image.
+
+        A kubelet reports no moment between the two runs, so it is the new one that is seen unready.
+        """
         self.restart_at, self.failures, self.backing_off, self.restarts_all = now, 0, False, False
-        self.image = self.spec["image"]
+        self.image, self.awaits_probe = self.spec["image"], True
 
     def begin_again(self, now: float) -> None:
         """Take it back to before its first start, but for its count of restarts."""

@@ -20,7 +20,10 @@ WAITS = {
     "ImagePullBackOff": ('Back-off pulling image "{image}"', "Failed"),
     "ErrImagePull": ('failed to pull and unpack image "{image}": not found', "Failed"),
     "ErrImageNeverPull": ('Container image "{image}" is not present with pull policy of Never', "ErrImageNeverPull"),
-    "InvalidImageName": ('Failed to apply default image tag "{image}": invalid reference format', "InspectFailed"),
+    "InvalidImageName": (
+        'Failed to apply default image tag "{image}": couldn\'t parse image name "{image}": invalid reference format',
+        "InspectFailed",
+    ),
     "CreateContainerConfigError": ("failed to generate the container's configuration", "Failed"),
     "CreateContainerError": ("failed to create the container", "Failed"),
     CREATING: ("Failed to create pod sandbox: failed to setup network for sandbox", "FailedCreatePodSandBox"),

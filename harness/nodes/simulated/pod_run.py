@@ -33,6 +33,7 @@ class PodRun:
         self.is_ending = False  # its conditions say so, but its last phase waits until it is stopped
         self.is_taken_down = self.stopped = False
         self.past_deadline = False
+        self.is_cut_short = False  # deleted while it waited to start, so its conditions never tell of its end
         self._sandbox_holds: list[Hold] = []
         self._deleted_at: float | None = None
         self._final_phase = ""  # one that somebody else has written
@@ -68,7 +69,7 @@ class PodRun:
     def is_ready(self, container: Container) -> bool:
         if container.is_init and not container.is_sidecar:
             return container.has_succeeded
-        is_starting = any(rule in self.rules.since for rule in container.awaited)
+        is_starting = container.awaits_probe or any(rule in self.rules.since for rule in container.awaited)
         return container.is_running and not is_starting and self.rules.is_ready(container)
 
     def programs_of(self, container: Container) -> list[PodRule]:
@@ -81,6 +82,9 @@ class PodRun:
         if self.stopped:
             return False
         self._read(pod, now)
+        if has_ended(pod) and not self._final_phase:
+            self._final_phase, self.is_ending = pod["status"]["phase"], True
+            return True
         if self._deleted_at is not None and now < self._stop_due(pod):
             return False
         if self.is_ending or self._deleted_at is not None:
@@ -120,8 +124,6 @@ class PodRun:
             container.spec = spec
             self._print(container, now)
         self.past_deadline = now >= self._deadline(pod)
-        if has_ended(pod):
-            self._final_phase, self.is_ending = pod["status"]["phase"], True
         if "deletionTimestamp" in pod["metadata"] and self._deleted_at is None:
             self._deleted_at = now
             if (rule := self.rules.find("stop slowly", self.mains[0])) and self._has_running_main():
@@ -162,6 +164,8 @@ class PodRun:
                 container.exit(now, self.rules.stop_code(container))
             container.replace(now)
             self._start(container, pod, now)
+        elif container.awaits_probe:
+            container.awaits_probe = False
         elif container.is_due(now):
             return self._start(container, pod, now)
         elif container.restart_at is not None and not container.backing_off:
@@ -221,6 +225,8 @@ class PodRun:
         if self._deleted_at is not None and self._slowness() > self._grace(pod):
             for main in self.mains:
                 main.stop(now, KILL_CODE)
+        is_initializing = any(init.is_running and not init.is_sidecar for init in self.inits)
+        self.is_cut_short = self.phase == "Pending" and not (self.is_ending or is_initializing)
         unstarted = self.containers if self.is_initialized else []
         self.stopped = True
         self._stop_containers(now)

@@ -63,7 +63,7 @@ def _initialized(run: PodRun) -> Object:
 
 
 def _containers_ready(run: PodRun) -> Object:
-    if run.is_ending:
+    if run.is_ending and not run.is_cut_short:
         return {"status": "False", "reason": "PodCompleted" if run.outcome == "Succeeded" else "PodFailed"}
     lasting = [each for each in run.containers if each.is_sidecar or not each.is_init]
     names = " ".join(each.name for each in lasting if not run.is_ready(each))

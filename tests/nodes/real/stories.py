@@ -302,7 +302,7 @@ def kill_after_the_grace_period(cluster, kube):
 @story
 def final_phase_from_somebody_else(cluster, kube):
     one = ready(cluster, kube)
-    one.patch_status({"phase": "Failed", "reason": "GivenUp"})
+    one.patch_status({"phase": "Failed"})
     one.patch({"metadata": {"annotations": {"look": "now"}}})  # or a kubelet takes up to a minute
     expect(one).to_match(container(state={"terminated": {"exitCode": 143}}))
     expect(one).to_have_condition("PodReadyToStartContainers", "False")
