@@ -8,7 +8,7 @@ __tracebackhide__ = True
 
 
 def check(evidence: Evidence) -> list[Violation]:
-    if evidence.timeline.wait(lambda: not _lasting_refusals(evidence), evidence.patience):
+    if evidence.wait(lambda: not _lasting_refusals(evidence)):
         return []
     findings = []
     for tries in _lasting_refusals(evidence):

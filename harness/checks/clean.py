@@ -37,7 +37,7 @@ def check(evidence: Evidence) -> list[Violation]:
     # Custom objects go first, since their finalizers may need the rest, such as a Secret.
     _delete(evidence, first)
     rest = evidence.rest()
-    timeline.wait(lambda: not remaining(first) or rest.has_come(), evidence.patience, poll=0.02)
+    evidence.wait(lambda: not remaining(first) or rest.has_come(), poll=0.02)
     _delete(evidence, [each for each in own if each not in first])
     if _await_none(evidence, left, rest):
         return []
@@ -62,7 +62,7 @@ def _await_none(evidence: Evidence, left: Callable[[], list[Version]], rest: Res
             _let_go(evidence)
         return False
 
-    return evidence.timeline.wait(are_gone, evidence.patience, poll=0.05)
+    return evidence.wait(are_gone, poll=0.05)
 
 
 def _let_go(evidence: Evidence) -> None:

@@ -1,6 +1,6 @@
 """What every check is given: one test's record, and the controller that it is about."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from harness.api import noise
@@ -8,6 +8,7 @@ from harness.api.discovery import NAMESPACES
 from harness.clusters.running import RunningCluster
 from harness.controllers.supervisor import Supervisor
 from harness.host import loop
+from harness.timeline.deadline import Deadline
 from harness.timeline.entries import Lifecycle, Request, Version
 from harness.timeline.recording import Recording
 from harness.timeline.rest import WINDOW, Rest
@@ -63,6 +64,9 @@ class Evidence:
 
     def rest(self, window: float = WINDOW) -> Rest:
         return Rest(self.timeline, self.supervisor.is_busy, window)
+
+    def wait(self, condition: Callable[[], bool], poll: float = 1) -> bool:
+        return Deadline(self.timeline, self.patience).wait(condition, poll)
 
     def catch_up(self) -> None:
         """Return once the record holds the effect of every write that the controller has made."""

@@ -27,7 +27,7 @@ def check(evidence: Evidence) -> list[Violation]:
         objects = (each for kind in kinds for each in evidence.timeline.live(kind) if each.namespace in scope)
         return [finding for each in objects if each.at and (finding := _judge(each))]
 
-    return [] if evidence.timeline.wait(lambda: not findings(), evidence.patience) else findings()
+    return [] if evidence.wait(lambda: not findings()) else findings()
 
 
 def _judge(version: Version) -> Violation | None:

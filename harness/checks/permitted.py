@@ -70,7 +70,7 @@ def _check_admission(evidence: Evidence) -> list[Violation]:
             and not (has_quota and "quota" in each.message)
         ]
 
-    if evidence.timeline.wait(lambda: not lasting(), evidence.patience):
+    if evidence.wait(lambda: not lasting()):
         return []
     return [
         Violation(f"the controller is refused: {each}", at=each.at, about=f"{each.verb} {each.resource}")

@@ -129,22 +129,16 @@ class World:
     def rest(self, patience: float | None = None) -> bool:
         """Whether rest came within the time for recovery."""
         deadline = Deadline(self.timeline, self.quiet + (self.recovery if patience is None else patience))
-        while True:
-            if self.timeline.wait(self.is_at_rest, deadline.left(), poll=0.05):
-                stir = self.last_stir
-                self.cluster.catch_up()  # which may bring news
-                if self.is_at_rest() and self.last_stir == stir:
-                    return True
-            elif not deadline.left():
-                return False
+        while deadline.wait(self.is_at_rest):
+            stir = self.last_stir
+            self.cluster.catch_up()  # which may bring news
+            if self.is_at_rest() and self.last_stir == stir:
+                return True
+        return False
 
     def wait(self, condition: Callable[[], bool]) -> bool:
         """Whether it came true within the time for recovery."""
-        deadline = Deadline(self.timeline, self.recovery)
-        while not self.timeline.wait(condition, deadline.left(), poll=0.05):
-            if not deadline.left():
-                return False
-        return True
+        return Deadline(self.timeline, self.recovery).wait(condition)
 
     def stirs_after(self, stir: float, patience: float) -> bool:
         """Whether anything happens after that moment, within so many seconds from now."""

@@ -94,7 +94,8 @@ class Chooser:
         self._types = KubernetesTypes(definitions)
         test_run.evidence.rest(1).wait(_START_UP)
         test_run.cluster.catch_up()
-        self._present = {each.title for each in timeline.live() if not each.namespace or each.is_noise}
+        self._present = {each.title for each in timeline.live() if not each.namespace}
+        self._present |= {"ServiceAccount/default", "ConfigMap/kube-root-ca.crt"}  # which every namespace has
         self._installed = [each.object for each in rendered.documents if each.object["kind"] != CRDS.kind]
         released = {name_of(each.object) for each in rendered.documents if each.object["kind"] == CRDS.kind}
         reads = [each for each in timeline.of(Request) if each.verb in ("list", "watch")]

@@ -1,6 +1,7 @@
 """A time limit that a slow machine, or a long rollout, doesn't turn into an alarm."""
 
 from collections import Counter
+from collections.abc import Callable
 
 from harness.api.discovery import NODES
 from harness.timeline.entries import Version
@@ -29,3 +30,10 @@ class Deadline:
                     self._last_progress = max(self._last_progress, each.at)
         end = min(self._last_progress + self._seconds, self._began + _MOST_TIMES_AS_LONG * self._seconds)
         return max(0, end - self._timeline.now())
+
+    def wait(self, condition: Callable[[], bool], poll: float = 0.05) -> bool:
+        """Whether it came true in time."""
+        while not self._timeline.wait(condition, self.left(), poll=poll):
+            if not self.left():
+                return False
+        return True
