@@ -15,7 +15,7 @@ from harness.oracle import health, views
 from harness.oracle.findings import Difference, Finding
 from harness.oracle.generated import Generated, Values
 from harness.oracle.ignoring import marker_for
-from harness.oracle.snapshot import OUTSIDE, REMADE, Shared, Snapshot, role_of
+from harness.oracle.snapshot import OUTSIDE, REMADE, TIME, Shared, Snapshot, role_of
 from harness.oracle.trees import Mismatch, mismatches
 from harness.timeline.contrast import contrast
 from harness.timeline.entries import CLUSTER
@@ -223,7 +223,7 @@ class _Differ:
 
     def _with_symbols(self, snapshot: Snapshot) -> tuple[list[Shared], Values]:
         if id(snapshot) not in self._prepared:
-            self._prepared[id(snapshot)] = self._generated.put_in(snapshot.shared)
+            self._prepared[id(snapshot)] = self._generated.put_in(snapshot)
         return self._prepared[id(snapshot)]
 
     def _of_one_title(self, title: str, found: list[Shared], references: list[list[Shared]]) -> Iterator[_Line]:
@@ -271,8 +271,14 @@ class _Differ:
         finding = self._finding(f"{self._name(each)} {mismatch.field}", row, found, wanted)
         finding = replace(finding, cure=marker_for(each.kind, _as_ignored(mismatch)))
         is_state = each.recorded.is_subject and self._comparison.view in ("children", "parts")
-        is_note = mismatch.is_absent_against_empty or (is_state and not self._is_telling(each, mismatch))
+        is_of_the_past = self._is_a_stamp(mismatch) or (is_state and not self._is_telling(each, mismatch))
+        is_note = mismatch.is_absent_against_empty or is_of_the_past
         return replace(_about(each, finding), is_note=is_note, is_state=is_state)
+
+    def _is_a_stamp(self, mismatch: Mismatch) -> bool:
+        """An annotation with nothing but a time, which only the longer way has. That is how pods are restarted."""
+        sides = {"found": (mismatch.found, mismatch.wanted), "reference": (mismatch.wanted, mismatch.found)}
+        return "metadata.annotations." in mismatch.path and sides.get(self._comparison.has_history) == (TIME, None)
 
     def _is_telling(self, subject: Shared, mismatch: Mismatch) -> bool:
         """A status may tell of the past. But not in its phase or its conditions, nor by standing still."""

@@ -64,9 +64,10 @@ class Generated:
             self._templates.update({place: list(each) for place, each in known._templates.items()})
         if len(references) >= ENOUGH_REFERENCES:
             self._learn_names(references)
-            self._learn_values([self._renamed(each.shared) for each in references])
+            self._learn_values([self._renamed(each) for each in references])
+        self._references = [(each, self._with_symbols(each)) for each in references]  # each case looks at them again
         if len(references) > 1:
-            self._learn_orders([self.put_in(each.shared)[0] for each in references])
+            self._learn_orders([objects for _, (objects, _) in self._references])
         for each in references:
             self._unordered |= each.unordered
 
@@ -74,8 +75,14 @@ class Generated:
         """`path` has `[]` for each item. Conditions are a map by Kubernetes' conventions, whatever a CRD says."""
         return path.endswith(".conditions") or (kind, path) in self._unordered
 
-    def put_in(self, objects: list[Shared]) -> tuple[list[Shared], Values]:
-        """The objects with a symbol for each generated value, and those values by their places."""
+    def put_in(self, snapshot: Snapshot) -> tuple[list[Shared], Values]:
+        """Its objects with a symbol for each generated value, and those values by their places."""
+        for reference, with_symbols in self._references:
+            if reference is snapshot:
+                return with_symbols
+        return self._with_symbols(snapshot)
+
+    def _with_symbols(self, snapshot: Snapshot) -> tuple[list[Shared], Values]:
         values: Values = defaultdict(set)
 
         def note(each: Shared, path: str, parts: Sequence[str]) -> None:
@@ -98,29 +105,31 @@ class Generated:
             note(each, path, pattern.findall(text))
             return pattern.sub(SYMBOL, text)
 
-        titles = {title for title, _ in self._templates}
-        objects = [_with_leaves(each, by_template) if each.title in titles else each for each in self._renamed(objects)]
+        titles, objects = {title for title, _ in self._templates}, self._renamed(snapshot)
+        objects = [_with_leaves(each, by_template) if each.title in titles else each for each in objects]
         secrets = {value for parts in values.values() for value in parts if len(value) >= _SHORTEST_SECRET}
-        if secrets:
-            objects = [_with_leaves(each, by_value) for each in objects]
+        objects = [_with_leaves(each, by_value) if _holds_any(each, secrets) else each for each in objects]
         return objects, dict(values)
 
-    def _renamed(self, objects: list[Shared]) -> list[Shared]:
+    def _renamed(self, snapshot: Snapshot) -> list[Shared]:
         """With a star, wherever it stands, for each generated word of a name."""
         words: set[str] = set()
-        for name in _names_in(objects) if self._names else ():
-            for lasting, patterns in self._names:
-                if _starred(name, lasting) in patterns:
-                    words |= set(_WORD.findall(name)) - lasting
-        if not words:
-            return objects
+        for lasting, patterns in self._names:
+            for name in _names_in(snapshot):
+                new_words = set(_WORD.findall(name)) - lasting
+                if new_words and _starred(name, lasting) in patterns:
+                    words |= new_words
         generated = re.compile(rf"(?<![A-Za-z0-9])({'|'.join(words)})(?![A-Za-z0-9])")
-
         starred = functools.partial(generated.sub, "*")
-        return [replace(each, title=starred(each.title), content=with_texts(each.content, starred)) for each in objects]
+        objects = []
+        for each in snapshot.shared:
+            if _holds_any(each, words):
+                each = replace(each, title=starred(each.title), content=with_texts(each.content, starred))
+            objects.append(each)
+        return objects
 
     def _learn_names(self, references: Sequence[Snapshot]) -> None:
-        names = [_names_in(each.shared) for each in references]
+        names = [_names_in(each) for each in references]
         seen: Counter[str] = Counter()
         for of_one in names:
             seen.update(set(_WORD.findall(" ".join(of_one))))
@@ -212,13 +221,19 @@ def _starred(name: str, lasting: set[str]) -> str:
     return _WORD.sub(lambda word: word[0] if word[0] in lasting else "*", name)
 
 
-def _names_in(objects: list[Shared]) -> set[str]:
+def _names_in(snapshot: Snapshot) -> set[str]:
     """Titles, and the paths to each field, in which keys and the names of items stand."""
     names = set()
-    for each in objects:
+    for each in snapshot.shared:
         names.add(each.title)
         names.update(f"{each.kind} {path}" for path, _ in _leaves(each.content, ""))
     return names
+
+
+def _holds_any(each: Shared, texts: set[str]) -> bool:
+    """A quick look, which spares most objects a walk through all their fields."""
+    whole = json.dumps([each.title, each.content]) if texts else ""
+    return any(json.dumps(text)[1:-1] in whole for text in texts)
 
 
 def _label(item: Any) -> str:

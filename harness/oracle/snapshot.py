@@ -20,11 +20,12 @@ from harness.timeline.entries import CLUSTER, CONTROLLER, TEST
 # What is counted. REMOVED and REMADE are of objects that were there before a case's steps.
 CREATED, DELETED, REMOVED, REMADE = "created", "deleted", "deleted that should have stayed", "made again"
 AT_ONCE, ENTERED = "at once", "reached"
+TIME = "<time>"
 OUTSIDE = "Outside"  # the kind of what an outside host keeps
 
-_TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)?"
+_A_TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)?"
 _UID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_TIME_OR_UID = re.compile(f"(?P<time>{_TIME})|{_UID}")
+_TIME_OR_UID = re.compile(f"(?P<time>{_A_TIME})|{_UID}")
 # An ordinal, a generated suffix or a hash: a number, or a word with a digit or with no vowel.
 _PARTICULAR = re.compile(rf"{_UID}|(?<![a-z0-9])(\d+|(?=[a-z]*\d)[a-z0-9]{{5,}}|[b-df-hj-np-tv-xz]{{5,}})(?![a-z0-9])")
 _HASH_LABELS = ("pod-template-hash", "controller-revision-hash", "controller.kubernetes.io/hash")
@@ -196,7 +197,7 @@ class _Symbols:
 
     def _time_or_uid(self, found: re.Match[str]) -> str:
         if found["time"]:
-            return found[0] if found[0] in self._written else "<time>"
+            return found[0] if found[0] in self._written else TIME
         return self._uids.get(found[0], found[0])
 
     def _learn_names(self, objects: list[Recorded]) -> None:

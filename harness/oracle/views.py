@@ -46,8 +46,8 @@ def _children(live: list[Shared]) -> list[Shared]:
     children, scaled = [], _autoscaled(live)
     for each in live:
         made_by, content = each.recorded.made_by, each.content
-        if each.recorded.is_subject:
-            children.append(replace(each, content={"status": content.get("status") or {}}))
+        if each.recorded.is_subject:  # a Secret or a ConfigMap has no status, and the controller answers in its data
+            children.append(replace(each, content={part: content.get(part) or {} for part in ("status", "data")}))
         elif made_by == TEST or is_revision(each.recorded.content):
             continue
         elif made_by == CONTROLLER:

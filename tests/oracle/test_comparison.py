@@ -229,3 +229,22 @@ def test_an_object_that_is_made_again_starts_its_own_count():
     made_again = replace(EDIT, has_history="reference")
     assert rows(run(site(revision=1)), run(site(revision=2)), how=made_again, previous=run(site(revision=1))) == []
     assert rows(run(site(phase="Pending")), run(site(phase="Ready")), how=made_again) == ["Site/shop status.phase"]
+
+
+def test_the_time_of_a_restart_is_a_note_and_any_other_annotation_a_finding():
+    def make(**annotations):
+        return run(child("StatefulSet", "db", spec={"template": {"metadata": {"annotations": annotations}}}))
+
+    restarted = make(restartedAt="2026-01-01T00:00:00Z")
+    outcome = compared(restarted, make(), how=EDIT)
+    assert (len(outcome.findings), len(outcome.notes)) == (0, 1)
+    assert rows(make(paused="true"), make(), how=EDIT)
+    assert rows(make(), restarted, how=EDIT)
+    assert rows(restarted, make()), "the clean runs had the same past"
+
+
+def test_data_that_the_controller_writes_into_the_tests_own_object_must_follow_an_edit():
+    def make(text):
+        return run(replace(config(rendered=text), is_subject=True, subjects=()))
+
+    assert rows(make("old"), make("new"), how=EDIT, previous=make("old")) == ["ConfigMap/shop data.rendered"]
