@@ -87,7 +87,7 @@ class Installers:
         """Why each of the project's own ways to install, of those tried so far, could not be read."""
         found = [error for path, error in self._errors.items() if error and not remoteness(path / "file")]
         for file, error in list(self._tree.unreadable.items()):
-            is_a_part = any(self._tree.nearest(file.parent, name) for name in KUSTOMIZATIONS)
+            is_a_part = any(self._tree.nearest(file.parent, name) for name in (*KUSTOMIZATIONS, "Chart.yaml"))
             is_a_manifest = "apiVersion" in self._tree.text(file) and not self.objects_in(file)
             if is_a_manifest and not is_a_part and not remoteness(file) and not oddness(file):
                 found.append(error)

@@ -65,11 +65,9 @@ class Programs:
         if not pairs:
             return []
         main = pairs[0]
-        executable = Executable(
-            "", Path(), "", self._given, set(), False, main.executable.needs_pod, main.executable.code
-        )
+        given = Executable("", Path(), "", self._given, set(), False, main.executable.needs_pod, main.executable.code)
         arguments = main.executable.arguments(main.command) if len(self._given) == 1 else []  # or it has its own
-        return [dataclasses.replace(main, executable=executable, command=["", *arguments], score=SURE)]
+        return [dataclasses.replace(main, executable=given, command=["", *arguments], score=SURE)]
 
     def rivals(self, pairs: list[Pair]) -> list[Executable]:
         """The programs that fit the main workload about as well as the chosen one, if nothing names that outright."""

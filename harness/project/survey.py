@@ -40,7 +40,11 @@ class _Candidate:
         path, doubts = self.installer.path, self.proposal.doubts
         is_sure = any(pair.score >= SURE for pair in self.pairs)
         has_workload = any(pair.workload for pair in self.pairs)
-        return not doubts, has_workload, -len(doubts), -remoteness(path / "file"), -oddness(path), is_sure
+        return has_workload, -len(doubts), self.is_bound, -remoteness(path / "file"), -oddness(path), is_sure
+
+    @property
+    def is_bound(self) -> bool:
+        return bool(objects.bindings_of(self.account, self.proposal.objects))
 
 
 def survey(root: Path, manifests: list[Path] | None = None, command: list[str] | None = None) -> Proposal | None:
@@ -52,8 +56,8 @@ def survey(root: Path, manifests: list[Path] | None = None, command: list[str] |
         installers = Installers(tree, renderer, programs)
         candidates = []
         for installer in [installers.given(manifests)] if manifests else installers:
-            candidates.append(_candidate(installer, installers, programs, tree))
-            if installer.path == SCAFFOLD and candidates[-1].pairs and not candidates[-1].proposal.doubts:
+            candidates.append(last := _candidate(installer, installers, programs, tree))
+            if installer.path == SCAFFOLD and last.pairs and last.is_bound and not last.proposal.doubts:
                 break
     candidates = [each for each in candidates if each.proposal.manifests or each.pairs]
     if not (candidates or installers.failures() or any(remoteness(file) < 2 for file in tree.named(_CODE))):

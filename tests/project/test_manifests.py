@@ -110,6 +110,13 @@ def test_an_old_example_without_the_programs_rights_is_passed_over(look):
     assert look(files).manifests == ["example/crds/shop.yaml", "example/rbac/operator/all.yaml"]
 
 
+def test_a_chart_whose_roles_miss_the_crds_is_not_replaced_by_an_administrator(look):
+    account, role, binding = rights()
+    templates = {"all.yaml": [crd(), account, role | {"rules": []}, binding, deployment()]}
+    with pytest.raises(Unsure, match=r"--manifests chart\n +No role that it binds to shop lets it use store"):
+        look(chart("chart", templates) | {"crd.yaml": crd()})
+
+
 def test_of_two_examples_that_would_do_the_user_chooses(look):
     files = {f"examples/{name}/all.yaml": INSTALL["deploy/all.yaml"] for name in ("one", "two")}
     with pytest.raises(Unsure, match=r"--manifests examples/one/all.yaml\n  --manifests examples/two/all.yaml"):
