@@ -67,6 +67,7 @@ class Result:
     moments: tuple[Moment, ...] = ()
     file: str = ""  # the pytest file that was written for it
     repeats: tuple[int, int] = (0, 0)  # the times that it came back, and the times that it was tried
+    effect: str = ""  # what an edit came to, as format 2 stored it
 
     @property
     def case(self) -> Case:
@@ -376,7 +377,6 @@ class _OldFields:
 
     cause: str = ""
     differences: tuple[Difference, ...] = ()
-    effect: str = ""
 
 
 _NO_PLAN = Plan("sweep", "", (), (), (1, 1), 0, "", "")
@@ -459,9 +459,9 @@ def _results(content: dict[str, Any], version: int) -> Results:
 
 
 def _from_format_2(result: Result, old: _OldFields) -> Result:
-    if result.verdict == PASS and not result.waiver and old.effect in ("refused", "declined"):
+    if result.verdict == PASS and not result.waiver and result.effect in ("refused", "declined"):
         return dataclasses.replace(result, verdict=DECLINED)
-    fails_by_itself = not result.fault and result.verdict == ALARM and old.effect != "sample"
+    fails_by_itself = not result.fault and result.verdict == ALARM and result.effect != "sample"
     if fails_by_itself or not (result.verdict in FAILING or old.cause or old.differences):
         return result
     finding = Finding(old.cause or f"{result.test} {result.fault}", result.reason, old.differences)

@@ -115,7 +115,7 @@ def test_format_1_keeps_its_waivers_causes_and_timelines(stored):
 
 def test_a_row_of_format_2_is_written_again_whole(stored):
     more = {"cause": "c", "differences": [["a", "1", "2"]], "moments": [["1", "fault", "x"]], "timeline": "t.html"}
-    row = OLD_ROW | {"verdict": ALARM, "reason": "It differs", "waiver": ""} | more
+    row = OLD_ROW | {"verdict": ALARM, "reason": "It differs", "waiver": "", "effect": "changed"} | more
     merged = merge([stored({"version": 2, "cases": [row]}), stored({"version": 2, "cases": [OLD_ROW]})])
     (again,) = json.loads(stored(merged).read_text())["cases"]
     assert row.items() <= again.items()
