@@ -54,9 +54,8 @@ def run(arguments: argparse.Namespace) -> int:
             _say(f"Building: {build.script.strip()}")
             building.build(build, cover=is_covered)
         _say(f"Exploring for up to {duration(arguments.budget)}.")
-        wanted = Wanted(
-            Path.cwd(), tuple(paths or project.settings.samples), arguments.seed, max(10, arguments.budget / 10)
-        )
+        paths = paths or [Path(os.path.relpath(each)) for each in project.settings.samples]
+        wanted = Wanted(Path.cwd(), tuple(paths), arguments.seed, max(10, arguments.budget / 10))
         exploration = Exploration(plan, earlier, wanted, folder, arguments.since)
         words = [os.path.relpath(project.folder), "--harness-exploring", *options]
         words += [f"--harness-cover={temporary}"] * (is_covered and not cover)

@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> int:
     ini = Path(folder if setup.has_other_tests(root) else "", "pytest.ini")
     notes = [*proposal.notes] if proposal else []
     found = _readable_suites(root, proposal.suites, notes) if proposal else []
-    has_go = (root / "go.mod").exists() or bool(proposal and "Go" in proposal.languages)
+    has_go = (root / "go.mod").exists() or bool(proposal and "go build -C" in proposal.text())
     files = {settings.NAME: proposal.text()} if proposal and proposal.manifests else {}
     files[f"{folder}/test_first.py"] = first_tests.text(proposal)
     files[ini.as_posix()] = _pytest_settings([os.path.relpath(each, ini.parent) for each in found])

@@ -54,9 +54,8 @@ def previous_release(request: pytest.FixtureRequest) -> "Release | None":
 @pytest.fixture
 def _harness_run(request: pytest.FixtureRequest, cluster_config: "ClusterConfig") -> Iterator["TestRun"]:
     _give_head_start(request.config, cluster_config)
-    from harness.plugin import project
+    from harness.plugin import project, rules
     from harness.plugin.session import Session
-    from harness.project import rules
 
     settings = project.of(request.config)
     with Session.of(request.config).test_run(request, cluster_config) as test_run:

@@ -36,7 +36,7 @@ def missing_rights(installed: list[Object], account: str) -> list[str]:
     bindings = objects.bindings_of(account, installed)
     if not bindings:
         return [f"It binds no role to the ServiceAccount {account}."]
-    groups = {objects.text(each, "spec", "group") for each in of_kind(installed, CRDS.kind)}
+    groups = objects.groups_defined_by(installed)
     if not groups or any(grants(binding, groups, installed) for binding in bindings):
         return []
     return [f"No role that it binds to {account} lets it use {', '.join(sorted(groups))}."]

@@ -146,10 +146,8 @@ def add_deployment(proposal: Proposal, account: str) -> Object:
     labels = {"app": account}
     pod = {"serviceAccountName": account, "containers": [{"name": "manager", "image": IMAGE}]}
     deployment = _object("apps/v1", "Deployment", account, namespace_of_account(proposal.objects, account))
-    deployment["spec"] = {
-        "selector": {"matchLabels": labels},
-        "template": {"metadata": {"labels": labels}, "spec": pod},
-    }
+    template = {"metadata": {"labels": labels}, "spec": pod}
+    deployment["spec"] = {"selector": {"matchLabels": labels}, "template": template}
     _add(proposal, deployment)
     return deployment
 
@@ -184,9 +182,7 @@ def _add(proposal: Proposal, content: Object) -> None:
 
 def omit_what_cannot_work(proposal: Proposal, running: list[Object]) -> None:
     """Objects of kinds that the cluster won't have, and calls to workloads that won't run."""
-    defined = {objects.text(each, "spec", "group") for each in of_kind(proposal.objects, CRDS.kind)} | {
-        cert_manager.GROUP
-    }
+    defined = objects.groups_defined_by(proposal.objects) | {cert_manager.GROUP}
     for content in list(proposal.objects):
         kind = content["kind"]
         if _is_withdrawn(content) and kind in _ESSENTIAL:

@@ -198,9 +198,8 @@ class Installers:
             is_near = (file.parent == home or (home != Path() and home in file.parents)) and not oddness(file)
             is_a_part = is_near and contents and all(each["kind"] in _SUPPORTING for each in contents)
             may_bind = any(file.parent == each.parent for each in chosen) and not oddness(file)
-            if (is_a_part or any(_is_lacking(each, have, may_bind) for each in contents)) and not self._repeats(
-                file, chosen
-            ):
+            is_wanted = is_a_part or any(_is_lacking(each, have, may_bind) for each in contents)
+            if is_wanted and not self._repeats(file, chosen):
                 chosen.append(file)
         return chosen
 

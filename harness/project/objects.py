@@ -75,6 +75,10 @@ def kind_defined_by(crd: Object) -> tuple[str, str]:
     return text(crd, "spec", "group"), text(crd, "spec", "names", "kind")
 
 
+def groups_defined_by(objects: list[Object]) -> set[str]:
+    return {text(each, "spec", "group") for each in of_kind(objects, CRDS.kind)}
+
+
 def pod_of(workload: Object) -> Object:
     return table(workload, "spec", "template", "spec")
 

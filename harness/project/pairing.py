@@ -179,7 +179,7 @@ def _score(executable: Executable, workload: Object, command: list[str]) -> floa
     elif _image_name(workload) in executable.names:
         score = SURE
 
-    # What follows only breaks ties, and stays below SURE.
+    # What follows is weaker evidence, which alone stays below SURE.
     described = " ".join([name, str(container.get("name")), _image_name(workload), *command])
     if any(each.removesuffix("s") in described for each in executable.names if len(each) > 3):
         score += 3

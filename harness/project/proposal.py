@@ -34,7 +34,6 @@ class Proposal:
     objects: list[Object] = field(default_factory=list)  # as they will be installed
     builds: list[str] = field(default_factory=list)  # shell scripts
     arguments: Table = field(default_factory=dict)  # the other keys of the release
-    languages: set[str] = field(default_factory=set)
     watches: bool = False  # its code has watches, so a test may insist on one
     samples: list[Sample] = field(default_factory=list)  # the likeliest to work alone is first
     suites: list[Path] = field(default_factory=list)  # of Chainsaw and KUTTL

@@ -29,7 +29,6 @@ def fill_in(proposal: Proposal, pairs: list[Pair], account: str, tree: Tree) -> 
         arguments["env"] = commands.env_of(pair, proposal.objects) | arguments["env"]
         arguments["files"] |= executable.files | (commands.image_files(pair, tree) if reason else {})
         proposal.watches = proposal.watches or executable.watches
-        proposal.languages.add(executable.language)
         if executable.build and executable.build not in proposal.builds:
             proposal.builds.append(executable.build)
     if reason:

@@ -43,7 +43,8 @@ def find(tree: Tree, installed: list[Object], namespace: str | None) -> list[Sam
         if not own or of_kind(contents, CRDS.kind) or title(own[0]) in taken:
             continue
         crd = crds[group_of(own[0]), own[0]["kind"]]
-        version = _version_of(own[0], crd)
+        served = {str(each.get("name")): each for each in items(crd, "spec", "versions") if each.get("served")}
+        version = served.get(own[0]["apiVersion"].rpartition("/")[2])
         if version and _is_filled_in(own[0], objects.table(version, "schema", "openAPIV3Schema")):
             sample = _sample(file, own[0], contents, namespace if crd["spec"].get("scope") == "Namespaced" else None)
             ranked.append((_rank(sample, version), sample))
@@ -78,13 +79,6 @@ def _qualifiers(file: Path, content: Object) -> int:
     """How many words of its name tell of a special case, as two do in `job.existing-cluster.yaml`."""
     own = f"{content['apiVersion']} {content['kind']} sample example manifest".lower()
     return sum(word not in own and not _PLAIN.fullmatch(word) for word in re.findall(r"[a-z0-9]+", file.stem.lower()))
-
-
-def _version_of(content: Object, crd: Object) -> Object | None:
-    name = content["apiVersion"].rpartition("/")[2]
-    return next(
-        (each for each in items(crd, "spec", "versions") if each.get("name") == name and each.get("served")), None
-    )
 
 
 def _is_filled_in(content: Object, schema: Object) -> bool:

@@ -69,8 +69,8 @@ def fixture_of(root: Path) -> Path | None:
 
 def has_other_tests(root: Path) -> bool:
     """Their settings and conftest may need packages that only the project's own environment has."""
-    texts = [text_of(root / name) for name, mark in _FOR_PYTEST.items() if _holds(root / name, mark)]
-    return bool(texts) and not any(sign in text for text in texts for sign in _SIGNS_OF_OURS)
+    names = [name for name, mark in _FOR_PYTEST.items() if (root / name).is_file() and mark in text_of(root / name)]
+    return bool(names) and not any(sign in text_of(root / name) for name in names for sign in _SIGNS_OF_OURS)
 
 
 def write_new(path: Path, text: str) -> bool:
@@ -88,7 +88,3 @@ def write_new(path: Path, text: str) -> bool:
 
 def text_of(path: Path) -> str:
     return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
-
-
-def _holds(path: Path, mark: str) -> bool:
-    return path.is_file() and mark in text_of(path)

@@ -5,7 +5,6 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.api.discovery import CRDS
 from harness.errors import HarnessError
 from harness.host import tools
 from harness.host.ledger import Ledger
@@ -153,7 +152,7 @@ def _only_namespace(proposal: Proposal, main: Pair, account: str) -> str | None:
         if "WATCH" in name and name.endswith(("_NAMESPACE", "_NAMESPACES")):
             value = own if "valueFrom" in variable else str(variable.get("value") or "").split(",")[0]
             return value if objects.is_namespace(value) else None
-    groups = {objects.text(each, "spec", "group") for each in of_kind(proposal.objects, CRDS.kind)}
+    groups = objects.groups_defined_by(proposal.objects)
     bindings = of_kind(objects.bindings_of(account, proposal.objects), "ClusterRoleBinding")
     return None if any(checking.grants(each, groups, proposal.objects) for each in bindings) else own
 

@@ -35,16 +35,11 @@ def test_a_deployment_replaces_an_evicted_pod(kube, cluster):
     web = kube.apply(f'''
         apiVersion: apps/v1
         kind: Deployment
-        metadata:
-          name: web
+        metadata: {{name: web}}
         spec:
-          selector:
-            matchLabels:
-              app: web
+          selector: {{matchLabels: {{app: web}}}}
           template:
-            metadata:
-              labels:
-                app: web
+            metadata: {{labels: {{app: web}}}}
             spec:
               containers:
                 - name: main
