@@ -63,8 +63,8 @@ def run(arguments: argparse.Namespace) -> int:
     words = apart(arguments.passed_on)
     if arguments.run is not None:
         words.insert(0, f"--harness-run={arguments.run}")
-    file = locating.release_file(Path.cwd(), Path.cwd())
-    if file and file.name == settings.NAME:  # so that the budget doesn't pay for it
+    file = settings.find(Path.cwd())
+    if file and locating.release_file(Path.cwd(), Path.cwd()) == file:  # so that the budget doesn't pay for it
         building.build(settings.read(file).build, cover=any(word.startswith("--harness-cover") for word in words))
     code = search(arguments, words, agenda)
     if not agenda.outlines and not agenda.results.cases:

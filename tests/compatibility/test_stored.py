@@ -82,7 +82,7 @@ def test_what_explore_wrote_for_an_alarm_opens_whole_fails_on_the_bug_and_passes
 
     assert "data.currency" in shops.command("sweep", "--merge", "stored.json", "--json=merged.json", expect=1)
     (kept,) = cases_in(shops.folder / "merged.json")
-    assert case["differences"] and case["moments"] and case.items() <= kept.items()
+    assert case["cause"] and case["moments"] and case.items() <= kept.items()
 
     replay = shlex.split(case["replay"])[1:]
     assert "data.currency" in shops.pytest(*replay, expect=1, **bug)
