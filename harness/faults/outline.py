@@ -54,6 +54,7 @@ class Outline:
     states: dict[str, list[tuple[str, ...]]] = field(default_factory=dict)  # what each write of a status said
     rewinds: dict[str, int] = field(default_factory=dict)  # how many moments a stale view could show, by their sort
     called_pods: tuple[str, ...] = ()  # that the controller dials
+    lasting_states: frozenset[str] = frozenset()  # that a subject has both passed through and stayed in
     has_previous_release: bool = False
     pause: float = 0  # the longest that the controller waited, with nothing to wait for, before a write
     seconds: float = 0  # from the test's first step until the cluster was at rest

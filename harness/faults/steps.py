@@ -65,9 +65,10 @@ def delete_own(world: World, role: str) -> None:
 
 def clear(world: World) -> None:
     """Take away the subjects and all that they leave, so that what is made next is as new as the test's own was."""
-    for subject in reversed(world.objects.subjects()):  # a finalizer may need the older ones
+    subjects = world.objects.subjects()
+    for subject in reversed(subjects):  # a finalizer may need the older ones
         delete(world, subject)
-    namespace = world.recording.namespace
+    namespaces = {world.recording.namespace, *(each.namespace for each in subjects if each.namespace)}
     own = {each.uid for each in world.objects.own()}
 
     def is_cleared() -> bool:
@@ -75,8 +76,9 @@ def clear(world: World) -> None:
         for each in world.timeline.live():
             is_child = world.timeline.provenance.is_the_controllers(each.uid) and not each.is_chatter
             is_derived = each.resource.plural in ("pods", "persistentvolumeclaims")
+            is_from_before = world.objects.is_older(each.uid) or each.namespace not in namespaces
             is_the_tests = each.uid in own or any(owner.uid in own for owner in world.objects.ancestors(each))
-            if each.namespace == namespace and (is_child or is_derived) and not is_the_tests:
+            if (is_child or is_derived) and not is_the_tests and not is_from_before:
                 left.append(each)
         for each in left:
             if not each.owners and not each.is_going:

@@ -16,6 +16,7 @@ from harness.controllers.install.release import Release
 from harness.controllers.supervisor import Supervisor
 from harness.faults.objects import RunObjects
 from harness.faults.outline import NotReached
+from harness.faults.passing import passing_states
 from harness.faults.windows import Window
 from harness.host import loop
 from harness.nodes.protocol import PodRule
@@ -60,6 +61,7 @@ class World:
     recovery: float  # seconds that the controller gets to come right
     quiet: float = LONG_QUIET  # seconds of calm that mean rest, if nothing seems to be under way
     next_release: Release | None = None  # if the test could start on an earlier release, the one to upgrade to
+    lasting_states: set[str] = field(default_factory=set)  # they looked like passing ones, and were waited out in vain
     checkpoints: list[int] = field(default_factory=list)  # positions in the timeline
     manifests: dict[Address, Object] = field(default_factory=dict)  # what a step that makes things again will make
     originals: dict[str, Version] = field(default_factory=dict)  # the test's objects before the steps, by role
@@ -132,7 +134,7 @@ class World:
         while deadline.wait(self.is_at_rest):
             stir = self.last_stir
             self.cluster.catch_up()  # which may bring news
-            if self.is_at_rest() and self.last_stir == stir:
+            if self.is_at_rest() and self.last_stir == stir and not self._goes_on_by_itself(stir, deadline):
                 return True
         return False
 
@@ -173,6 +175,14 @@ class World:
 
         self.wait(watches_again)
         self.tell("the controller sees again")
+
+    def _goes_on_by_itself(self, stir: float, deadline: Deadline) -> bool:
+        states = passing_states(self.timeline, self.objects) - self.lasting_states
+        if states and self.is_calm and deadline.left() and self.stirs_after(stir, deadline.left()):
+            return True
+        if self.is_calm:
+            self.lasting_states |= states
+        return False
 
     def _is_only_retrying(self) -> bool:
         """Whether it repeats writes that change nothing. With back-off that takes long, and the outcome is known."""

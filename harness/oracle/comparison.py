@@ -271,7 +271,8 @@ class _Differ:
         finding = self._finding(f"{self._name(each)} {mismatch.field}", row, found, wanted)
         finding = replace(finding, cure=marker_for(each.kind, _as_ignored(mismatch)))
         is_state = each.recorded.is_subject and self._comparison.view in ("children", "parts")
-        is_of_the_past = self._is_a_stamp(mismatch) or (is_state and not self._is_telling(each, mismatch))
+        is_of_the_past = self._is_a_stamp(mismatch) or self._counts_changes(each, mismatch)
+        is_of_the_past = is_of_the_past or (is_state and not self._is_telling(each, mismatch))
         is_note = mismatch.is_absent_against_empty or is_of_the_past
         return replace(_about(each, finding), is_note=is_note, is_state=is_state)
 
@@ -279,6 +280,24 @@ class _Differ:
         """An annotation with nothing but a time, which only the longer way has. That is how pods are restarted."""
         sides = {"found": (mismatch.found, mismatch.wanted), "reference": (mismatch.wanted, mismatch.found)}
         return "metadata.annotations." in mismatch.path and sides.get(self._comparison.has_history) == (TIME, None)
+
+    def _counts_changes(self, each: Shared, mismatch: Mismatch) -> bool:
+        """A revision in a file or an annotation: the last edit raised it by one, and the reference has it as at first.
+
+        A number that follows the spec is raised in the reference too, and a stale one is not raised at all.
+        """
+        seen, is_number = self._seen, all(str(value).isdecimal() for value in (mismatch.found, mismatch.wanted))
+        is_in_a_text = mismatch.path.startswith("data.") or "metadata.annotations." in mismatch.path
+        if not (is_number and is_in_a_text and seen.previous and seen.before and self._comparison.rule == "edit"):
+            return False
+
+        def value_in(snapshot: Snapshot) -> str:
+            earlier = self._look_at(snapshot, self._comparison.of)[0].get(each.title, [])[:1]
+            changes = self._mismatches(each, earlier) if earlier else []
+            return next((str(change.wanted) for change in changes if change.path == mismatch.path), "")
+
+        is_raised = value_in(seen.previous) == str(int(mismatch.found) - 1)
+        return is_raised and value_in(seen.before) == str(mismatch.wanted)
 
     def _is_telling(self, subject: Shared, mismatch: Mismatch) -> bool:
         """A status may tell of the past. But not in its phase or its conditions, nor by standing still."""

@@ -6,6 +6,7 @@ not that of its successor.
 """
 
 import base64
+import contextlib
 import functools
 import json
 import re
@@ -290,16 +291,17 @@ def _as_written(content: Object) -> Object:
 
 
 def _readable(content: Object) -> Object:
-    """A Secret's data is decoded, so that a password is known again inside a file that holds it."""
-    if content["kind"] != "Secret" or not content.get("data"):
+    """A Secret's data is decoded, and a file of JSON is read, so that each value inside has a place of its own."""
+    if content["kind"] not in ("Secret", "ConfigMap") or not content.get("data"):
         return content
-    data = {}
-    for key, encoded in content["data"].items():
-        raw = base64.b64decode(encoded or "")
-        try:
-            data[key] = raw.decode()
-        except UnicodeDecodeError:
-            data[key] = raw.hex()
+    data: Object = {}
+    for key, text in content["data"].items():
+        if content["kind"] == "Secret":
+            text = base64.b64decode(text or "").decode(errors="backslashreplace")
+        data[key] = text
+        if text.lstrip().startswith("{"):
+            with contextlib.suppress(ValueError):
+                data[key] = json.loads(text)
     return content | {"data": data}
 
 

@@ -101,6 +101,7 @@ class Outliner:
             states={name: [each.states for each in writes[name]] for name in writes if name.endswith("/status")},
             rewinds={each: len(revisions_before(self._world, each)) for each in ("delete", "edit") if allows_stale},
             called_pods=tuple(role.removeprefix(f"{PODS.kind}/") for role in self._roles(list(called))),
+            lasting_states=frozenset(self._world.lasting_states),
             has_previous_release=self._world.next_release is not None and not upgrades_itself,
             pause=self._longest_pause(),
             seconds=self._timeline.now() - self._began,

@@ -62,6 +62,7 @@ class Runner(Pace):
             recovery,
             quiet if attempt.fault else max(quiet, LONG_QUIET),
             next_release,
+            set(self._references.outline.lasting_states),
         )
         self._observer = Observer(world, rules)
         self._outliner = None if attempt.fault else Outliner(world)
