@@ -24,7 +24,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 PYTEST = $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal --harness-kubernetes=$(K8S)
 
-.PHONY: e2e defects report summary sweep sweep-short sweep-correct planted explore test test-kind kind-short test-browser examples \
+.PHONY: e2e defects report summary sweep sweep-short sweep-bucket sweep-correct planted explore test test-kind kind-short test-browser examples \
 	example-needs example-on-kind field compatibility adoption bench soak lint setup tools image say-cluster
 
 e2e: $(FOR_CLUSTER)  ## the five failure modes, against the reference controller
@@ -53,6 +53,9 @@ sweep: $(INSTALLED)  ## the sweep finds the failure modes and planted bugs from 
 sweep-short: $(INSTALLED)  ## one of them
 	$(SWEEP) --bug=stale-progress-deadline $(ARGS)
 
+sweep-bucket: $(INSTALLED)  ## faults on calls find the bucket example's two bugs, and nothing in their fix
+	$(PYTEST) tests/network -m planted --numprocesses=0 $(ARGS)
+
 sweep-correct: tools  ## on correct controllers, ours and Kubernetes' own, where any alarm is to be looked into
 	$(BIN)/kube-harness sweep e2e -m happy_path $(ON_CORRECT)
 	$(ISOLATED) $(BIN)/kube-harness sweep examples/kubernetes-controllers $(ON_CORRECT)
@@ -73,7 +76,7 @@ test-kind: image $(INSTALLED)  ## those that need a container engine, parity wit
 
 kind-short: image $(INSTALLED)  ## the happy paths on kind, and the comparison of simulated nodes with real kubelets
 	$(PYTEST) e2e -m happy_path --harness-cluster=kind --harness-checks=all --numprocesses=0 $(ARGS)
-	$(PYTEST) tests/nodes/real/test_parity.py -m kind --harness-cluster=kind --numprocesses=0 $(ARGS)
+	$(PYTEST) tests/nodes/real/test_parity.py tests/network/test_on_kind.py -m kind --harness-cluster=kind --numprocesses=0 $(ARGS)
 
 bench: $(if $(ENGINE),image) $(INSTALLED)  ## each cost beside its baseline; ARGS= picks rows by a word of their name
 	K8S=$(K8S) $(BIN)/python -m benchmarks $(ARGS)
@@ -100,7 +103,7 @@ example-needs: tools
 	$(BIN)/pip install --quiet --constraint constraints.txt --requirement examples/kopf-operator/requirements.txt
 	cd examples/go-operator && go mod download
 
-examples: example-needs  ## the example projects; needs Go
+examples: example-needs sweep-bucket  ## the example projects; needs Go
 	set -e; for example in examples/*/; do \
 		$(ISOLATED) $(BIN)/pytest $$example --harness-kubernetes=$(K8S) $(ARGS); \
 	done

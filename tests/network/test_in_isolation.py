@@ -15,7 +15,13 @@ from harness.plugin.options import option
 from tests.support.runs import ROOT
 
 FOLDER = Path(__file__).parent
-ISOLATED = [ROOT / "ci" / "isolated", "sh", "-ec", 'ip address add 192.0.2.7/32 dev lo; exec "$@"', "sh"]
+# It gives the namespace an address off loopback (SIOCSIFADDR), since `ip` is not on every machine.
+WITH_AN_ADDRESS = """
+import fcntl, os, socket, struct, sys
+fcntl.ioctl(socket.socket(), 0x8916, struct.pack("16sH2x4s16x", b"lo:1", socket.AF_INET, socket.inet_aton("192.0.2.7")))
+os.execvp(sys.argv[1], sys.argv[1:])
+"""
+ISOLATED = [ROOT / "ci" / "isolated", sys.executable, "-c", WITH_AN_ADDRESS]
 WITH_NO_PRIVILEGE = ["unshare", "--map-user=65534", "--map-group=65534"]
 SUITES = ["closed_suite.py", "pods_suite.py", "outside_suite.py"]
 
