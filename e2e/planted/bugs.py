@@ -34,9 +34,14 @@ ROWS = [
     Row("cuts-names-short", "opening", "rename long Shop/corner", "long-name Shop Deployment/* missing"),
     Row("name-as-container", "opening", "rename dotted Shop/corner", "dotted-name Shop Deployment/* missing"),
     Row("only-at-creation", "opening", 'edit spec.currency="USD" Shop/corner', "edit Shop ConfigMap/* data.currency"),
-    Row("overwrites", "new_stock", "conflict update configmaps #1", "check kept ConfigMap"),
+    Row(
+        "overwrites",
+        "new_stock",
+        "conflict update configmaps #1",
+        "check kept ConfigMap metadata.annotations.kube-harness/conflict",
+    ),
     Row("sets-up-at-generation-one", "new_stock", "skip", "skip Shop ConfigMap/* missing"),
-    Row("stale-key", "new_stock", "fresh", "edit Shop ConfigMap/* data.price.tea"),
+    Row("stale-key", "new_stock", "fresh", "edit Shop ConfigMap/* data.*"),
     Row("no-rollback", "new_stock", "undo #1", "edit Shop Deployment/* spec.template.spec.containers[].image"),
     Row("counts-old-pods", "new_stock", "slow_rollout #1", "check truthful Shop", True),
     Row(
@@ -78,7 +83,7 @@ ROWS = [
         "no-idempotency-key",
         "domain",
         "lose_reply POST registrar.example/records #1",
-        "ending Outside/registrar.example",
+        "ending Outside/registrar.example state.r2",
     ),
     Row(
         "cleans-up-too-widely",

@@ -4,7 +4,6 @@ It plays a worker of the search, with the search's own parts, so that one cluste
 serve all rows of a test. The bug makes one of its own, which must be sound and must give a plan that has the case.
 """
 
-import os
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -49,7 +48,7 @@ class Table:
     def __init__(self, config):
         folder = tempfile.TemporaryDirectory(prefix="clean-runs-")
         config.add_cleanup(folder.cleanup)
-        self._folder, self._replays = Path(folder.name), config.getoption("replays")
+        self._folder, self._options = Path(folder.name), config.option
         self._learnt, self._item, self._runs = set(), None, []
 
     @pytest.hookimpl(tryfirst=True)
@@ -76,7 +75,7 @@ class Table:
 
     def run(self, attempt):
         run = trials.run_again(self._item, attempt, self._item).run
-        self._runs.append(f"{run.seconds:5.1f} s  {os.environ['BUG'] or 'the fix'}: {attempt.fault} {attempt.label}")
+        self._runs.append(f"{run.seconds:5.1f} s  {self._options.bug or 'the fix'}: {attempt.fault} {attempt.label}")
         return run
 
     def ease_the_load(self, suspicion=None, *, only_if_crowded=False):
@@ -84,7 +83,7 @@ class Table:
 
     def _do(self, bug, *faults):
         """With new `Cases` each time, so that no reference that a confirmation adds outlasts it."""
-        os.environ["BUG"], test = bug, self._item.originalname
+        self._options.bug, test = bug, self._item.originalname
         return Cases(test, self, self._folder, lambda *_: "", lambda _: "").do(Job(test, faults))
 
     def _learn(self):
@@ -95,7 +94,7 @@ class Table:
             self._learnt.add(self._item.originalname)
 
     def _demonstrate(self, row):
-        os.environ["BUG"] = row.bug
+        self._options.bug = row.bug
         clean = self.run(Attempt())
         assert clean.has_passed and not clean.violations, (
             f"The happy path shows it: {clean.failure or clean.violations}"
@@ -105,7 +104,7 @@ class Table:
         assert row.fault in planned, f"It is not in the plan: {planned}"
 
         longer = replace(spec, parts=(SPARE_STEP, *spec.parts)) if spec.parts else spec
-        for _ in range(self._replays):
+        for _ in range(self._options.replays):
             (found,) = self._do(row.bug, str(longer)).results
             keys = [each.key for each in (found.notes if row.is_note else found.findings)]
             is_found = found.verdict == ("pass" if row.is_note else "alarm") and row.key in keys

@@ -21,12 +21,13 @@ SAMPLE = "samples/shop.yaml"
 class Shops:
     folder: Path
 
-    def run(self, command, bug="", **env):
-        program, *words = shlex.split(command)
+    def run(self, command, bug=None, **env):
+        """The last --bug counts, so "" runs a replay on the fix."""
+        program, *words = shlex.split(command if bug is None else f"{command} --bug={bug}")
         done = subprocess.run(
             [Path(sys.executable).with_name(program), *words],
             cwd=self.folder,
-            env=os.environ | {"BUG": bug} | env,
+            env=os.environ | env,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -34,7 +35,7 @@ class Shops:
         print(done.stdout)
         return done.returncode, done.stdout
 
-    def error_of(self, words="", bug=""):
+    def error_of(self, words="", bug=None):
         code, said = self.run(f"kube-harness explore {words}", bug)
         assert code == 2 and "Traceback" not in said and said.count("kube-harness explore: ") == 1
         return said.partition("kube-harness explore: ")[2]
@@ -59,10 +60,8 @@ def shops(tmp_path, pytestconfig):
 def test_the_first_edit_finds_a_field_that_counts_only_at_creation(shops):
     words = "--faults edit -n 1 --budget 0.1 --json out.json --harness-recovery 1 --bug only-at-creation"
     words += " --harness-checks strict,unused-grants"
-    option = 'def pytest_addoption(parser):\n    parser.addoption("--bug", required=True)\n\n\n@pytest.fixture'
-    shops.change("conftest.py", "@pytest.fixture", option)
 
-    code, said = shops.run(f"kube-harness explore {words}", "only-at-creation")
+    code, said = shops.run(f"kube-harness explore {words}")
 
     [case] = shops.cases()
     assert (code, case.fault, case.verdict) == (1, 'edit spec.currency="USD" Shop/corner', "alarm")
@@ -136,7 +135,7 @@ def test_a_planted_bug_gets_a_file_that_fails_on_it_and_passes_on_the_fix(shops,
     for command in commands:
         code, said = shops.run(command, bug)
         assert code == 1 and "1 failed, 3 clean" in said
-        code, said = shops.run(command)
+        code, said = shops.run(command, "")
         assert code == 0 and "1 passed, 3 clean" in said
 
 

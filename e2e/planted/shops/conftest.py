@@ -1,4 +1,3 @@
-import os
 import sys
 
 import pytest
@@ -6,6 +5,10 @@ import pytest
 from harness import Release
 
 
+def pytest_addoption(parser):
+    parser.addoption("--bug", default="", help="the bug in main.py to switch on")
+
+
 @pytest.fixture
-def release():
-    return Release(["deploy"], command=[sys.executable, "-S", "main.py", *os.environ.get("BUG", "").split()])
+def release(pytestconfig):
+    return Release(["deploy"], command=[sys.executable, "-S", "main.py", *pytestconfig.getoption("bug").split()])

@@ -1,6 +1,6 @@
 """Tests that pass with every bug of main.py, and know of none. To sweep them by hand:
 
-BUG=never-retries kube-harness sweep happy_paths.py --faults all
+kube-harness sweep happy_paths.py --faults all --bug never-retries
 """
 
 import dataclasses
