@@ -23,7 +23,7 @@ HostServices = Callable[[str, str, int], list[int] | None]
 
 
 @dataclass(frozen=True)
-class Named:
+class ClusterName:
     """What a name of the cluster's stands for. With no addresses, it is only another name for `canonical`."""
 
     canonical: str
@@ -35,28 +35,28 @@ class Directory:
         self._recorder = recorder
         self.host_services: HostServices = lambda namespace, name, port: None
 
-    async def look_up(self, name: str, namespace: str) -> Named | None:
+    async def look_up(self, name: str, namespace: str) -> ClusterName | None:
         """`namespace` is the caller's."""
         if name.endswith((".pod", f".pod.{DOMAIN}")):
             address = name.partition(".")[0].replace("-", ".")
-            return Named(name, [address]) if await self.pods_at(address) else None
+            return ClusterName(name, [address]) if await self.pods_at(address) else None
         for labels in _readings(name, namespace):
             service = await self._service(labels[-1], labels[-2]) if len(labels) in (2, 3) else None
             if not service:
                 continue
             spec, canonical = service["spec"], ".".join([*labels, "svc", DOMAIN])
             if len(labels) == 2 and spec.get("type") == "ExternalName":
-                return Named(spec["externalName"].rstrip(".").lower(), [])
+                return ClusterName(spec["externalName"].rstrip(".").lower(), [])
             if len(labels) == 2 and spec.get("clusterIP") != "None":
-                return Named(canonical, [spec["clusterIP"]])
+                return ClusterName(canonical, [spec["clusterIP"]])
             if len(labels) == 2 and self.host_services(labels[1], labels[0], 0) is not None:
-                return Named(canonical, [LOOPBACK])
+                return ClusterName(canonical, [LOOPBACK])
             addresses = []
             for pod in await self._members(service):
                 if len(labels) == 2 or labels[0] == _host_name(pod, service):
                     addresses.append(address_of(pod))
             if addresses:
-                return Named(canonical, addresses)
+                return ClusterName(canonical, addresses)
         return None
 
     async def targets_of(self, name: str, namespace: str) -> list[tuple[str, int]]:

@@ -57,11 +57,11 @@ def check_command(command: object, root: Path, *, must_exist: bool = True) -> No
             require_executable(os.fspath(command[0]), root, None)
 
 
-class Program:
+class PlayedProgram:
     """One run of one program. Its methods run on the loop, but for those that say otherwise."""
 
     def __init__(
-        self, network: "Network", title: str, command: Command, neighbours: Callable[[], list["Program"]]
+        self, network: "Network", title: str, command: Command, neighbours: Callable[[], list["PlayedProgram"]]
     ) -> None:
         self._network, self._title, self._command, self._neighbours = network, title, command, neighbours
         self.ports = PrivatePorts(on_bind=self._note_bind)

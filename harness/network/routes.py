@@ -31,7 +31,7 @@ class HttpRequest:
 
 
 @dataclass(frozen=True)
-class Reply:
+class HttpReply:
     code: int
     body: bytes
     media: str
@@ -53,7 +53,7 @@ def check_routes(routes: object) -> None:
             _as_reply(value, f"The reply to {key!r}")
 
 
-def reply_to(request: HttpRequest, routes: Routes) -> Reply | None:
+def reply_to(request: HttpRequest, routes: Routes) -> HttpReply | None:
     """None if no route is for the request. The first that matches wins."""
     if callable(routes):
         return _as_reply(routes(request), "What it returned")
@@ -69,19 +69,19 @@ def _split(key: str) -> tuple[str, str]:
     return (method, path.strip()) if space and not method.startswith("/") else ("", key.strip())
 
 
-def _as_reply(value: object, title: str) -> Reply:
+def _as_reply(value: object, title: str) -> HttpReply:
     code = 200
     if isinstance(value, tuple):
         if len(value) != 2 or not isinstance(value[0], int) or not 200 <= value[0] <= 599:
             raise HarnessError(f"{title} is a tuple, and so must be (status, body), with a status from 200 to 599.")
         code, value = value
     if value is None:
-        return Reply(code, b"", "text/plain")
+        return HttpReply(code, b"", "text/plain")
     if isinstance(value, bytes):
-        return Reply(code, value, "application/octet-stream")
+        return HttpReply(code, value, "application/octet-stream")
     if isinstance(value, str):
-        return Reply(code, value.encode(errors="replace"), "text/plain; charset=utf-8")
+        return HttpReply(code, value.encode(errors="replace"), "text/plain; charset=utf-8")
     try:
-        return Reply(code, json.dumps(value).encode(), "application/json")
+        return HttpReply(code, json.dumps(value).encode(), "application/json")
     except (TypeError, ValueError) as error:
         raise HarnessError(f"{title} must be JSON data, text, bytes or (status, body): {error}.") from None

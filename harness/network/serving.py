@@ -19,7 +19,7 @@ from harness.api.discovery import SECRETS
 from harness.arguments import require
 from harness.errors import HarnessError
 from harness.network import placeholders
-from harness.network.routes import HttpRequest, Reply, Routes, check_routes, reply_to
+from harness.network.routes import HttpReply, HttpRequest, Routes, check_routes, reply_to
 from harness.timeline.entries import Call, Version
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ class Serving:
                 network.record(call)
         return web.Response(status=reply.code, body=reply.body, headers={"Content-Type": reply.media})
 
-    def _answer(self, call: Call, request: HttpRequest) -> tuple[Call, Reply]:
+    def _answer(self, call: Call, request: HttpRequest) -> tuple[Call, HttpReply]:
         """On a thread, since a test's function may use the cluster."""
         for rule in self._rules:
             pod = rule.handle_of(self._pod) if rule.handle_of and self._pod else None
@@ -112,10 +112,10 @@ class Serving:
             except BaseException as error:  # pytest's own failures are no Exceptions
                 why = f'the function of "{rule.title}" failed: {error!r}'
                 self._network.recorder.timeline.owe(lambda why=why: f"On {call.target}, {why}")  # type: ignore[misc]
-                return replace(call, code=500, why=why, lacks="function"), Reply(500, why.encode(), "text/plain")
+                return replace(call, code=500, why=why, lacks="function"), HttpReply(500, why.encode(), "text/plain")
             if reply:
                 return replace(call, code=reply.code, was_answered=True), reply
-        complaint = Reply(404, b"kube-harness: no route answers this request\n", "text/plain")
+        complaint = HttpReply(404, b"kube-harness: no route answers this request\n", "text/plain")
         return replace(call, code=404, why="no route answers it", lacks="route"), complaint
 
 

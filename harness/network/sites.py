@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness.network.programs import Program
+from harness.network.programs import PlayedProgram
 from harness.network.serving import ServeRule
 
 
@@ -15,7 +15,7 @@ class Site:
 
     name: str  # the pod's UID, or the host as the test wrote it
     rules: list[ServeRule] = field(default_factory=list)
-    programs: list[Program] = field(default_factory=list)
+    programs: list[PlayedProgram] = field(default_factory=list)
     is_reachable: Callable[[], bool] = lambda: True
     dials: int = 0
     state: dict[Any, Any] | None = None

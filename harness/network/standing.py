@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from harness.errors import HarnessError
-from harness.network.programs import Command, Program
+from harness.network.programs import Command, PlayedProgram
 from harness.network.serving import ServeRule
 from harness.network.sites import Site
 from harness.nodes.protocol import ContainerRun
@@ -26,7 +26,7 @@ async def serve_in_pod(network: "Network", rule: ServeRule, run: ContainerRun) -
 async def run_in_pod(network: "Network", title: str, command: Command, run: ContainerRun) -> int:
     run.log(b"")
     with _site_of(network, run) as site:
-        program = Program(network, f"Pod/{run.pod['metadata']['name']}", command, lambda: site.programs)
+        program = PlayedProgram(network, f"Pod/{run.pod['metadata']['name']}", command, lambda: site.programs)
         site.programs.insert(0, program)
         try:
             return await program.run(run.pod, run.container, run.log, run.is_up)
@@ -52,7 +52,7 @@ async def serve(network: "Network", rule: ServeRule, site: Site, is_up: Callable
 
 async def run_outside(network: "Network", command: Command, site: Site, is_up: Callable[[], None]) -> None:
     """Until it is cancelled. It raises if the program exits."""
-    program = Program(network, site.name, command, lambda: site.programs)
+    program = PlayedProgram(network, site.name, command, lambda: site.programs)
     site.programs.insert(0, program)
     try:
         await program.run(None, "", lambda line: None, is_up)
