@@ -29,6 +29,7 @@ _UID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _TIME_OR_UID = re.compile(f"(?P<time>{_A_TIME})|{_UID}")
 # An ordinal, a generated suffix or a hash: a number, or a word with a digit or with no vowel.
 _PARTICULAR = re.compile(rf"{_UID}|(?<![a-z0-9])(\d+|(?=[a-z]*\d)[a-z0-9]{{5,}}|[b-df-hj-np-tv-xz]{{5,}})(?![a-z0-9])")
+_SHORT_ID = re.compile(r"[A-Za-z]\d+")
 _HASH_LABELS = ("pod-template-hash", "controller-revision-hash", "controller.kubernetes.io/hash")
 _FORMER = "<former>"  # after a generated name that no object has now, or a hash that no pod has
 _NODE_PORTS = ("nodePort", "healthCheckNodePort")
@@ -235,8 +236,9 @@ class _Symbols:
         """An outside host allocates these, as the server does UIDs. Each is named by the rank of what it stands for."""
         records = {}
         for name, record in _records_in(state):
-            is_chosen = name in self._written or name in self._names or self._namespace in name
-            if len(name) > 2 and role_of(name) != name and not is_chosen:
+            is_written = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", self._written)
+            is_chosen = is_written or name in self._names or self._namespace in name
+            if not is_chosen and (_SHORT_ID.fullmatch(name) or (len(name) > 2 and role_of(name) != name)):
                 records[name] = self.in_text(_as_text(record).replace(name, ""))
         ranks = sorted(set(records.values()))
         for name, text in records.items():
@@ -253,18 +255,18 @@ class _Symbols:
 def _addresses_of(content: Object) -> list[str]:
     spec, status = content.get("spec") or {}, content.get("status") or {}
     if content["kind"] == "Pod" and not spec.get("hostNetwork"):
-        return [each["ip"] for each in status.get("podIPs", [])]
+        return [each["ip"] for each in status.get("podIPs", []) if "ip" in each]
     if content["kind"] != "Service" or content.get("apiVersion") != "v1":
         return []
     addresses = [each for each in spec.get("clusterIPs", []) if each != "None"]
     return addresses + [each["ip"] for each in status.get("loadBalancer", {}).get("ingress", []) if "ip" in each]
 
 
-def _records_in(value: Any) -> Iterator[tuple[str, Object]]:
-    """Each block that is kept under a key or has an `id`, with that."""
+def _records_in(value: Any) -> Iterator[tuple[str, Any]]:
+    """Each value that is kept under a key or has an `id`, with that."""
     for key, part in value.items() if isinstance(value, dict) else enumerate(value):
-        if isinstance(part, dict):
-            yield from ((name, part) for name in (key, part.get("id")) if isinstance(name, str))
+        names = (key, part.get("id") if isinstance(part, dict) else None)
+        yield from ((name, part) for name in names if isinstance(name, str))
         if isinstance(part, dict | list):
             yield from _records_in(part)
 

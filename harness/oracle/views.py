@@ -44,6 +44,7 @@ def may_outlast(each: Shared) -> bool:
 
 def _children(live: list[Shared]) -> list[Shared]:
     children, scaled = [], _autoscaled(live)
+    inherited = {key for each in live for key in _template_annotations(each.content)}
     for each in live:
         made_by, content = each.recorded.made_by, each.content
         if each.recorded.is_subject:  # a Secret or a ConfigMap has no status, and the controller answers in its data
@@ -55,7 +56,7 @@ def _children(live: list[Shared]) -> list[Shared]:
         elif each.kind == "PersistentVolumeClaim":
             children.append(replace(each, content={"spec": {"resources": content.get("spec", {}).get("resources")}}))
         elif each.kind == "Pod" and not _is_among(each, scaled):
-            children.append(_as_one_of_a_set(each))
+            children.append(_as_one_of_a_set(each, inherited))
     return children
 
 
@@ -102,13 +103,21 @@ def _as_asked(child: Shared, scaled: set[str]) -> Object:
     return asked
 
 
-def _as_one_of_a_set(pod: Shared) -> Shared:
-    """The pods of a set may trade parts, as when another becomes the primary."""
+def _template_annotations(content: Object) -> Object:
+    if content.get("kind") not in ("Deployment", "StatefulSet", "DaemonSet"):
+        return {}
+    return dict(content.get("spec", {}).get("template", {}).get("metadata", {}).get("annotations", {}))
+
+
+def _as_one_of_a_set(pod: Shared, inherited: set[str]) -> Shared:
+    """The pods of a set may trade parts. The annotations that they inherit show whether they were rolled."""
+    meta = pod.content.get("metadata", {})
+    annotations = {key: value for key, value in meta.get("annotations", {}).items() if key in inherited}
     labels = {}
-    for key, value in pod.content.get("metadata", {}).get("labels", {}).items():
+    for key, value in meta.get("labels", {}).items():
         if not key.endswith(_OF_ONE_POD):
             labels[key] = value
-    content = {"metadata": {"labels": labels}, "status": _readiness(pod)}
+    content = {"metadata": {"labels": labels, "annotations": annotations}, "status": _readiness(pod)}
     content["spec"] = {"containers": pod.content.get("spec", {}).get("containers")}
     return replace(pod, title=role_of(pod.title), content=content)
 

@@ -248,3 +248,15 @@ def test_data_that_the_controller_writes_into_the_tests_own_object_must_follow_a
         return run(replace(config(rendered=text), is_subject=True, subjects=()))
 
     assert rows(make("old"), make("new"), how=EDIT, previous=make("old")) == ["ConfigMap/shop data.rendered"]
+
+
+def test_a_pod_that_was_not_rolled_has_an_old_annotation_and_its_own_do_not_count():
+    def make(**annotations):
+        template = {"metadata": {"annotations": {"checksum": "new"}}}
+        return run(
+            child("StatefulSet", "db", spec={"template": template}),
+            pod("db-0", {"annotations": annotations}, by=CLUSTER),
+        )
+
+    assert rows(make(checksum="new", version="7"), make(checksum="new"), how=EDIT) == []
+    assert rows(make(checksum="old"), make(checksum="new"), how=EDIT) == ["Pod/db-* metadata.annotations.checksum"]

@@ -200,3 +200,12 @@ def test_a_pods_name_is_no_id_of_an_outside_hosts():
         return run(pod("db-0"), pod("db-1"), outside("registry.example", {member: {"port": 80}}))
 
     assert rows(make("db-1"), make("db-0")) == [f"Outside/registry.example state.db-{number}" for number in "01"]
+
+
+def test_a_host_may_count_its_ids_up():
+    def make(*names):
+        records = dict.fromkeys(names, "registered")
+        return run(outside("registrar.example", records), site(spec={"owner": "user1"}, record=names[-1]))
+
+    assert rows(make("r2"), make("r1")) == []
+    assert rows(make("r1", "r2"), make("r1"))
