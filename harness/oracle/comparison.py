@@ -266,10 +266,11 @@ class _Differ:
         wanted, found = _shown(mismatch.wanted, is_secret), _shown(mismatch.found, is_secret)
         if is_secret and wanted == found:
             wanted = "another value"
-        row = Difference(f"{each.title} {mismatch.path}", wanted, found)
+        path = re.sub(r"\[.*\]", "[]", mismatch.path) if is_secret else mismatch.path  # an item may be named by a key
+        row = Difference(f"{each.title} {path}", wanted, found)
         wanted, found = contrast(wanted, found, _WIDTH)
         finding = self._finding(f"{self._name(each)} {mismatch.field}", row, found, wanted)
-        finding = replace(finding, cure=marker_for(each.kind, _as_ignored(mismatch)))
+        finding = replace(finding, cure=marker_for(each.kind, _as_ignored(path)))
         is_state = each.recorded.is_subject and self._comparison.view in ("children", "parts")
         is_of_the_past = self._is_a_stamp(mismatch) or self._counts_changes(each, mismatch)
         is_of_the_past = is_of_the_past or (is_state and not self._is_telling(each, mismatch))
@@ -297,7 +298,8 @@ class _Differ:
             return next((str(change.wanted) for change in changes if change.path == mismatch.path), "")
 
         is_raised = value_in(seen.previous) == str(int(mismatch.found) - 1)
-        return is_raised and value_in(seen.before) == str(mismatch.wanted)
+        goes_back = seen.taken_back and value_in(seen.taken_back) == str(mismatch.wanted)
+        return is_raised and value_in(seen.before) == str(mismatch.wanted) and not goes_back
 
     def _is_telling(self, subject: Shared, mismatch: Mismatch) -> bool:
         """A status may tell of the past. But not in its phase or its conditions, nor by standing still."""
@@ -364,8 +366,8 @@ def _one_for_each_key(findings: list[Finding]) -> list[Finding]:
     return list(by_key.values())
 
 
-def _as_ignored(mismatch: Mismatch) -> str:
-    return re.sub(r"\[\d+\]", "[]", mismatch.path.removesuffix(" (order)"))
+def _as_ignored(path: str) -> str:
+    return re.sub(r"\[\d+\]", "[]", path.removesuffix(" (order)"))
 
 
 def _without_numbers(text: str) -> str:

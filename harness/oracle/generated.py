@@ -23,8 +23,9 @@ Place = tuple[str, str]  # an object's title, and a path in it
 Values = dict[Place, set[str]]  # the generated ones of one run
 
 _WORD = re.compile(r"[A-Za-z0-9]+")
-# A certificate or a long encoded value is one token, or its parts could agree by chance.
-_TOKEN = re.compile(r"-----BEGIN.*?-----END[^-]*-----|[A-Za-z0-9+/]{60,}=*|[A-Za-z0-9]+|.", re.DOTALL)
+_BINARY = r"\A.*\\x[89a-f][0-9a-f].*"  # as a Secret's bytes are decoded
+# A key, a certificate or a long encoded value is one token, or its parts could agree by chance.
+_TOKEN = re.compile(rf"{_BINARY}|-----BEGIN.*?-----END[^-]*-----|[A-Za-z0-9+/]{{60,}}=*|[A-Za-z0-9]+|.", re.DOTALL)
 _BY_CHANCE = re.compile(r"\S{0,2}|[-_+/=.]+")  # between two holes, this is what random values happen to share
 _SHORTEST_VALUE = 6  # shorter ones may agree by chance, as two durations do
 _SHORTEST_SECRET = 12  # a value as long is known again wherever it stands
@@ -171,7 +172,7 @@ def _hole_for(parts: list[str]) -> str:
     if all(part.isdigit() for part in parts) and longest < 20:
         return r"\d+?"
     slack = 2 + longest // 10 if shortest == longest else longest
-    character = "." if any("\n" in part for part in parts) else r"[^\n]"
+    character = "." if any("\n" in part or "\\x" in part for part in parts) else r"[^\n]"
     return f"{character}{{{max(shortest - slack, (shortest + 1) // 2)},{longest + slack}}}?"
 
 

@@ -76,7 +76,7 @@ def is_ignored(kind: str, path: str, users: tuple[str, ...] = ()) -> bool:
 def is_revision(content: Object) -> bool:
     """A record of an earlier template. How many there are depends on the way to a spec."""
     is_scaled_down = content["kind"] == "ReplicaSet" and content.get("spec", {}).get("replicas") == 0
-    return is_scaled_down or content["kind"] == "ControllerRevision"
+    return bool(is_scaled_down or content["kind"] == "ControllerRevision")
 
 
 def marker_for(kind: str, path: str) -> str:

@@ -12,15 +12,15 @@ from harness.timeline.entries import CONTROLLER, TEST
 
 WHOLE = Comparison("ending", "", "a reference has", "whole")
 
-_chance = random.Random(0)
+chance = random.Random(0)  # conftest.py seeds it anew for each test
 
 
 def token(length=24, letters=string.ascii_letters + string.digits):
-    return "".join(_chance.choices(letters, k=length))
+    return "".join(chance.choices(letters, k=length))
 
 
 def child(kind, name, meta=None, *, by=CONTROLLER, of="shop", is_gone=False, acts=(), **content):
-    metadata = {"name": name, "uid": str(uuid.UUID(int=_chance.getrandbits(128)))} | (meta or {})
+    metadata = {"name": name, "uid": str(uuid.UUID(int=chance.getrandbits(128)))} | (meta or {})
     content = {"apiVersion": "v1", "kind": kind, "metadata": metadata, **content}
     return Recorded(content, by, (f"Site/{of}",), is_gone=is_gone, acts=acts)
 

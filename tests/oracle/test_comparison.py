@@ -260,3 +260,30 @@ def test_a_pod_that_was_not_rolled_has_an_old_annotation_and_its_own_do_not_coun
 
     assert rows(make(checksum="new", version="7"), make(checksum="new"), how=EDIT) == []
     assert rows(make(checksum="old"), make(checksum="new"), how=EDIT) == ["Pod/db-* metadata.annotations.checksum"]
+
+
+def test_a_file_of_json_is_compared_value_by_value():
+    reference = run(config(conf='{"port": 80, "hosts": ["a", "b"]}'))
+    assert rows(run(config(conf='{"hosts":["a","b"],"port":80}')), reference) == []
+    assert rows(run(config(conf='{"port": 81, "hosts": ["a", "b"]}')), reference) == ["ConfigMap/shop data.conf.port"]
+    assert rows(run(config(conf='{"port": 80, "hosts": ["a", "b"]')), reference) == ["ConfigMap/shop data.conf"]
+
+
+def test_a_key_in_a_secrets_file_is_not_shown_in_a_path():
+    found, reference = (
+        run(secret("api", conf=json.dumps({"keys": [{"key": each}]}))) for each in ("hunter2", "letmein")
+    )
+    outcome = compared(found, reference)
+    assert outcome.findings
+    assert "hunter2" not in repr(outcome) and "letmein" not in repr(outcome)
+
+
+@pytest.mark.parametrize(
+    ("before", "found", "new", "taken_back", "is_finding"),
+    [(1, 2, 1, 3, False), (1, 1, 2, 1, True), (1, 3, 1, 5, True), (1, 2, 3, 3, True), (1, 2, 1, 1, True)],
+    ids=["a revision", "stale", "raised by two", "not as a new object's", "only a new object ignores the spec"],
+)
+def test_a_number_that_each_edit_raises_by_one_is_a_note(before, found, new, taken_back, is_finding):
+    before, found, new, taken_back = (run(config(number=str(each))) for each in (before, found, new, taken_back))
+    outcome = compared(found, new, how=EDIT, before=before, previous=before, taken_back=taken_back)
+    assert (len(outcome.findings), len(outcome.notes)) == (is_finding, not is_finding)

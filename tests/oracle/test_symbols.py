@@ -119,6 +119,14 @@ def test_passwords_may_share_punctuation_by_chance():
         assert rows(make(), *thrice(make)) == []
 
 
+def test_a_key_of_random_bytes_is_one_value():
+    def make():
+        return run(child("Secret", "key", data={"key": token(44)}))
+
+    for _ in range(30):
+        assert rows(make(), *thrice(make)) == []
+
+
 def with_a_file(form="# café\npassword={}\nworkers=2\n", copy=None):
     password = token()
     return run(secret("login", password=password), secret("conf", file=form.format(copy or password)))
