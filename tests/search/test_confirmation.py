@@ -1,5 +1,6 @@
 """From the runs of a case to its verdict. The runs are made up, and each story must use all of its own."""
 
+import uuid
 from dataclasses import replace
 
 import pytest
@@ -18,7 +19,7 @@ FAULT = parse("fail create configmaps")
 def ending(created=1, mode="plain"):
     made = []
     for number in range(created):
-        meta = {"name": "copy", "namespace": "here", "uid": f"uid-{number}"}
+        meta = {"name": "copy", "namespace": "here", "uid": str(uuid.uuid4())}
         content = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": meta, "data": {"mode": mode}}
         made.append(Recorded(content, CONTROLLER, is_gone=number < created - 1, acts=(CREATED,)))
     return Run(has_passed=True, endings={END: Snapshot("here", tuple(made))})

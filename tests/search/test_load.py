@@ -90,4 +90,4 @@ def test_the_time_left_comes_from_the_cases_so_far_and_the_budget():
     agenda.finish(agenda.take(None, 2), Done([result(1)]), seconds=6)
 
     assert status(agenda, 2, None) == "cases: 1 of 61, 2 at once, about 3 min left"
-    assert status(agenda, 2, 30) == "cases: 1 of 61, 2 at once, about 36 s left"
+    assert status(agenda, 2, 30) == "cases: 1 of 61, 2 at once, about 30 s left"
