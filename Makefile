@@ -24,7 +24,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 PYTEST = $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal --harness-kubernetes=$(K8S)
 
-.PHONY: e2e defects report summary sweep sweep-short sweep-bucket sweep-correct planted explore test test-kind kind-short test-browser examples \
+.PHONY: corpus e2e defects report summary sweep sweep-short sweep-bucket sweep-correct planted explore test test-kind kind-short test-browser examples \
 	example-needs example-on-kind field compatibility adoption bench soak lint setup tools image say-cluster
 
 e2e: $(FOR_CLUSTER)  ## the five failure modes, against the reference controller
@@ -63,6 +63,9 @@ sweep-correct: tools  ## on correct controllers, ours and Kubernetes' own, where
 planted: tools  ## each kind of fault finds its planted bug, and nothing in the fix; REPEAT= finds each so often
 	$(ISOLATED) $(BIN)/python -m pytest -p e2e.planted.table e2e/planted/shops/happy_paths.py --numprocesses=$(WORKERS) \
 		--dist=worksteal --harness-kubernetes=$(K8S) --harness-recovery=3 --replays=$(REPEAT) --verbose $(ARGS)
+
+corpus: tools  ## records the runs that tests/oracle scores the comparison on; ARGS= names tables of its cases.toml
+	$(ISOLATED) $(BIN)/python -m tests.oracle.recording $(ARGS)
 
 explore: $(INSTALLED)  ## with no test written, explore finds four planted bugs, and nothing in their fix
 	$(PYTEST) tests/search -m planted --verbose $(ARGS)

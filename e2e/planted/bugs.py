@@ -83,7 +83,7 @@ ROWS = [
         "no-idempotency-key",
         "domain",
         "lose_reply POST registrar.example/records #1",
-        "ending Outside/registrar.example state.r2",
+        "ending Outside/registrar.example state.*",
     ),
     Row(
         "cleans-up-too-widely",

@@ -21,6 +21,7 @@ from harness.timeline.contrast import contrast
 from harness.timeline.entries import CLUSTER
 
 _WIDTH = 100  # of a value in a message; the table has it whole
+_A_SYMBOL = re.compile(r"<[^>]*>( \(\d+\))?")  # with its number, if a map has several alike
 _PROSE = (".message", ".reason")
 
 
@@ -269,7 +270,7 @@ class _Differ:
         path = re.sub(r"\[.*\]", "[]", mismatch.path) if is_secret else mismatch.path  # an item may be named by a key
         row = Difference(f"{each.title} {path}", wanted, found)
         wanted, found = contrast(wanted, found, _WIDTH)
-        finding = self._finding(f"{self._name(each)} {mismatch.field}", row, found, wanted)
+        finding = self._finding(f"{self._name(each)} {_A_SYMBOL.sub('*', mismatch.field)}", row, found, wanted)
         finding = replace(finding, cure=marker_for(each.kind, _as_ignored(path)))
         is_state = each.recorded.is_subject and self._comparison.view in ("children", "parts")
         is_of_the_past = self._is_a_stamp(mismatch) or self._counts_changes(each, mismatch)

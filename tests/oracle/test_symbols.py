@@ -216,4 +216,5 @@ def test_a_host_may_count_its_ids_up():
         return run(outside("registrar.example", records), site(spec={"owner": "user1"}, record=names[-1]))
 
     assert rows(make("r2"), make("r1")) == []
-    assert rows(make("r1", "r2"), make("r1"))
+    (twice,) = compared(make("r1", "r2"), make("r1")).findings
+    assert twice.key == "ending Outside/registrar.example state.*"
