@@ -14,7 +14,7 @@ from harness.errors import HarnessError
 from harness.host import loop
 from harness.network.faults import CallPattern
 from harness.proxy.on import On
-from harness.timeline.entries import CLUSTER, CONTROLLER, TEST, Call, Lifecycle, LogLine, Request
+from harness.timeline.entries import CLUSTER, CONTROLLER, TEST, Lifecycle, LogLine, NetworkCall, Request
 from harness.timeline.recording import Recording
 from harness.timeline.timeline import LOG_LIMIT, MEGABYTE
 
@@ -191,13 +191,13 @@ class Controller:
                 records.append(Record(each.at, each.verb, each.resource, each.name, each.code, each.message))
         return records
 
-    def calls(self, on: str | None = None) -> list[Call]:
+    def calls(self, on: str | None = None) -> list[NetworkCall]:
         """Its dials beyond loopback so far in this test, and its HTTP requests to what the harness serves.
 
         `on` picks some, as in "POST api.example.com/buckets" or "dial db-0:5432".
         """
         wanted = None if on is None else CallPattern.parse(on)
-        calls = [each for each in self._recording.timeline.of(Call) if self._stands_for(each.actor)]
+        calls = [each for each in self._recording.timeline.of(NetworkCall) if self._stands_for(each.actor)]
         return [each for each in calls if wanted is None or wanted.matches(each)]
 
     def without_permission(self, on: str) -> Revocation:

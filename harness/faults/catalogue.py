@@ -64,8 +64,8 @@ class Sequence(Kind):
 
 
 _CLASSES: list[type[Kind]] = [
-    *(requests.CrashAfter, requests.LoseReply, requests.Fail, requests.Conflict),
-    *(requests.MissEvents, requests.DelayWatch),
+    *(requests.CrashAfterWrite, requests.LostReply, requests.FailedRequest, requests.LostRace),
+    *(requests.MissedEvents, requests.DelayedWatch),
     *(pods.FailPod, pods.UnreadyPod, pods.EvictPod, pods.CutOffPod, pods.Age),
     *(children.DeleteChild, children.DeleteJob, children.EditChild, children.RestartChild),
     *(restarts.Upgrade, restarts.Rewind),

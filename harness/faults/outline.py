@@ -13,7 +13,7 @@ class NotReached(Exception):
 
 
 @dataclass(frozen=True)
-class Change:
+class Patch:
     """One edit that the test made to an object of its own, as merge patches."""
 
     role: str
@@ -38,7 +38,7 @@ class Checkpoint:
     has_times: bool = False  # in a subject's status
     has_claims: bool = False
     # The edits that the test goes on with, for each of its next inputs that is nothing but edits.
-    next_edits: tuple[tuple[Change, ...], ...] = ()
+    next_edits: tuple[tuple[Patch, ...], ...] = ()
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from harness.api.client import ApiError, Object
 from harness.api.discovery import PODS
 from harness.errors import Breakdown, ControllerDied, HarnessError, Unsupported
 from harness.faults.objects import as_manifest, merge_patch
-from harness.faults.outline import OWN_NAMESPACE, Change, NotReached
+from harness.faults.outline import OWN_NAMESPACE, NotReached, Patch
 from harness.faults.world import Declined, World
 from harness.network.faults import NetworkFault
 from harness.nodes.protocol import PodRule, new_pods
@@ -113,7 +113,7 @@ def play(world: World, manifests: dict[Address, Object], *, only_missing: bool =
             send(world, "PATCH", live[address].path, patch)
 
 
-def change(world: World, changes: tuple[Change, ...], is_undoing: bool = False) -> None:
+def change(world: World, changes: tuple[Patch, ...], is_undoing: bool = False) -> None:
     """Make the edits that the test made in a clean run, or take them back."""
     for each in changes:
         version = world.find(each.role, world.objects.own())

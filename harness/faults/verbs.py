@@ -12,7 +12,7 @@ from harness.errors import ExpectationFailed, HarnessError, Unsupported
 from harness.faults.stale_view import NO_STALE_READ, StaleView
 from harness.host import loop
 from harness.network.faults import CallFault, CallPattern, CutOff, Effect, NetworkFault, is_about_calls
-from harness.objects.handle import Snapshot
+from harness.objects.handle import ObjectVersion
 from harness.objects.pod import Pod
 from harness.objects.pods import Pods, selector_of
 from harness.proxy import rules, statuses
@@ -247,12 +247,12 @@ class Faults:
         aim = self._aim("miss_events", f"watch {resource}", 1, None, name, namespace, ("watch",))
         return self._fault(rules.MissEvents(**aim))
 
-    def rewind(self, to: Snapshot | Object) -> Fault:
+    def rewind(self, to: ObjectVersion | Object) -> Fault:
         """Restart the controller on the cluster as it was at one version of an object. It catches up after the block.
 
         `to` is what `handle.read()` gave at that moment, or an item of `handle.history()`.
         """
-        content = to.object if isinstance(to, Snapshot) else to
+        content = to.object if isinstance(to, ObjectVersion) else to
         meta = content.get("metadata") if isinstance(content, dict) else None
         revision = str(meta.get("resourceVersion")) if isinstance(meta, dict) else ""
         if not revision.isdecimal():

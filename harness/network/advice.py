@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from harness.api.discovery import PODS
 from harness.network.allowed import with_port
-from harness.timeline.entries import CLUSTER, Call
+from harness.timeline.entries import CLUSTER, NetworkCall
 from harness.timeline.timeline import Timeline
 
 _HTTPS = 443
@@ -39,19 +39,19 @@ class Unanswered:
 
 def unanswered(timeline: Timeline, start: int = 0, end: int | None = None) -> list[Unanswered]:
     """The controller's calls that still lacked something when they were last made, between two positions."""
-    calls = [each for each in timeline.entries[start:end] if isinstance(each, Call)]
+    calls = [each for each in timeline.entries[start:end] if isinstance(each, NetworkCall)]
     calls = [call for call in calls if call.actor != CLUSTER and not call.fault]
     return [_advice(timeline, call, count) for call, count in _last_failures(calls) if call.lacks]
 
 
 def in_vain(timeline: Timeline) -> list[Unanswered]:
     """The other calls that failed when they were last made: to what is down, and those of the rules' programs."""
-    failures = _last_failures([call for call in timeline.of(Call) if not call.fault])
+    failures = _last_failures([call for call in timeline.of(NetworkCall) if not call.fault])
     return [_advice(timeline, call, count) for call, count in failures if not call.lacks or call.actor == CLUSTER]
 
 
-def _last_failures(calls: list[Call]) -> list[tuple[Call, int]]:
-    failures: dict[str, Call] = {}
+def _last_failures(calls: list[NetworkCall]) -> list[tuple[NetworkCall, int]]:
+    failures: dict[str, NetworkCall] = {}
     counts: Counter[str] = Counter()
     for call in calls:
         if call.kind != "name":
@@ -64,7 +64,7 @@ def _last_failures(calls: list[Call]) -> list[tuple[Call, int]]:
     return [(call, counts[target]) for target, call in failures.items()]
 
 
-def _advice(timeline: Timeline, call: Call, count: int) -> Unanswered:
+def _advice(timeline: Timeline, call: NetworkCall, count: int) -> Unanswered:
     who = "A program of will_run's" if call.actor == CLUSTER else "The controller"
     deed = {"name": "looked up", "dial": "dialled", "http": f"sent {call.method}"}[call.kind]
     where = with_port(call.host, call.port) + call.path + (f" (Pod/{call.pod})" if call.pod else "")
@@ -78,7 +78,7 @@ def _advice(timeline: Timeline, call: Call, count: int) -> Unanswered:
     return Unanswered(what, count, toml, python, allow_toml, allow_python)
 
 
-def _answering(timeline: Timeline, call: Call) -> tuple[str, str]:
+def _answering(timeline: Timeline, call: NetworkCall) -> tuple[str, str]:
     port = call.far_port or _HTTPS
     route = _quoted(f"{call.method} {call.path}" if call.kind == "http" else "/*")
     if call.uid:
@@ -93,7 +93,7 @@ def _answering(timeline: Timeline, call: Call) -> tuple[str, str]:
     return toml, f"{subject}.will_serve({port}, {{{route}: {{}}}})"
 
 
-def _lasting_labels(timeline: Timeline, call: Call) -> dict[str, str]:
+def _lasting_labels(timeline: Timeline, call: NetworkCall) -> dict[str, str]:
     pod = timeline.find(call.uid, PODS)
     for key in _SAY_WHAT_IT_RUNS:
         if pod and key in pod.labels and call.namespace not in pod.labels[key]:

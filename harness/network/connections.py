@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from harness.network.allowed import Allowed
-from harness.timeline.entries import Call, Lack
+from harness.timeline.entries import Lack, NetworkCall
 
 Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
@@ -45,7 +45,9 @@ class Unhindered(Exception):
 class Connection:
     """From a program, which is near, to whatever answers it, which is far."""
 
-    def __init__(self, call: Call, near: Stream, far: Stream, loses_reply: Callable[[], Awaitable[bool]]) -> None:
+    def __init__(
+        self, call: NetworkCall, near: Stream, far: Stream, loses_reply: Callable[[], Awaitable[bool]]
+    ) -> None:
         """`loses_reply` is asked once, when the first reply to something that the program has sent comes."""
         self.call = call
         self._near, self._far = near, far

@@ -7,7 +7,7 @@ from typing import Literal
 
 from harness.errors import HarnessError
 from harness.network.allowed import is_host, split_port
-from harness.timeline.entries import CLUSTER, Call, Disturbance, Version
+from harness.timeline.entries import CLUSTER, Disturbance, NetworkCall, Version
 from harness.timeline.timeline import Timeline
 
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
@@ -42,7 +42,7 @@ class CallPattern:
             )
         return cls(method, host, port, slash + path or "*")
 
-    def matches(self, call: Call) -> bool:
+    def matches(self, call: NetworkCall) -> bool:
         if self.method == _DIAL:
             is_the_kind = call.kind != "http"
         else:
@@ -66,7 +66,7 @@ class NetworkFault:
     def acts_on(self, actor: str) -> bool:
         return actor != CLUSTER and (self.actors is None or actor in self.actors)
 
-    def fire(self, timeline: Timeline, call: Call) -> None:
+    def fire(self, timeline: Timeline, call: NetworkCall) -> None:
         self.fired += 1
         timeline.add(Disturbance(timeline.now(), f"{self.title}: {call.target}"))
 
@@ -83,10 +83,10 @@ class CallFault(NetworkFault):
     crash: Callable[[str], Awaitable[None]] | None = None  # given the actor that made the call
     _seen: int = 0
 
-    def is_for(self, call: Call) -> bool:
+    def is_for(self, call: NetworkCall) -> bool:
         return self.acts_on(call.actor) and self.on.matches(call)
 
-    def takes(self, call: Call) -> bool:
+    def takes(self, call: NetworkCall) -> bool:
         """Count a call, and say whether it is one to act on."""
         if not self.is_for(call):
             return False

@@ -24,7 +24,7 @@ from harness.network.faults import CallFault, CutOff, NetworkFault
 from harness.network.routing import Destination, Router
 from harness.network.sites import Sites
 from harness.nodes.protocol import Nodes
-from harness.timeline.entries import CLUSTER, Call, Disturbance, ProgramExit, Version
+from harness.timeline.entries import CLUSTER, Disturbance, NetworkCall, ProgramExit, Version
 from harness.timeline.recorder import Recorder
 
 # Reserved (RFC 1112), so no real host has one. None is ever dialled for real.
@@ -152,7 +152,9 @@ class Network:
         if caller.allowed.admits(host, address, port) and not self.is_in_cluster(address):
             return True
         if address not in caller.real_names:
-            self.record(Call(0, caller.actor, "dial", host, port, why="UDP goes only to allowed hosts", lacks="allow"))
+            self.record(
+                NetworkCall(0, caller.actor, "dial", host, port, why="UDP goes only to allowed hosts", lacks="allow")
+            )
         return False
 
     def is_in_cluster(self, address: str) -> bool:
@@ -164,9 +166,9 @@ class Network:
     def refuse_name(self, caller: Caller, name: str) -> None:
         _, dot, last = name.rpartition(".")
         if is_cluster_name(name) or (dot and last and last in self.recorder.timeline.scope):
-            self.record(Call(0, caller.actor, "name", name, 0, why="no Service or ready pod has this name"))
+            self.record(NetworkCall(0, caller.actor, "name", name, 0, why="no Service or ready pod has this name"))
         else:
-            self.record(Call(0, caller.actor, "name", name, 0, why="the network is closed", lacks="host"))
+            self.record(NetworkCall(0, caller.actor, "name", name, 0, why="the network is closed", lacks="host"))
 
     def address_for(self, name: str) -> str:
         """The address that stands for an outside host. It lasts, since a controller may remember it."""
@@ -177,7 +179,7 @@ class Network:
         self.outside_names[address] = name
         return address
 
-    def record(self, call: Call) -> None:
+    def record(self, call: NetworkCall) -> None:
         """Of a rule's program, only the attempts to leave the cluster. Its peers would fill the timeline."""
         if call.actor != CLUSTER or call.lacks in ("host", "allow"):
             timeline = self.recorder.timeline
@@ -196,14 +198,14 @@ class Network:
         finally:
             self._in_flight -= actor != CLUSTER
 
-    def hang_up(self, is_meant: Callable[[Call], bool]) -> list[Call]:
+    def hang_up(self, is_meant: Callable[[NetworkCall], bool]) -> list[NetworkCall]:
         """Cut the connections that came of some dials, and give those."""
         meant = [each for each in self._connections if is_meant(each.call)]
         for connection in meant:
             connection.cut()
         return [each.call for each in meant]
 
-    def failing(self, call: Call) -> CallFault | None:
+    def failing(self, call: NetworkCall) -> CallFault | None:
         """The fault that makes this call fail. Asking counts the call."""
         for fault in self._faults:
             if isinstance(fault, CallFault) and fault.effect == "fail" and fault.takes(call):
@@ -211,7 +213,7 @@ class Network:
                 return fault
         return None
 
-    async def loses_reply(self, call: Call) -> bool:
+    async def loses_reply(self, call: NetworkCall) -> bool:
         """Whether a fault keeps the reply to a call that has succeeded from the controller. It then records it."""
         for fault in list(self._faults):
             if isinstance(fault, CallFault) and fault.effect != "fail" and fault.takes(call):
@@ -224,7 +226,7 @@ class Network:
                 return True
         return False
 
-    def _may_lose_reply(self, call: Call) -> bool:
+    def _may_lose_reply(self, call: NetworkCall) -> bool:
         faults = [each for each in self._faults if isinstance(each, CallFault) and each.effect != "fail"]
         return any(each.is_for(call) for each in faults)
 

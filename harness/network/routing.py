@@ -18,7 +18,7 @@ from harness.network.directory import address_of
 from harness.network.names import real_addresses
 from harness.network.serving import Serving
 from harness.network.sites import Site
-from harness.timeline.entries import CLUSTER, Call, Version
+from harness.timeline.entries import CLUSTER, NetworkCall, Version
 
 if TYPE_CHECKING:
     from harness.network.network import Network
@@ -33,7 +33,7 @@ _REAL_HOST_PATIENCE = 10
 class Destination:
     """Where one dial leads: to a pod, an outside host's site, a port on loopback, a real host, or nowhere."""
 
-    call: Call
+    call: NetworkCall
     pod: Version | None = None
     site: Site | None = None
     loopback_port: int = 0
@@ -63,7 +63,7 @@ class Router:
     async def _find(self, caller: Caller, address: str, port: int) -> Destination:
         network, directory = self._network, self._network.directory
         beyond = network.outside_names.get(address) or caller.real_names.get(address)
-        call = Call(0, caller.actor, "dial", beyond or caller.names.get(address, address), port, far_port=port)
+        call = NetworkCall(0, caller.actor, "dial", beyond or caller.names.get(address, address), port, far_port=port)
         if site := network.sites.outside(beyond or address):
             return Destination(replace(call, outside=site.name), site=site)
         if not beyond:
@@ -92,7 +92,7 @@ class Router:
             return await self._open_simulated(pod, call)
         return await real_pods.forward(self._network.recorder.api, self._network.tasks, pod, call.far_port)
 
-    async def _through(self, service: Object, call: Call, caller: Caller) -> Destination:
+    async def _through(self, service: Object, call: NetworkCall, caller: Caller) -> Destination:
         directory, meta = self._network.directory, service["metadata"]
         call = replace(call, service=meta["name"], namespace=meta["namespace"])
         if (meta["namespace"], meta["name"]) == _API_SERVICE:
@@ -108,7 +108,7 @@ class Router:
         pod, far_port = endpoints[next(self._turns) % len(endpoints)]
         return _to_pod(replace(call, far_port=far_port), pod)
 
-    async def _open_simulated(self, pod: Version, call: Call) -> Stream:
+    async def _open_simulated(self, pod: Version, call: NetworkCall) -> Stream:
         states = [each["state"] for each in pod.object["status"].get("containerStatuses", [])]
         is_running = any("running" in state for state in states)
         has_a_rule = any(rule.effect == "run" and pod.uid in rule.taken for rule in self._network.nodes.rules())
@@ -128,7 +128,7 @@ class Router:
             raise Refusal("the pod is not running")
         raise Refusal(_why_not_there(site), "rule")
 
-    async def _open_outside(self, site: Site, call: Call) -> Stream:
+    async def _open_outside(self, site: Site, call: NetworkCall) -> Stream:
         site.dials += 1
         if stream := await self._open_site(site, call, None):
             return stream
@@ -143,7 +143,7 @@ class Router:
         self._network.tasks.spawn(self._decrypt(other_end, call.host, far))
         return stream
 
-    async def _open_site(self, site: Site, call: Call, pod: Version | None) -> Stream | None:
+    async def _open_site(self, site: Site, call: NetworkCall, pod: Version | None) -> Stream | None:
         if rules := site.rules_for(call.far_port):
             stream, other_end = await joined_streams()
             self._network.tasks.spawn(Serving(self._network, call, pod, rules).serve(other_end))
@@ -166,12 +166,12 @@ class Router:
         return bool(site and (site.rules_for(port) or site.real_port(port, "")))
 
 
-def _to_pod(call: Call, content: Object) -> Destination:
+def _to_pod(call: NetworkCall, content: Object) -> Destination:
     pod = Version.of(0, PODS, content)
     return Destination(replace(call, pod=pod.name, namespace=pod.namespace, uid=pod.uid), pod=pod)
 
 
-async def _is_allowed(caller: Caller, call: Call, address: str) -> bool:
+async def _is_allowed(caller: Caller, call: NetworkCall, address: str) -> bool:
     """A name in /etc/hosts gives its address with no question to us, so the allowed names are looked up too."""
     if caller.allowed.admits(call.host, address, call.port):
         return True

@@ -20,7 +20,7 @@ from harness.arguments import require
 from harness.errors import HarnessError
 from harness.network import placeholders
 from harness.network.routes import HttpReply, HttpRequest, Routes, check_routes, reply_to
-from harness.timeline.entries import Call, Version
+from harness.timeline.entries import NetworkCall, Version
 
 if TYPE_CHECKING:
     from harness.network.network import Network
@@ -51,7 +51,7 @@ class ServeRule:
 class Serving:
     """One connection to a pod or an outside host. Of several rules for its port, the newest with a route answers."""
 
-    def __init__(self, network: "Network", dial: Call, pod: Version | None, rules: list[ServeRule]) -> None:
+    def __init__(self, network: "Network", dial: NetworkCall, pod: Version | None, rules: list[ServeRule]) -> None:
         self._network, self._dial, self._pod, self._rules = network, dial, pod, rules
 
     async def serve(self, own: socket.socket) -> None:
@@ -103,7 +103,7 @@ class Serving:
                 network.record(call)
         return web.Response(status=reply.code, body=reply.body, headers={"Content-Type": reply.media})
 
-    def _answer(self, call: Call, request: HttpRequest) -> tuple[Call, HttpReply]:
+    def _answer(self, call: NetworkCall, request: HttpRequest) -> tuple[NetworkCall, HttpReply]:
         """On a thread, since a test's function may use the cluster."""
         for rule in self._rules:
             pod = rule.handle_of(self._pod) if rule.handle_of and self._pod else None

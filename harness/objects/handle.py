@@ -23,7 +23,7 @@ _JSON_PATCH = "application/json-patch+json"
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class ObjectVersion:
     """One version in an object's history."""
 
     at: float
@@ -198,7 +198,7 @@ class Handle(Subject):
         events: list[Object] = listing["items"]
         return sorted(events, key=lambda event: int(event["metadata"]["resourceVersion"]))
 
-    def history(self) -> list[Snapshot]:
+    def history(self) -> list[ObjectVersion]:
         """Every version during this test, oldest first, each with `.at` and `.object`."""
         timeline, uid = self._recording.timeline, self.uid
         self._recording.require_current()
@@ -214,7 +214,7 @@ class Handle(Subject):
             if isinstance(entry, Gap) and entry.resource == self._resource and uid in entry.changed:
                 raise HarnessError(f"The history of {self} has a gap: the server dropped the watch on its kind.")
             if isinstance(entry, Version) and entry.resource == self._resource and entry.uid == uid:
-                history.append(Snapshot(entry.at, entry.object))
+                history.append(ObjectVersion(entry.at, entry.object))
         return history
 
     def _was_swept(self) -> bool:

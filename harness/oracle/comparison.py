@@ -16,7 +16,7 @@ from harness.oracle.findings import Difference, Finding
 from harness.oracle.generated import Generated, Values
 from harness.oracle.ignoring import marker_for
 from harness.oracle.snapshot import OUTSIDE, REMADE, TIME, Shared, Snapshot, role_of
-from harness.oracle.trees import Mismatch, mismatches
+from harness.oracle.trees import UnlikeField, mismatches
 from harness.timeline.contrast import contrast
 from harness.timeline.entries import CLUSTER
 
@@ -98,7 +98,7 @@ def compare(
 
 
 def _refusal(
-    seen: Observation, before: Snapshot, references: Sequence[Snapshot], lines: list["_Line"]
+    seen: Observation, before: Snapshot, references: Sequence[Snapshot], lines: list["_SortedDifference"]
 ) -> tuple[str, bool]:
     """The sign by which the input was declined, and whether that is for good. A status may yet change."""
     signs, found = set(seen.comparison.declined_by), seen.found
@@ -158,7 +158,7 @@ def carried_on(lost: Observation, ending: Snapshot, references: Sequence[Snapsho
 
 
 @dataclass(frozen=True)
-class _Line:
+class _SortedDifference:
     """One difference, and what sort it is."""
 
     finding: Finding
@@ -181,7 +181,7 @@ class _Differ:
         self._references, self._generated, self._has_failed = references, generated, has_failed
         self._prepared: dict[int, tuple[list[Shared], Values]] = {}
 
-    def lines(self) -> Iterator[_Line]:
+    def lines(self) -> Iterator[_SortedDifference]:
         comparison = self._comparison
         yield from self._higher_counts()
         found, symbols = self._look_at(self._seen.found, comparison.of)
@@ -202,7 +202,7 @@ class _Differ:
                 by_title[each.title].append(each)
         return by_title, symbols
 
-    def _higher_counts(self) -> Iterator[_Line]:
+    def _higher_counts(self) -> Iterator[_SortedDifference]:
         for what in self._comparison.counts:
             counts, names = self._count(self._seen.found, what)
             usual = [self._count(each, what)[0] for each in self._references]
@@ -211,7 +211,7 @@ class _Differ:
                 if count > most:
                     row = Difference(title, str(most), f"{count} {what}")
                     key = f"{names.get(title) or role_of(title)} {what}"
-                    yield _Line(self._finding(key, row, row.found, row.reference), can_heal=False)
+                    yield _SortedDifference(self._finding(key, row, row.found, row.reference), can_heal=False)
 
     def _count(self, snapshot: Snapshot, what: str) -> tuple[Counter[str], dict[str, str]]:
         """By title, and with each title's name for a key."""
@@ -227,7 +227,9 @@ class _Differ:
             self._prepared[id(snapshot)] = self._generated.put_in(snapshot)
         return self._prepared[id(snapshot)]
 
-    def _of_one_title(self, title: str, found: list[Shared], references: list[list[Shared]]) -> Iterator[_Line]:
+    def _of_one_title(
+        self, title: str, found: list[Shared], references: list[list[Shared]]
+    ) -> Iterator[_SortedDifference]:
         if self._comparison.has_history == "reference" and min(map(len, references)) > len(found):
             references = [
                 [each for each in one if not views.may_outlast(each)] or one[: len(found)] for one in references
@@ -236,7 +238,7 @@ class _Differ:
             kept = [each for each in found if views.may_outlast(each)][: len(found) - max(map(len, references))]
             for each in kept:
                 row = Difference(title, "none", "1 object")
-                yield _Line(self._finding(f"{self._name(each)} kept", row, "is kept", "none"), is_note=True)
+                yield _SortedDifference(self._finding(f"{self._name(each)} kept", row, "is kept", "none"), is_note=True)
             found = [each for each in found if not any(each is other for other in kept)]
         as_many = [each for each in references if len(each) == len(found)]
         if not as_many:
@@ -258,11 +260,11 @@ class _Differ:
         distances = [len(self._mismatches(each, [other])) for other in candidates]
         return candidates.pop(distances.index(min(distances)))
 
-    def _mismatches(self, each: Shared, references: list[Shared]) -> list[Mismatch]:
+    def _mismatches(self, each: Shared, references: list[Shared]) -> list[UnlikeField]:
         is_unordered = functools.partial(self._generated.is_unordered, each.kind)
         return list(mismatches(each.content, [other.content for other in references], is_unordered))
 
-    def _line(self, each: Shared, mismatch: Mismatch) -> _Line:
+    def _line(self, each: Shared, mismatch: UnlikeField) -> _SortedDifference:
         is_secret = each.kind == "Secret" and mismatch.path.startswith(("data", "metadata.annotations"))
         wanted, found = _shown(mismatch.wanted, is_secret), _shown(mismatch.found, is_secret)
         if is_secret and wanted == found:
@@ -278,12 +280,12 @@ class _Differ:
         is_note = mismatch.is_absent_against_empty or is_of_the_past
         return replace(_about(each, finding), is_note=is_note, is_state=is_state)
 
-    def _is_a_stamp(self, mismatch: Mismatch) -> bool:
+    def _is_a_stamp(self, mismatch: UnlikeField) -> bool:
         """An annotation with nothing but a time, which only the longer way has. That is how pods are restarted."""
         sides = {"found": (mismatch.found, mismatch.wanted), "reference": (mismatch.wanted, mismatch.found)}
         return "metadata.annotations." in mismatch.path and sides.get(self._comparison.has_history) == (TIME, None)
 
-    def _counts_changes(self, each: Shared, mismatch: Mismatch) -> bool:
+    def _counts_changes(self, each: Shared, mismatch: UnlikeField) -> bool:
         """A revision in a file or an annotation: the last edit raised it by one, and the reference has it as at first.
 
         A number that follows the spec is raised in the reference too, and a stale one is not raised at all.
@@ -302,7 +304,7 @@ class _Differ:
         goes_back = seen.taken_back and value_in(seen.taken_back) == str(mismatch.wanted)
         return is_raised and value_in(seen.before) == str(mismatch.wanted) and not goes_back
 
-    def _is_telling(self, subject: Shared, mismatch: Mismatch) -> bool:
+    def _is_telling(self, subject: Shared, mismatch: UnlikeField) -> bool:
         """A status may tell of the past. But not in its phase or its conditions, nor by standing still."""
         name = mismatch.path.removeprefix("status.")
         is_condition = mismatch.field == "status.conditions[].status"
@@ -320,7 +322,7 @@ class _Differ:
 
     def _unlike_symbols(
         self, objects: dict[str, list[Shared]], values: Values, references: list[Values]
-    ) -> Iterator[_Line]:
+    ) -> Iterator[_SortedDifference]:
         """Symbols map one to one: two places hold the same value here if and only if they do in a reference."""
         in_view = {id(each.recorded) for alike in objects.values() for each in alike}
         holders = {each.title: each for each in self._with_symbols(self._seen.found)[0] if id(each.recorded) in in_view}
@@ -332,7 +334,7 @@ class _Differ:
                 if not is_same:
                     here, there = there, here
                 key = f"{self._name(holders[one[0]])} {one[1]} {'shared' if is_same else 'unlike its copy'}"
-                yield _Line(self._finding(key, Difference(" ".join(one), there, here), here, there))
+                yield _SortedDifference(self._finding(key, Difference(" ".join(one), there, here), here, there))
 
     def _name(self, each: Shared) -> str:
         """For a key. It is the same whatever the subject is called."""
@@ -348,9 +350,9 @@ class _Differ:
         return Finding(f"{comparison.rule} {key}", message, (row,))
 
 
-def _about(each: Shared, finding: Finding) -> _Line:
+def _about(each: Shared, finding: Finding) -> _SortedDifference:
     subjects = (each.title,) if each.recorded.is_subject else each.recorded.subjects
-    return _Line(finding, is_derived=each.recorded.made_by == CLUSTER, subjects=subjects)
+    return _SortedDifference(finding, is_derived=each.recorded.made_by == CLUSTER, subjects=subjects)
 
 
 def _share_a_value(one: set[str], other: set[str]) -> bool:

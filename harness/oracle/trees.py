@@ -13,7 +13,7 @@ _TELLING_WHEN_EMPTY = ("Selector", "selector", "emptyDir", "storageClassName")
 
 
 @dataclass(frozen=True)
-class Mismatch:
+class UnlikeField:
     """One field that has a value which no reference has. None stands for a field that is absent."""
 
     path: str  # with the name or the index of each item, as in "spec.containers[web].image"
@@ -31,7 +31,7 @@ class Mismatch:
 
 def mismatches(
     found: Any, references: list[Any], is_unordered: Callable[[str], bool], path: str = "", field: str = ""
-) -> Iterator[Mismatch]:
+) -> Iterator[UnlikeField]:
     if any(type(each) is type(found) and each == found for each in references):
         return
     is_map = field.rpartition(".")[2] in _MAPS
@@ -47,12 +47,12 @@ def mismatches(
     elif isinstance(found, list) and alike:
         yield from _in_lists(found, alike, is_unordered, path, field)
     else:
-        yield Mismatch(path, field, references[0], found)
+        yield UnlikeField(path, field, references[0], found)
 
 
 def _in_lists(
     found: list[Any], references: list[list[Any]], is_unordered: Callable[[str], bool], path: str, field: str
-) -> Iterator[Mismatch]:
+) -> Iterator[UnlikeField]:
     named = [_by_name(each) for each in [found, *references]]
     if all(each is not None for each in named):
         ours, *theirs = (each or {} for each in named)
@@ -61,21 +61,21 @@ def _in_lists(
             yield from mismatches(ours.get(name), wanted, is_unordered, f"{path}[{name}]", f"{field}[]")
         orders = [list(each) for each in theirs if each.keys() == ours.keys()]
         if orders and list(ours) not in orders and not is_unordered(field):
-            yield Mismatch(f"{path} (order)", f"{field} (order)", orders[0], list(ours))
+            yield UnlikeField(f"{path} (order)", f"{field} (order)", orders[0], list(ours))
         return
     if is_unordered(field):
         found, references = _in_order(found), [_in_order(each) for each in references]
     as_long = [each for each in references if len(each) == len(found)]
     if as_long and all(isinstance(item, dict) for item in found):
         # Items with no name stay whole: they are compared with those of one reference, and not of each in turn.
-        tries: list[list[Mismatch]] = []
+        tries: list[list[UnlikeField]] = []
         for reference in as_long:
             tries.append([])
             for index, (item, wanted) in enumerate(zip(found, reference, strict=True)):
                 tries[-1] += mismatches(item, [wanted], is_unordered, f"{path}[{index}]", f"{field}[]")
         yield from min(tries, key=len)
     elif found not in references:
-        yield Mismatch(path, field, references[0], found)
+        yield UnlikeField(path, field, references[0], found)
 
 
 def _by_name(items: list[Any]) -> dict[str, Any] | None:

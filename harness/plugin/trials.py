@@ -24,7 +24,7 @@ from harness.oracle.snapshot import UserRules
 from harness.plugin import markers, options, project
 from harness.plugin.session import VARIANT
 from harness.run.testrun import TestRun
-from harness.search.runner import CaseOver, Runner
+from harness.search.runner import CaseOver, ScriptRunner
 from harness.search.runs import Attempt, Run
 
 __tracebackhide__ = True
@@ -38,7 +38,7 @@ class Trial:
     """One run of a test that is under way or done, as the hooks know it."""
 
     attempt: Attempt
-    runner: Runner | None = None  # while the controller is up
+    runner: ScriptRunner | None = None  # while the controller is up
     run: Run = field(default_factory=Run)
     is_concluding: bool = False  # a failure now is the runner's own verdict
     reports: list[pytest.TestReport] = field(default_factory=list)  # kept back, in a replay
@@ -90,7 +90,7 @@ class Trials:
         if trial and isinstance(value, Controller) and not trial.runner and not trial.attempt.is_bare:
             test_run = request.getfixturevalue("_harness_run")
             next_release = test_run.release if project.has_previous_release(request) else None
-            trial.runner = Runner(test_run, trial.attempt, self._recovery, rules_of(request.node), next_release)
+            trial.runner = ScriptRunner(test_run, trial.attempt, self._recovery, rules_of(request.node), next_release)
             request.addfinalizer(lambda: _end(trial))
         return value
 
@@ -158,7 +158,7 @@ def run_again(item: pytest.Item, attempt: Attempt, nextitem: pytest.Item | None)
     return trial
 
 
-def _runner_of(item: pytest.Item) -> Runner | None:
+def _runner_of(item: pytest.Item) -> ScriptRunner | None:
     trial = item.stash.get(TRIAL, None)
     return trial.runner if trial else None
 

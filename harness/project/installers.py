@@ -10,7 +10,7 @@ from harness.api.client import Object
 from harness.errors import HarnessError
 from harness.project import objects
 from harness.project.objects import BINDINGS, ROLES, WORKLOADS, dig, name_of, of_kind, title
-from harness.project.pairing import Programs
+from harness.project.pairing import ProjectPrograms
 from harness.project.proposal import Entry
 from harness.project.settings import source_of
 from harness.project.tree import Tree, distance, oddness, remoteness
@@ -52,7 +52,7 @@ class Installer:
 class Installers:
     """Finds a project's installers, and renders them."""
 
-    def __init__(self, tree: Tree, renderer: Renderer, programs: Programs) -> None:
+    def __init__(self, tree: Tree, renderer: Renderer, programs: ProjectPrograms) -> None:
         self._tree, self._renderer, self._programs = tree, renderer, programs
         self._errors: dict[Path, str] = {}
 

@@ -33,7 +33,7 @@ class Pair:
         return objects.controller_container(self.workload) if self.workload else {}
 
 
-class Programs:
+class ProjectPrograms:
     """A project's programs. The user's `command` names the source of the main one, or else is run in its place."""
 
     def __init__(self, tree: Tree, ledger: Ledger, command: list[str]) -> None:

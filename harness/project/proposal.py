@@ -6,7 +6,7 @@ from pathlib import Path
 from harness.api.client import Object
 from harness.api.toml_files import Table, as_toml
 from harness.project.building import FOLDER
-from harness.project.samples import Sample
+from harness.project.samples import Example
 
 Entry = str | Table  # of `manifests`
 
@@ -35,7 +35,7 @@ class Proposal:
     builds: list[str] = field(default_factory=list)  # shell scripts
     arguments: Table = field(default_factory=dict)  # the other keys of the release
     watches: bool = False  # its code has watches, so a test may insist on one
-    samples: list[Sample] = field(default_factory=list)  # the likeliest to work alone is first
+    samples: list[Example] = field(default_factory=list)  # the likeliest to work alone is first
     suites: list[Path] = field(default_factory=list)  # of Chainsaw and KUTTL
     notes: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)  # why it may be the wrong way

@@ -22,7 +22,7 @@ _PLACEHOLDER = re.compile(r'\$\{|\{\{|<\w[-\w ]*>|"\$[A-Z][A-Z0-9_]*"')
 
 
 @dataclass
-class Sample:
+class Example:
     """One of the project's own custom resources, last after the objects that came with it."""
 
     file: Path
@@ -30,7 +30,7 @@ class Sample:
     is_as_written: bool  # if not, its namespace was changed or some objects were left out
 
 
-def find(tree: Tree, installed: list[Object], namespace: str | None) -> list[Sample]:
+def find(tree: Tree, installed: list[Object], namespace: str | None) -> list[Example]:
     """`namespace` is the only one that the controller watches, if it doesn't watch them all."""
     crds = {objects.kind_defined_by(crd): crd for crd in installed if objects.is_whole_crd(crd)}
     if not crds:
@@ -51,16 +51,16 @@ def find(tree: Tree, installed: list[Object], namespace: str | None) -> list[Sam
     return [sample for _, sample in sorted(ranked, key=lambda each: each[0])]
 
 
-def _sample(file: Path, main: Object, contents: list[Object], namespace: str | None) -> Sample:
+def _sample(file: Path, main: Object, contents: list[Object], namespace: str | None) -> Example:
     chosen = copy.deepcopy([*of_kind(contents, "Secret", "ConfigMap", "ServiceAccount"), main])
     for content in chosen:
         content["metadata"].pop("namespace", None)
         if namespace:
             content["metadata"]["namespace"] = namespace
-    return Sample(file, chosen, is_as_written=chosen == contents)
+    return Example(file, chosen, is_as_written=chosen == contents)
 
 
-def _rank(sample: Sample, version: Object) -> tuple[bool, bool, bool, int, bool, int, int]:
+def _rank(sample: Example, version: Object) -> tuple[bool, bool, bool, int, bool, int, int]:
     """A kind with no status may be a mere setting, and one that refers to other objects may wait for them."""
     main = sample.objects[-1]
     text = json.dumps(main)

@@ -26,7 +26,7 @@ _NOT_OF_THE_RELEASE = {"version", "samples", "ignore", "previous_release", "clus
 
 
 @dataclass(frozen=True)
-class Kind:
+class KindSettings:
     """What the project says of a kind: patterns for a healthy and a declined object, and whether it runs only once."""
 
     healthy: Table | None = None
@@ -46,12 +46,12 @@ class ProjectSettings:
     cluster: ClusterConfig = field(default_factory=ClusterConfig)
     samples: tuple[Path, ...] = ()
     ignore: tuple[str, ...] = ()
-    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    kinds: Mapping[str, KindSettings] = field(default_factory=dict)
     pods: tuple[Table, ...] = ()
     outside: tuple[Table, ...] = ()
 
-    def kind(self, name: str) -> Kind:
-        return self.kinds.get(name, Kind())
+    def kind(self, name: str) -> KindSettings:
+        return self.kinds.get(name, KindSettings())
 
 
 def find(start: Path) -> Path | None:
@@ -78,7 +78,7 @@ def read(path: Path) -> ProjectSettings:
         cluster=_cluster(file, folder),
         samples=tuple(folder / each for each in content.get("samples", ())),
         ignore=tuple(content.get("ignore", ())),
-        kinds={name: Kind(**table) for name, table in content.get("kinds", {}).items()},
+        kinds={name: KindSettings(**table) for name, table in content.get("kinds", {}).items()},
         pods=tuple(content.get("pods", ())),
         outside=tuple(content.get("outside", ())),
     )

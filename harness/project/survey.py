@@ -11,7 +11,7 @@ from harness.host.ledger import Ledger
 from harness.project import checking, completion, objects, running, samples
 from harness.project.installers import SCAFFOLD, Installer, Installers
 from harness.project.objects import name_of, of_kind
-from harness.project.pairing import SURE, Pair, Programs
+from harness.project.pairing import SURE, Pair, ProjectPrograms
 from harness.project.proposal import Proposal
 from harness.project.tree import Tree, oddness, remoteness
 from harness.rendering.renderer import Renderer
@@ -51,7 +51,7 @@ def survey(root: Path, manifests: list[Path] | None = None, command: list[str] |
     tree = Tree(root)
     with contextlib.closing(Ledger()) as ledger:
         renderer = Renderer(root, ledger, lambda name: tools.find(name, DEFAULT_KUBERNETES), DEFAULT_KUBERNETES)
-        programs = Programs(tree, ledger, command or [])
+        programs = ProjectPrograms(tree, ledger, command or [])
         installers = Installers(tree, renderer, programs)
         candidates = []
         for installer in [installers.given(manifests)] if manifests else installers:
@@ -69,7 +69,7 @@ def survey(root: Path, manifests: list[Path] | None = None, command: list[str] |
     return chosen
 
 
-def _candidate(installer: Installer, installers: Installers, programs: Programs, tree: Tree) -> _Candidate:
+def _candidate(installer: Installer, installers: Installers, programs: ProjectPrograms, tree: Tree) -> _Candidate:
     proposal = Proposal(installer.summary, list(installer.manifests), list(installer.objects))
     proposal.notes += installer.notes
     proposal.doubts += installer.doubts
@@ -89,7 +89,7 @@ def _candidate(installer: Installer, installers: Installers, programs: Programs,
     return _Candidate(installer, proposal, pairs, account)
 
 
-def _is_settled(candidates: list[_Candidate], programs: Programs, *, is_given: bool) -> bool:
+def _is_settled(candidates: list[_Candidate], programs: ProjectPrograms, *, is_given: bool) -> bool:
     if not candidates or not candidates[0].pairs or programs.rivals(candidates[0].pairs):
         return False
     best = candidates[0]
@@ -98,7 +98,7 @@ def _is_settled(candidates: list[_Candidate], programs: Programs, *, is_given: b
     return is_given or not (best.proposal.doubts or is_tied)
 
 
-def _choices(candidates: list[_Candidate], programs: Programs, failures: list[str]) -> str:
+def _choices(candidates: list[_Candidate], programs: ProjectPrograms, failures: list[str]) -> str:
     lines = ["It is not sure how this controller is installed and run, so nothing was written.", "", "Manifests:"]
     listed = [each for each in candidates if of_kind(each.installer.objects, "ServiceAccount", *objects.WORKLOADS)][
         :_MOST_LISTED

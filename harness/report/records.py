@@ -6,7 +6,7 @@ from harness.api.client import Object
 from harness.api.discovery import EVENTS
 from harness.errors import ExpectationFailed
 from harness.host.redaction import conceal, redact, redact_all, redact_lines
-from harness.timeline.entries import Answered, Disturbance, Gap, Lifecycle, LogLine, Request, Step, Version
+from harness.timeline.entries import Answered, Disturbance, Gap, Lifecycle, LogLine, NetworkCall, Request, Step, Version
 from harness.timeline.excerpt import without_context
 from harness.timeline.focus import Focus
 from harness.timeline.recording import Recording
@@ -94,7 +94,8 @@ def _fields(row: Row, focus: Focus | None) -> tuple[str, Object]:
             if entry.resource == EVENTS:
                 return "object", fields | {"event": True}
             return "object", _version(row, entry, fields, focus)
-    return type(entry).__name__.lower(), fields | {"failed": getattr(entry, "failed", False)}
+    lane = "call" if isinstance(entry, NetworkCall) else type(entry).__name__.lower()
+    return lane, fields | {"failed": getattr(entry, "failed", False)}
 
 
 def _version(row: Row, version: Version, fields: Object, focus: Focus | None) -> Object:

@@ -18,7 +18,7 @@ from harness.search import companions, diagnosis, samples
 from harness.search.companions import Companion
 from harness.search.edits import STOPS_PODS, KubernetesTypes
 from harness.search.samples import OWN_NAMESPACE, Candidate
-from harness.search.trying import Sample, SampleRefused, Trial, Unfit
+from harness.search.trying import Sample, SampleRefused, SampleTrial, Unfit
 from harness.timeline.entries import Request
 
 __tracebackhide__ = True
@@ -207,14 +207,14 @@ class Chooser:
         crds = self._chosen.crds
         if candidate.with_stand_ins(crds, self._present, self._examples) != candidate:
             # A name may say where to put something, as a certificate's `secretName` does.
-            bare = Trial(candidate, self._rules, self._recovery)
+            bare = SampleTrial(candidate, self._rules, self._recovery)
             with contextlib.suppress(ControllerDied, Unfit):  # for lack of them, it may be
                 self._run_test(bare.look_briefly)
             candidate = candidate.with_stand_ins(crds, self._present | bare.sample.made, self._examples)
-        sample = self._run(Trial(candidate, self._rules, self._recovery))
+        sample = self._run(SampleTrial(candidate, self._rules, self._recovery))
         if sample.has_running_jobs and not sample.fatal:
             with contextlib.suppress(HarnessError):
-                further = self._run(Trial(candidate, self._rules, self._recovery, finishes_jobs=True))
+                further = self._run(SampleTrial(candidate, self._rules, self._recovery, finishes_jobs=True))
                 if further.children > sample.children or further.health.is_healthy > sample.health.is_healthy:
                     sample = further
         return self._with_what_edits_name(sample)
@@ -234,7 +234,7 @@ class Chooser:
                     stand_ins[title(each.content)] = each.with_keys_of(stand_ins.get(title(each.content), each))
         return replace(sample, naming_edits=tuple(naming), named_by_edits=tuple(stand_ins.values()))
 
-    def _run(self, trial: Trial) -> Sample:
+    def _run(self, trial: SampleTrial) -> Sample:
         def task(test_run: TestRun) -> None:
             try:
                 trial.run(test_run, self._crds.get(trial.sample.candidate.kind), self._types, self._wanted.seed)

@@ -9,7 +9,7 @@ from harness.faults.world import World
 from harness.oracle import snapshot
 from harness.oracle.snapshot import Recorded, Snapshot, UserRules
 from harness.search.troubles import troubles
-from harness.timeline.entries import CLUSTER, CONTROLLER, TEST, Call, Command, Request, Version
+from harness.timeline.entries import CLUSTER, CONTROLLER, TEST, Command, NetworkCall, Request, Version
 
 _AFTER_A_RACE = 1  # seconds within which a Warning may be about a conflict
 
@@ -58,7 +58,8 @@ class Observer:
                 isinstance(each, Request) and each.is_write for each in self._timeline.entries[self._world.start : at]
             ),
             calls=sum(
-                isinstance(each, Command) or (isinstance(each, Call) and each.actor != CLUSTER) for each in entries
+                isinstance(each, Command) or (isinstance(each, NetworkCall) and each.actor != CLUSTER)
+                for each in entries
             ),
             rules=self._rules,
         )

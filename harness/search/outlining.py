@@ -11,14 +11,14 @@ from harness.api.times import has_times
 from harness.faults.kinds.requests import METHODS, READS
 from harness.faults.kinds.restarts import revisions_before
 from harness.faults.objects import editable, merge_patch
-from harness.faults.outline import OWN_NAMESPACE, Change, Checkpoint, Outline
+from harness.faults.outline import OWN_NAMESPACE, Checkpoint, Outline, Patch
 from harness.faults.windows import Census
 from harness.faults.world import World
 from harness.host import loop
 from harness.oracle.snapshot import role_of
 from harness.proxy.on import On
 from harness.timeline.diffs import version_changes, with_previous
-from harness.timeline.entries import CLUSTER, TEST, Call, Lifecycle, LogLine, Request, Step, Version, Write
+from harness.timeline.entries import CLUSTER, TEST, Lifecycle, LogLine, NetworkCall, Request, Step, Version, Write
 
 
 class Outliner:
@@ -79,7 +79,7 @@ class Outliner:
         actions = Counter({name: len(of_one_name) for name, of_one_name in requests.items()})
         for (event, resource, group), met in self._census.met.copy().items():
             actions[self._name(event, resource, group)] += len(met)
-        calls = [each for each in self._timeline.of(Call, self._world.start) if each.actor != CLUSTER]
+        calls = [each for each in self._timeline.of(NetworkCall, self._world.start) if each.actor != CLUSTER]
         actions.update(
             self._name_of_call(each) for each in calls if each.was_answered and each.method in ("", *METHODS)
         )
@@ -145,7 +145,7 @@ class Outliner:
         inputs = self._world.inputs()[checkpoint.inputs :]
         return bool(later and inputs) and inputs[0][0] < later[0]
 
-    def _edits(self) -> list[tuple[Change, ...]]:
+    def _edits(self) -> list[tuple[Patch, ...]]:
         """For each input. It is empty for one that does more than edit the test's own objects."""
         roles = {each.address: self._objects.role(each) for each in self._objects.own(also_gone=True)}
         edits = []
@@ -156,7 +156,7 @@ class Outliner:
                 patches = [merge_patch(before[address], after[address]), merge_patch(after[address], before[address])]
                 text = json.dumps(patches).replace(self._world.recording.namespace, OWN_NAMESPACE)
                 if patches[0]:
-                    changes.append(Change(roles[address], *json.loads(text)))
+                    changes.append(Patch(roles[address], *json.loads(text)))
             edits.append(tuple(changes))
         return edits
 
@@ -209,7 +209,11 @@ class Outliner:
         longest, last, known = 0.0, None, set()
         for entry in self._timeline.entries[self._world.start :]:
             is_chatter = isinstance(entry, Request | Version) and entry.is_chatter
-            if is_chatter or isinstance(entry, LogLine) or (isinstance(entry, Request | Call) and not entry.is_write):
+            if (
+                is_chatter
+                or isinstance(entry, LogLine)
+                or (isinstance(entry, Request | NetworkCall) and not entry.is_write)
+            ):
                 continue
             if isinstance(entry, Request) and last is not None:
                 likeness = entry.verb, entry.address, entry.resource, entry.states
@@ -219,7 +223,7 @@ class Outliner:
                 last = entry.at
         return longest
 
-    def _name_of_call(self, call: Call) -> str:
+    def _name_of_call(self, call: NetworkCall) -> str:
         """With a star for each part that another run may have otherwise."""
         method, _, target = call.target.replace(self._world.recording.namespace, "*").partition(" ")
         place, slash, path = target.partition("/")

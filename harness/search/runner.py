@@ -43,7 +43,7 @@ class CaseOver(BaseException):
     """Leaves the test at a checkpoint, when the rest of it is no part of the case."""
 
 
-class Runner(Pace):
+class ScriptRunner(Pace):
     """Follows one run from the moment that the controller is up. All its methods are called on the test's thread."""
 
     def __init__(

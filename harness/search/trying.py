@@ -85,7 +85,7 @@ class SampleRefused(Unfit):
     """The server doesn't take it."""
 
 
-class Trial:
+class SampleTrial:
     """One test in which a candidate is made. `sample` has what is known so far, even if the controller dies."""
 
     def __init__(self, candidate: Candidate, rules: UserRules, recovery: float, *, finishes_jobs: bool = False) -> None:

@@ -245,7 +245,7 @@ Lack = Literal["", "host", "allow", "rule", "route", "certificate", "function"]
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class NetworkCall:
     """A host process's dial beyond loopback, a name that it was refused, or its HTTP request to what a rule serves."""
 
     at: float
@@ -315,7 +315,7 @@ Entry = (
     | Step
     | Disturbance
     | LogLine
-    | Call
+    | NetworkCall
     | ProgramExit
     | Command
     | LogRequest

@@ -17,10 +17,10 @@ from harness.api.discovery import NAMESPACES, NODES
 from harness.timeline.entries import (
     CLUSTER,
     HARNESS,
-    Call,
     Disturbance,
     Entry,
     Lifecycle,
+    NetworkCall,
     Request,
     Step,
     Version,
@@ -127,7 +127,7 @@ class Rest:
             return True
         if isinstance(entry, Request):
             return entry.namespace in scope and self._is_first_read(entry)
-        if isinstance(entry, Call) and entry.actor != CLUSTER:
+        if isinstance(entry, NetworkCall) and entry.actor != CLUSTER:
             is_first = entry.target not in self._reads
             self._reads.add(entry.target)
             return is_first or entry.is_write

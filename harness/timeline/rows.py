@@ -16,12 +16,12 @@ from harness.timeline.entries import (
     HARNESS,
     TEST,
     Answered,
-    Call,
     Disturbance,
     Entry,
     Gap,
     Lifecycle,
     LogLine,
+    NetworkCall,
     Request,
     Step,
     Version,
@@ -189,7 +189,7 @@ def _is_routine(row: Row, timeline: Timeline, *, is_start_up: bool) -> bool:
             return entry.event not in ("crash", "death") and (is_start_up or entry.event in ("ready", "upgrade"))
         case Gap():
             return is_start_up
-        case Call():
+        case NetworkCall():
             return entry.was_answered and not entry.is_write and not entry.fault
         case Write():  # its step or its fault has a row, and so has its effect
             return True

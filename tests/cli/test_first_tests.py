@@ -12,7 +12,7 @@ import yaml
 from harness.api.noise import LOCK_ANNOTATION
 from harness.cli.starter import first_tests
 from harness.project.proposal import Proposal
-from harness.project.samples import Sample
+from harness.project.samples import Example
 from tests.support.objects import config_map, widget
 from tests.support.puppet import PUPPET
 
@@ -24,7 +24,7 @@ def release():
 
 def test_to_take_a_leader_lock_is_not_to_act_on_a_sample(kube, controller, puppet, maps):
     written = {}
-    exec(first_tests.text(Proposal("", samples=[Sample(Path("a.yaml"), [widget()], is_as_written=True)])), written)
+    exec(first_tests.text(Proposal("", samples=[Example(Path("a.yaml"), [widget()], is_as_written=True)])), written)
 
     def run_while_it_writes(content):
         def apply(_):
@@ -47,7 +47,7 @@ def test_a_controller_that_may_not_make_one_of_a_samples_children_fails(tmp_path
     role.write_text(role.read_text().replace("create, update]}", only_maps))
     content = yaml.safe_load((shops / "samples/shop.yaml").read_text())
     content["metadata"].pop("namespace", None)
-    sample = Sample(Path("samples/shop.yaml"), [content], is_as_written=False)
+    sample = Example(Path("samples/shop.yaml"), [content], is_as_written=False)
     (shops / "test_first.py").write_text(first_tests.text(Proposal("", samples=[sample])))
     version = pytestconfig.getoption("harness_kubernetes") or "1.34"
 

@@ -21,7 +21,7 @@ from harness.network.faults import CallPattern
 from harness.network.ports import PrivatePorts
 from harness.network.routes import HttpRequest, check_routes, reply_to
 from harness.network.sockets import Sockets
-from harness.timeline.entries import Call
+from harness.timeline.entries import NetworkCall
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,9 @@ def test_a_wrong_allow_is_refused_with_an_example(allow):
     ],
 )
 def test_what_a_faults_target_matches(on, matches):
-    call = Call(0, "controller", "http", "10.96.0.9", 8000, method="POST", path="/v1/rows", pod="db-0", service="db")
+    call = NetworkCall(
+        0, "controller", "http", "10.96.0.9", 8000, method="POST", path="/v1/rows", pod="db-0", service="db"
+    )
     assert CallPattern.parse(on).matches(call) == matches
     assert CallPattern.parse(call.target).matches(call)
 

@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from harness.faults import catalogue
-from harness.faults.outline import Change, Checkpoint, Outline
+from harness.faults.outline import Checkpoint, Outline, Patch
 from harness.faults.script import Expect
 from harness.oracle.comparison import Observation
 from harness.oracle.snapshot import Recorded, Snapshot, UserRules
@@ -106,7 +106,7 @@ def _snapshot(stored):
 def _outline(stored):
     checkpoints = []
     for each in stored["checkpoints"]:
-        edits = tuple(tuple(Change(**change) for change in edit) for edit in each["next_edits"])
+        edits = tuple(tuple(Patch(**change) for change in edit) for edit in each["next_edits"])
         checkpoints.append(Checkpoint(**_with_tuples(each) | {"next_edits": edits}))
     return Outline(**_with_tuples(stored) | {"checkpoints": tuple(checkpoints)})
 

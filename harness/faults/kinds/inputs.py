@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from harness.api.discovery import PODS
 from harness.faults import steps
 from harness.faults.kinds.children import other_data
-from harness.faults.outline import Change, NotReached, Outline
+from harness.faults.outline import NotReached, Outline, Patch
 from harness.faults.script import Expect, Kind, Script, Step, do, first_and_last
 from harness.faults.spec import FaultSpec
 from harness.faults.world import World
@@ -107,7 +107,7 @@ class BeforeAnEdit(Kind):
             if checkpoint.next_edits:
                 yield FaultSpec(self.name, nth=checkpoint.number)
 
-    def edits(self, spec: FaultSpec, outline: Outline) -> tuple[tuple[Change, ...], ...]:
+    def edits(self, spec: FaultSpec, outline: Outline) -> tuple[tuple[Patch, ...], ...]:
         edits = outline.at(spec.nth).next_edits
         if not edits:
             raise NotReached("the test makes no edit after that checkpoint")
@@ -135,7 +135,7 @@ class Disturbed(BeforeAnEdit):
                 yield FaultSpec(self.name, nth=checkpoint.number)
 
     def compared(
-        self, spec: FaultSpec, story: str, acts: tuple[Step, ...], edits: tuple[tuple[Change, ...], ...]
+        self, spec: FaultSpec, story: str, acts: tuple[Step, ...], edits: tuple[tuple[Patch, ...], ...]
     ) -> Script:
         signs = frozenset({health.WARNING})
         comparison = Comparison(

@@ -16,7 +16,7 @@ from harness.network.faults import CutOff
 from harness.oracle import health
 from harness.oracle.comparison import Comparison
 from harness.oracle.snapshot import ENTERED
-from harness.timeline.entries import FAULT, Call, Version
+from harness.timeline.entries import FAULT, NetworkCall, Version
 from harness.timeline.writes import client_of
 
 __tracebackhide__ = True
@@ -139,7 +139,7 @@ def _evict(world: World, role: str) -> None:
 
 def _cut_off(world: World, role: str) -> None:
     """Of several pods in one role, a controller may call only one, such as the primary."""
-    called = {call.uid for call in world.timeline.of(Call)}
+    called = {call.uid for call in world.timeline.of(NetworkCall)}
     pod = world.find(role, [each for each in world.objects.ready_pods() if each.uid in called])
     world.tell(f"the controller is cut off from {pod.title}")
     steps.add_network_fault(world, CutOff(title=f"cut_off {pod.name}", pods=lambda each: each.uid == pod.uid))

@@ -80,7 +80,7 @@ class OnARequest(Kind):
         raise NotImplementedError
 
 
-class CrashAfter(OnARequest):
+class CrashAfterWrite(OnARequest):
     """A write succeeds, and the controller is killed before it hears so. It is then started again."""
 
     name = "crash_after"
@@ -90,7 +90,7 @@ class CrashAfter(OnARequest):
         return rules.CrashAfter(crash=world.supervisor.crash_and_revive, **aim)
 
 
-class LoseReply(OnARequest):
+class LostReply(OnARequest):
     """A write succeeds, and the connection is cut."""
 
     name = "lose_reply"
@@ -100,7 +100,7 @@ class LoseReply(OnARequest):
         return rules.LoseReply(**aim)
 
 
-class Fail(OnARequest):
+class FailedRequest(OnARequest):
     """A request is refused with 500."""
 
     name = "fail"
@@ -110,7 +110,7 @@ class Fail(OnARequest):
         return rules.Fail(code=500, message=None, user_of=world.supervisor.user_of, **aim)
 
 
-class Conflict(OnARequest):
+class LostRace(OnARequest):
     """Another controller writes first, and leaves its marks.
 
     Some controllers answer the marks themselves, say by copying annotations to a child. So the control run leaves the
@@ -139,7 +139,7 @@ class Conflict(OnARequest):
         _add(world, rival)
 
 
-class MissEvents(OnARequest):
+class MissedEvents(OnARequest):
     """A kind's events are lost for a while, and then its watch ends with 410."""
 
     name = "miss_events"
@@ -151,7 +151,7 @@ class MissEvents(OnARequest):
         return Blackout(event=spec.action, proxy=world.supervisor.proxy, **aim)
 
 
-class DelayWatch(OnARequest):
+class DelayedWatch(OnARequest):
     """A kind's events stand still for a while, and then arrive in order."""
 
     name = "delay_watch"

@@ -16,7 +16,7 @@ from harness.nodes.simulated.containers import ContainerLog
 from harness.nodes.simulated.kubelet import STAND_IN_IMAGE, Kubelet, why_no_log
 from harness.nodes.simulated.node_agent import KUBELET_PORT, NodeAgent
 from harness.nodes.simulated.pod_run import Order, PodRun
-from harness.nodes.simulated.pod_worker import PodWorker, Shared
+from harness.nodes.simulated.pod_worker import CommonParts, PodWorker
 from harness.nodes.simulated.sources import Sources
 from harness.timeline.entries import Version
 from harness.timeline.recorder import Recorder
@@ -47,7 +47,7 @@ class SimulatedNodes:
         self.kubelet = Kubelet(tls, recorder, self._worker_of, lambda: self.dial)
         self._workers: dict[str, PodWorker] = {}
         self._rules: list[PodRule] = []
-        self._shared = Shared(recorder, self._rules, Sources(recorder.api), asyncio.Semaphore(_WRITES_AT_ONCE))
+        self._shared = CommonParts(recorder, self._rules, Sources(recorder.api), asyncio.Semaphore(_WRITES_AT_ONCE))
         self._addresses = (str(_POD_RANGE[1 + n % (_POD_RANGE.num_addresses - 2)]) for n in itertools.count())
         loop.run(self._start())
 

@@ -24,7 +24,7 @@ from harness.timeline.recorder import Recorder
 
 
 @dataclass(frozen=True)
-class Shared:
+class CommonParts:
     """What all the workers of a cluster have in common."""
 
     recorder: Recorder
@@ -36,7 +36,7 @@ class Shared:
 class PodWorker:
     """A pod's link to the API server, its rules and its programs. Its methods run on the loop."""
 
-    def __init__(self, shared: Shared, node: NodeAgent, version: Version, address: str) -> None:
+    def __init__(self, shared: CommonParts, node: NodeAgent, version: Version, address: str) -> None:
         self._api, self._rules, self._shared = shared.recorder.api, shared.rules, shared
         self._version, self._pod = version, version.object
         self._node = node
