@@ -90,6 +90,8 @@ def _answering(timeline: Timeline, call: NetworkCall) -> tuple[str, str]:
         host = _quoted(call.outside or call.host)
         table, choice, subject = "outside", f"host = {host}", f"kube.outside({host})"
     toml = f"[[{table}]]\n{choice}\n[[{table}.serve]]\nport = {port}\nroutes = {{ {route} = {{}} }}"
+    if call.uid and call.kind == "dial":
+        toml += '\n# If the port speaks no HTTP, put the real server in place of that table: run = ["its-program"]'
     return toml, f"{subject}.will_serve({port}, {{{route}: {{}}}})"
 
 

@@ -85,7 +85,12 @@ class ScriptRunner(Pace):
             return timeout
         self._own_timeouts.append((self._timeline.now(), timeout))
         extra = _BY_DESIGN if self.is_left else self._world.recovery
-        return min(timeout, math.ceil(self._references.outline.seconds)) + extra
+        return min(timeout, math.ceil(self._references.outline.seconds)) + extra + math.floor(self._start_up())
+
+    def _start_up(self) -> float:
+        """How long the controller took to start. It may have to do so again, before it can begin to recover."""
+        turns = {each.event: each.at for each in reversed(self._timeline.of(Lifecycle))}
+        return max(0, turns["ready"] - turns["start"]) if {"start", "ready"} <= turns.keys() else 0
 
     def checkpoint(self) -> None:
         if self._timeline.actor == TEST and threading.get_ident() == self._thread:

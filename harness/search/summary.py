@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from harness.api.toml_files import as_toml
 from harness.errors import HarnessError
 from harness.search import known, page
 from harness.search.overview import (
@@ -69,7 +70,7 @@ def health_lines(health: Iterable[Health]) -> list[str]:
     lines = []
     for each, tests in health_groups(health):
         where = tests[0] if len(tests) == 1 else many(len(tests), "test")
-        lines.append(f"Health: {health_heading(each)}{where and ' in '}{where}")
+        lines.append(f"Health: {health_heading(each)}{where and f'  ({where})'}")
         for sentence in (*each.reasons, *each.supplied):
             lines += _indented(sentence).splitlines()
         if each.cure and not each.is_healthy:
@@ -157,7 +158,9 @@ def _account(cause: Cause, overview: Overview) -> str:
     lines = [story(first, cause.findings)]
     for finding in cause.findings:
         lines.append(finding.message)
-        for subject, reference, found in map(shortened, finding.differences[:_MOST_OF_A_LONG_LIST]):
+        rows = list(map(shortened, finding.differences[:_MOST_OF_A_LONG_LIST]))
+        is_told = len(rows) == 1 and all(part in finding.message for part in rows[0])
+        for subject, reference, found in [] if is_told else rows:
             lines += [f"  {subject}", _labelled("    expected: ", reference), _labelled("    found:    ", found)]
         if len(finding.differences) > _MOST_OF_A_LONG_LIST:
             lines.append(f"  and {len(finding.differences) - _MOST_OF_A_LONG_LIST} more")
@@ -169,8 +172,8 @@ def _account(cause: Cause, overview: Overview) -> str:
         lines.append(_labelled("to waive it: ", cure))
     entries = overview.new_entries(cause)
     if entries:
-        lines.append(f"to accept it, give --accept, or add to {known.NAME}:")
-        lines += [_indented(each.toml()) for each in entries]
+        lines.append(f"to accept it, give --accept, which adds to {known.NAME}:")
+        lines += [_indented(f"key = {as_toml(each.key)}") for each in entries]
     if others:
         named = [each.fault if each.test == first.test else f"{each.test}  {each.fault}".rstrip() for each in others]
         lines += _lists({f"{many(len(others), 'more case')} of the same cause": named}, _MOST_LISTED)

@@ -27,6 +27,7 @@ from harness.search.observer import Observer
 from harness.search.outlining import Outliner
 from harness.search.results import Health
 from harness.search.samples import OWN_NAMESPACE, Candidate
+from harness.timeline.deadline import Deadline
 from harness.timeline.entries import Command, Request, Version
 
 __tracebackhide__ = True
@@ -174,11 +175,11 @@ class SampleTrial:
 
     def _await_health(self, world: World, observer: Observer) -> bool:
         """Whether rest came. One that is not healthy then, with nothing in its way, may be waiting for a timer."""
-        deadline = world.timeline.now() + 2 * world.recovery
+        deadline = Deadline(world.timeline, world.recovery)
         while has_rested := world.rest():
             snapshot, stir = observer.snapshot(), world.last_stir
             is_ailing = any(health.ailments(snapshot, each) for each in snapshot.subjects)
-            patience = min(world.recovery - _QUIET, deadline - world.timeline.now())
+            patience = min(world.recovery - _QUIET, deadline.left())
             if not is_ailing or snapshot.troubles or not snapshot.writes or not world.stirs_after(stir, patience):
                 break
         return has_rested

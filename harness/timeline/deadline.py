@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from harness.api.discovery import NODES
-from harness.timeline.entries import Version
+from harness.timeline.entries import Lifecycle, Version
 from harness.timeline.timeline import Timeline
 
 _VERSIONS_OF_A_LOOP = 10
@@ -12,7 +12,7 @@ _MOST_TIMES_AS_LONG = 4
 
 
 class Deadline:
-    """It counts from the last progress. That is a change of an object, unless the object keeps changing."""
+    """It counts from the last progress. That is a process that is up, or an object that changes, but not for ever."""
 
     def __init__(self, timeline: Timeline, seconds: float) -> None:
         self._timeline, self._seconds = timeline, seconds
@@ -24,7 +24,9 @@ class Deadline:
         entries = self._timeline.entries[self._position :]
         self._position += len(entries)
         for each in entries:
-            if isinstance(each, Version) and each.namespace in self._timeline.scope and not each.is_chatter:
+            if isinstance(each, Lifecycle) and each.event == "ready":
+                self._last_progress = max(self._last_progress, each.at)
+            elif isinstance(each, Version) and each.namespace in self._timeline.scope and not each.is_chatter:
                 self._versions[each.title] += 1
                 if self._versions[each.title] < _VERSIONS_OF_A_LOOP and each.resource != NODES:
                     self._last_progress = max(self._last_progress, each.at)

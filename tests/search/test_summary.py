@@ -33,7 +33,7 @@ def test_health_comes_first_and_the_headline_last(published, tmp_path):
     code, text = published(results_of(*cases, health=[HEALTHY, STUCK], left_out={"by --budget": [result(4).case]}))
     lines = text.splitlines()
     assert lines[:3] == [
-        f"Health: Site/shop is stuck in {TEST}",
+        f"Health: Site/shop is stuck  ({TEST})",
         "  Its phase is Pending.",
         "  Add to kube-harness.toml:",
     ]
