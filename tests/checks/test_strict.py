@@ -76,7 +76,8 @@ class TestCalm:
     )
     def test_knows_each_runtimes_words(self, kube, checks, line, what):
         kube._recording.timeline.log(line)
-        assert f"logged {what}\n  {line}" in checks.complaint("calm")
+        headline, shown, _ = checks.complaint("calm").splitlines()
+        assert f"logged {what}" in headline and shown == f"  {line}"
 
     def test_tells_a_slip_in_a_kopf_handler_from_a_refused_request(self, kube, checks):
         def fail_with(error):

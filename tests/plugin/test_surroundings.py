@@ -24,7 +24,8 @@ TESTS = """
 
     @pytest.fixture(scope="session")
     def release():
-        return Release([*PUPPET.manifests, "kustomization", Helm("chart")], command=["sh", "-c", ASK, *PUPPET.command])
+        manifests = [*PUPPET.manifests, "kustomization", Helm("chart")]
+        return Release(manifests, command=["sh", "-c", ASK, *PUPPET.command], env={"KUBECTL": os.environ["KUBECTL"]})
 
     def test_it(kube, cluster, controller):
         expect(kube.apply(deployment(cluster))).to_have_condition("Available")

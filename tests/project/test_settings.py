@@ -70,8 +70,8 @@ def test_every_path_starts_at_the_files_folder(read, tmp_path):
     assert found.previous_build.folder == tmp_path / "old"
     assert (found.samples, found.ignore) == ((tmp_path / "account.yaml",), ("Shop status.age",))
     assert found.cluster == ClusterConfig(nodes=2)
-    assert found.kind("Shop") == settings.Kind(healthy={"status": {"phase": "Open"}}, runs_once=True)
-    assert found.kind("Other") == settings.Kind()
+    assert found.kind("Shop") == settings.KindSettings(healthy={"status": {"phase": "Open"}}, runs_once=True)
+    assert found.kind("Other") == settings.KindSettings()
 
 
 def test_a_file_saved_on_windows_reads_the_same(read):

@@ -54,7 +54,7 @@ def test_correct(copy):
 
 
 def test_breakdown(copy, _harness_run):
-    copy("fragile")
+    copy("plain")
     if _harness_run.recording.timeline.of(Disturbance):
         raise Breakdown("etcd has ended")
 

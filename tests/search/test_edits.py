@@ -5,7 +5,7 @@ import pytest
 
 from harness.api.validation import fits
 from harness.errors import HarnessError
-from harness.faults.catalogue import FaultSpec
+from harness.faults import catalogue
 from harness.faults.edit import Edit
 from harness.search import edits
 from harness.search.edits import REFUSED, STOPS_PODS, SWITCHES_OFF, values
@@ -60,7 +60,7 @@ def test_each_edit_changes_its_field_within_the_schema_and_is_read_back_from_its
         edited = each.edit.applied_to(content)
         assert edited != content and fits(edited, schema), each
         assert each.value is None or value_at(edited, each.path) == each.value
-        assert Edit.parse(FaultSpec.parse(f"edit {each.edit} Shop/corner").action) == each.edit
+        assert Edit.parse(catalogue.parse(f"edit {each.edit} Shop/corner").action) == each.edit
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -201,13 +201,13 @@ def test_a_huge_block_does_not_crowd_out_the_other_fields_and_a_seed_fixes_the_o
 def test_a_fault_keeps_the_spaces_and_marks_in_its_value():
     text = 'edit spec.motd="a  #0 Shop/b" Shop/corner #2'
 
-    assert str(FaultSpec.parse(text)) == text and FaultSpec.parse(text).nth == 2
+    assert str(catalogue.parse(text)) == text and catalogue.parse(text).nth == 2
 
 
 @pytest.mark.parametrize("text", ["edit", "edit spec.size=1", "edit spec.size=one Shop/a", "edit spec.size Shop/a"])
 def test_a_malformed_edit_is_refused_with_an_example(text):
     with pytest.raises(HarnessError, match=r"spec\.replicas=0"):
-        FaultSpec.parse(text)
+        catalogue.parse(text)
 
 
 def test_a_made_up_template_has_a_pod_that_could_run():

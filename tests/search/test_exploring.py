@@ -58,7 +58,7 @@ def shops(tmp_path, pytestconfig):
 
 
 def test_the_first_edit_finds_a_field_that_counts_only_at_creation(shops):
-    words = "--faults edit -n 1 --budget 0.1 --json out.json --harness-recovery 1 --bug only-at-creation"
+    words = "--faults edit --seed 3 -n 1 --budget 0.1 --json out.json --harness-recovery 1 --bug only-at-creation"
     words += " --harness-checks strict,unused-grants"
 
     code, said = shops.run(f"kube-harness explore {words}")

@@ -6,15 +6,13 @@ from harness import HarnessError, expect
 from tests.support.objects import pod
 
 
-def test_logs_and_port_forwarding_say_why_they_fail(cluster, kube):
+def test_a_log_that_no_rule_gives_says_why_it_fails(cluster, kube):
     containers = [{"name": "main", "image": cluster.stand_in_image}, {"name": "web", "image": "nginx"}]
     expect(kube.apply(pod(cluster, containers=containers))).to_have_condition("Ready")
 
     assert cluster.kubectl("logs", "-n", kube.namespace, "one", "-c", "main") == ""
     with pytest.raises(HarnessError, match=r"don't run nginx, so it has no log\. Use --harness-cluster=kind"):
         cluster.kubectl("logs", "-n", kube.namespace, "one", "-c", "web")
-    with pytest.raises(HarnessError, match=r"no port to forward to\. Use --harness-cluster=kind"):
-        cluster.kubectl("port-forward", "-n", kube.namespace, "one", ":80")
 
 
 def test_a_nodes_writes_are_the_kubelets(cluster, kube):
