@@ -14,13 +14,25 @@ from harness.faults.world import Declined, World
 from harness.network.faults import NetworkFault
 from harness.nodes.protocol import PodRule, new_pods
 from harness.objects.pod import Pod
-from harness.timeline.entries import Version
+from harness.timeline.entries import Request, Version
 
 __tracebackhide__ = True
+
+_LONGEST_TIMER = 4  # times the time for recovery
 
 
 def rest(world: World) -> None:
     world.rest()
+
+
+def await_a_timer(world: World) -> None:
+    """Learn whether the controller polls: it does if it writes again with nothing to prompt it."""
+    position = len(world.timeline.entries)
+
+    def has_written() -> bool:
+        return any(each.is_write and not each.is_chatter for each in world.timeline.of(Request, position))
+
+    world.polls = world.timeline.wait(has_written, _LONGEST_TIMER * world.recovery + world.quiet, poll=0.2)
 
 
 def restart(world: World) -> None:

@@ -33,6 +33,7 @@ __tracebackhide__ = True
 
 # Quiet is not finished. With nothing else to go by, a run outwaits the usual pause of one second.
 LONG_QUIET = 1.5
+_MOST_WAKINGS = 3  # for one rest
 _BUSY_SHARE = 0.1  # of a processor, above which the controller is taken to be at work
 
 
@@ -62,6 +63,7 @@ class World:
     quiet: float = LONG_QUIET  # seconds of calm that mean rest, if nothing seems to be under way
     next_release: Release | None = None  # if the test could start on an earlier release, the one to upgrade to
     lasting_states: set[str] = field(default_factory=set)  # they looked like passing ones, and were waited out in vain
+    polls: bool = False  # the controller catches up only on a timer, which is too slow to wait for each time
     checkpoints: list[int] = field(default_factory=list)  # positions in the timeline
     manifests: dict[Address, Object] = field(default_factory=dict)  # what a step that makes things again will make
     originals: dict[str, Version] = field(default_factory=dict)  # the test's objects before the steps, by role
@@ -129,7 +131,27 @@ class World:
         return self.timeline.now() > self._rest.last_stir + LONG_QUIET or not (is_busy or self._is_cluster_busy())
 
     def rest(self, patience: float | None = None) -> bool:
-        """Whether rest came within the time for recovery."""
+        """Whether rest came within the time for recovery. A controller that polls is woken in its timer's place."""
+        has_rested = self._await_rest(patience)
+        for _ in range(_MOST_WAKINGS if self.polls and self.is_calm else 0):
+            position = len(self.timeline.entries)
+            if not has_rested:
+                break
+            self._wake_the_controller()
+            has_rested = self._await_rest(patience)
+            if all(each.is_chatter or each.resource == NODES for each in self.timeline.of(Version, position)):
+                break
+        return has_rested
+
+    def _wake_the_controller(self) -> None:
+        self._rest.prompt()
+        for watch in loop.call(self.supervisor.proxy.watches):
+            for subject in self.objects.subjects():
+                is_watched = (watch.call.group, watch.call.plural) == subject.address[:2]
+                if is_watched and watch.call.namespace in ("", subject.namespace):
+                    loop.call(watch.wake, subject.object)
+
+    def _await_rest(self, patience: float | None) -> bool:
         deadline = Deadline(self.timeline, self.quiet + (self.recovery if patience is None else patience))
         while deadline.wait(self.is_at_rest):
             stir = self.last_stir

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
+import json
 import time
 from collections.abc import Awaitable, Callable
 
@@ -10,6 +11,7 @@ import aiohttp
 from aiohttp import web
 
 from harness.api.calls import Call, is_set
+from harness.api.client import Object
 from harness.proxy.rules import DelayWatch, Fail, MissEvents, Rule
 from harness.proxy.statuses import status
 from harness.proxy.wire import watch_format
@@ -30,6 +32,7 @@ class Watch:
         version = request.query.get("resourceVersion", "")
         self.resumes_at = int(version) if version.isdecimal() and not call.is_streamed_list else 0
         self._request = request
+        self._accepts = request.headers.get("Accept", "")
         self._upstream = upstream
         self._rules = rules
         self._format = watch_format(upstream.content_type)
@@ -72,6 +75,20 @@ class Watch:
         for _ in range(self._queue.qsize()):
             item = self._queue.get_nowait()
             self._queue.put_nowait(item and (0, item[1]))
+
+    def wake(self, content: Object) -> None:
+        """Have the client reconcile an object that has not changed, if no fault holds its events back.
+
+        Clients tend to heed only a new generation. So it gets the object with one, and at once as it is.
+        """
+        is_disturbed = any(isinstance(r, DelayWatch | MissEvents) and r.on.matches(self.call) for r in self._rules)
+        is_whole_json = self._upstream.content_type == "application/json" and "PartialObject" not in self._accepts
+        is_its_version = self._request.path.startswith(f"/apis/{content['apiVersion']}/")
+        if is_whole_json and is_its_version and not (is_disturbed or self._is_withholding) and self._queue.empty():
+            meta = content["metadata"]
+            newer = content | {"metadata": meta | {"generation": meta.get("generation", 0) + 1}}
+            for each in newer, content:
+                self._queue.put_nowait((0, json.dumps({"type": "MODIFIED", "object": each}).encode() + b"\n"))
 
     async def _serve_websocket(self) -> web.StreamResponse:
         offered = self._request.headers.get("Sec-WebSocket-Protocol", "").replace(",", " ").split()

@@ -15,6 +15,7 @@ from harness.search.results import ALARM, OTHER_SHARDS, Plan, Results, resumed
 
 _CASES_IN_TURN = 4  # under a budget, for each further test that is learnt
 _PAST_THE_MOST = f"past the best {MOST_API_CASES} of their test; with fewer kinds in --faults, each gets more"
+_POLLS = "The controller catches up only on a timer, so it was woken before each comparison."
 _NO_UPGRADE = "To try `upgrade` too, say which release came before: [previous_release] in kube-harness.toml."
 
 
@@ -147,6 +148,8 @@ class Agenda:
         self.outlines = dict(sorted([*self.outlines.items(), (test, done.outlines)], key=lambda each: each[0]))
         self.results.health += done.health
         self._planned = None
+        if done.outlines[0].polls and _POLLS not in self.results.remarks:
+            self.results.remarks.append(_POLLS)
         lacks_a_release = "upgrade" in self.results.plan.kinds and not done.outlines[0].has_previous_release
         if lacks_a_release and _NO_UPGRADE not in self.results.remarks:
             self.results.remarks.append(_NO_UPGRADE)
@@ -158,7 +161,8 @@ class Agenda:
 
     def _job(self, test: str, *faults: str) -> Job:
         self._tried.update(Case(test, fault) for fault in faults)
-        return Job(test, faults, confirmed=frozenset(self._confirmed))
+        polls = any(runs[0].polls for runs in self.outlines.values())
+        return Job(test, faults, confirmed=frozenset(self._confirmed), polls=polls)
 
     def _take_cases(self, seconds_left: float | None, width: int) -> Job:
         case = self._plan().popleft()

@@ -41,6 +41,7 @@ class Cases:
     def do(self, job: Job) -> Done:
         self._confirmation.idle_checks |= job.idle_checks
         if not job.faults:
+            self._confirmation.polls |= job.polls
             return self._learn()
         specs = [catalogue.parse(fault) for fault in job.faults]
         if len(specs) > 1:

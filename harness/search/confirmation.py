@@ -16,6 +16,7 @@ from harness.search.runs import CLEAN_RUNS, Attempt, Judgement, References, Run,
 
 # A test may cut the controller short, say by a delete, and with a fault it may come later. This one lets it finish.
 _UNHURRIED = Script(at_each_checkpoint=(do(steps.rest),))
+_PATIENT = Script(steps=(do(steps.await_a_timer),))
 _MOST_RUNS = 3  # of one case, and so of its own reference: enough to learn what is generated
 _MOST_CLEAN_RUNS = 8
 
@@ -45,6 +46,7 @@ class Confirmation:
         self._runs = runs
         self.references = References(clean)
         self.idle_checks = _lasting(clean)  # they fail with no fault, and are set aside so that they hide nothing else
+        self.polls = self.references.outline.polls
         self._may_reuse = True  # whether a case's first run may spare itself the start of a new controller process
 
     @property
@@ -54,7 +56,19 @@ class Confirmation:
         return list({each.key: each for run in runs for each in run.violations}.values())
 
     def learn(self) -> Run:
-        """Makes the clean runs, and gives the last. They stop at one that doesn't pass."""
+        """Makes the clean runs, and gives the last. If their statuses differ, the controller may be one that polls."""
+        last = self._make_clean_runs()
+        if last.has_passed and not self.polls and self._statuses_differ():
+            self.polls = self._runs.run(self._attempt(_PATIENT)).outline.polls
+            return self._make_clean_runs() if self.polls else last
+        return last
+
+    def _statuses_differ(self) -> bool:
+        rows = [row for each in self.disagreements().findings for row in each.differences]
+        return any(row.subject.partition(" ")[2].startswith("status") for row in rows)
+
+    def _make_clean_runs(self) -> Run:
+        """They stop at one that doesn't pass."""
         self.references, self.idle_checks = References(), self.idle_checks - _lasting(self.references.clean)
         while True:
             run = self._runs.run(self._attempt(Script()))
@@ -189,7 +203,9 @@ class Confirmation:
 
     def _attempt(self, script: Script) -> Attempt:
         keys = frozenset(each.key for each in self.violations)
-        return Attempt(script, references=self.references, idle_checks=self.idle_checks, set_aside=keys)
+        return Attempt(
+            script, references=self.references, idle_checks=self.idle_checks, set_aside=keys, polls=self.polls
+        )
 
 
 def _lasting(clean: Iterable[Run]) -> frozenset[str]:

@@ -26,6 +26,7 @@ class Job:
     set_aside: frozenset[str] = frozenset()  # keys that are reported already, and would be in every case
     confirmed: frozenset[str] = frozenset()  # keys that other cases have shown for sure
     idle_checks: frozenset[str] = frozenset()  # known to fail with no fault
+    polls: bool = False  # the controller is known to catch up only on a timer
     wanted: Wanted | None = None  # choose these samples instead
 
 

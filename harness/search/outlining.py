@@ -103,6 +103,7 @@ class Outliner:
             called_pods=tuple(role.removeprefix(f"{PODS.kind}/") for role in self._roles(list(called))),
             lasting_states=frozenset(self._world.lasting_states),
             has_previous_release=self._world.next_release is not None and not upgrades_itself,
+            polls=self._world.polls,
             pause=self._longest_pause(),
             seconds=self._timeline.now() - self._began,
         )

@@ -63,6 +63,7 @@ class ScriptRunner(Pace):
             quiet if attempt.fault else max(quiet, LONG_QUIET),
             next_release,
             set(self._references.outline.lasting_states),
+            attempt.polls,
         )
         self._observer = Observer(world, rules)
         self._outliner = None if attempt.fault else Outliner(world)

@@ -94,6 +94,7 @@ class Attempt:
     idle_checks: frozenset[str] = frozenset()  # they fail with no fault too
     set_aside: frozenset[str] = frozenset()  # keys that are reported already, and would be in every case
     confirmed: frozenset[str] = frozenset()  # keys that other cases have shown for sure
+    polls: bool = False  # the controller catches up only on a timer
     may_reuse: bool = False  # the process of an earlier run, if it is still there
     is_bare: bool = False  # no runner follows it: the test's body does all
     is_hasty: bool = False  # it doesn't give a difference the time to heal, so one that it finds is only a suspicion

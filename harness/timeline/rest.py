@@ -81,6 +81,12 @@ class Rest:
         self.last_stir = max(self.last_stir, self._timeline.now())
         return self
 
+    def prompt(self) -> None:
+        """The controller is given cause to write again, so its next writes are no beats."""
+        self.read()
+        self._beats.clear()
+        self.from_now()
+
     def wait(self, patience: float) -> bool:
         """Whether rest came in time."""
         return self._timeline.wait(self.has_come, patience, poll=0.03)
