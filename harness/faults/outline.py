@@ -56,6 +56,7 @@ class Outline:
     called_pods: tuple[str, ...] = ()  # that the controller dials
     lasting_states: frozenset[str] = frozenset()  # that a subject has both passed through and stayed in
     has_previous_release: bool = False
+    ends_unanswered: bool = False  # a pod changed after the last write of the controller
     polls: bool = False  # the controller catches up only on a timer
     pause: float = 0  # the longest that the controller waited, with nothing to wait for, before a write
     seconds: float = 0  # from the test's first step until the cluster was at rest

@@ -58,14 +58,16 @@ class Confirmation:
     def learn(self) -> Run:
         """Makes the clean runs, and gives the last. If their statuses differ, the controller may be one that polls."""
         last = self._make_clean_runs()
-        if last.has_passed and not self.polls and self._statuses_differ():
+        if last.has_passed and not self.polls and self._may_lag():
             self.polls = self._runs.run(self._attempt(_PATIENT)).outline.polls
             return self._make_clean_runs() if self.polls else last
         return last
 
-    def _statuses_differ(self) -> bool:
-        rows = [row for each in self.disagreements().findings for row in each.differences]
-        return any(row.subject.partition(" ")[2].startswith("status") for row in rows)
+    def _may_lag(self) -> bool:
+        outcome = self.disagreements()
+        rows = [row for each in (*outcome.findings, *outcome.notes) for row in each.differences]
+        statuses_differ = any(row.subject.partition(" ")[2].startswith("status") for row in rows)
+        return statuses_differ and any(run.outline.ends_unanswered for run in self.references.clean)
 
     def _make_clean_runs(self) -> Run:
         """They stop at one that doesn't pass."""

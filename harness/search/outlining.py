@@ -103,6 +103,7 @@ class Outliner:
             called_pods=tuple(role.removeprefix(f"{PODS.kind}/") for role in self._roles(list(called))),
             lasting_states=frozenset(self._world.lasting_states),
             has_previous_release=self._world.next_release is not None and not upgrades_itself,
+            ends_unanswered=self._ends_unanswered(),
             polls=self._world.polls,
             pause=self._longest_pause(),
             seconds=self._timeline.now() - self._began,
@@ -204,6 +205,10 @@ class Outliner:
             return False
         is_older = seen.get((write.uid, write.revision), write.at) < write.sent_at
         return is_older or self._timeline.provenance.author_of(write.uid, write.revision) is not write
+
+    def _ends_unanswered(self) -> bool:
+        writes = [each.sent_at for each in self._timeline.of(Request) if each.is_write and not each.is_chatter]
+        return any(pod.at > max(writes, default=0) for pod in self._timeline.live(PODS))
 
     def _longest_pause(self) -> float:
         """A write that only repeats an earlier one is a heartbeat, and nobody need wait for it."""
