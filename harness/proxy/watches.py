@@ -77,14 +77,13 @@ class Watch:
             self._queue.put_nowait(item and (0, item[1]))
 
     def wake(self, content: Object) -> None:
-        """Have the client reconcile an object that has not changed, if no fault holds its events back.
+        """Have the client reconcile an object that has not changed. This waits behind any event that is delayed.
 
         Clients tend to heed only a new generation. So it gets the object with one, and at once as it is.
         """
-        is_disturbed = any(isinstance(r, DelayWatch | MissEvents) and r.on.matches(self.call) for r in self._rules)
         is_whole_json = self._upstream.content_type == "application/json" and "PartialObject" not in self._accepts
         is_its_version = self._request.path.startswith(f"/apis/{content['apiVersion']}/")
-        if is_whole_json and is_its_version and not (is_disturbed or self._is_withholding) and self._queue.empty():
+        if is_whole_json and is_its_version and not self._is_withholding and self._queue.empty():
             meta = content["metadata"]
             newer = content | {"metadata": meta | {"generation": meta.get("generation", 0) + 1}}
             for each in newer, content:
