@@ -35,6 +35,11 @@ class Look:
 
 
 @dataclass(frozen=True)
+class Glance:
+    """A step that waits for rest. What the controller has said until then is no answer to the steps that follow."""
+
+
+@dataclass(frozen=True)
 class Expect:
     """A step that gives the controller time to reach the state of a reference, and records what it reached."""
 
@@ -44,7 +49,7 @@ class Expect:
     newest_of: str = ""  # a subject's role: the children of the newest object of its kind stand in for its own
 
 
-Step = Act | Look | Expect
+Step = Act | Look | Glance | Expect
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import psutil
 from harness.api.calls import Address
 from harness.api.client import Api, Object
 from harness.api.discovery import NODES, PODS
+from harness.api.states import has_finished
 from harness.controllers.controller import Controller
 from harness.controllers.install.release import Release
 from harness.controllers.supervisor import Supervisor
@@ -33,6 +34,7 @@ __tracebackhide__ = True
 
 # Quiet is not finished. With nothing else to go by, a run outwaits the usual pause of one second.
 LONG_QUIET = 1.5
+_JOB_TRACKING = "batch.kubernetes.io/job-tracking"  # on a pod until its Job has counted it
 _MOST_WAKINGS = 3  # for one rest
 _BUSY_SHARE = 0.1  # of a processor, above which the controller is taken to be at work
 
@@ -241,6 +243,8 @@ class World:
             if version.resource.group in ("apps", "batch") and content.get("status") in ({}, {"replicas": 0}):
                 return True
             if version.resource == PODS and content["status"].get("phase") == "Pending":
+                return True
+            if has_finished(content) and _JOB_TRACKING in content["metadata"].get("finalizers", []):
                 return True
         return False
 

@@ -15,7 +15,7 @@ from harness.oracle import health, views
 from harness.oracle.findings import Difference, Finding
 from harness.oracle.generated import Generated, Values
 from harness.oracle.ignoring import marker_for
-from harness.oracle.snapshot import OUTSIDE, REMADE, TIME, Shared, Snapshot, role_of
+from harness.oracle.snapshot import OUTSIDE, REMADE, TIME, Shared, Snapshot, as_if_still_there, role_of
 from harness.oracle.trees import UnlikeField, mismatches
 from harness.timeline.contrast import contrast
 from harness.timeline.entries import CLUSTER
@@ -314,6 +314,8 @@ class _Differ:
             return True
         if not self._seen.previous or mismatch.wanted is None or mismatch.path.endswith(_PROSE):
             return False
+        if as_if_still_there(str(mismatch.found)) == str(mismatch.wanted) and self._comparison.view == "parts":
+            return True  # it stands still, and names a pod that has gone
         if self._comparison.has_history == "reference":  # a new object may rightly be where the old one once was
             return False
         earlier = self._look_at(self._seen.previous, self._comparison.of)[0].get(subject.title, [])

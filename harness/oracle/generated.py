@@ -158,7 +158,7 @@ class Generated:
         orders: dict[tuple[str, str, tuple[str, ...]], set[tuple[str, ...]]] = defaultdict(set)
         for objects in references:
             for each in objects:
-                for path, items in _lists(each.content, ""):
+                for path, items in [] if each.recorded.is_gone else _lists(each.content, ""):  # it had another spec
                     order = tuple(label_of(item) or json.dumps(item, sort_keys=True) for item in items)
                     orders[each.title, path[1:], tuple(sorted(order))].add(order)
         for (title, path, _), seen in orders.items():

@@ -138,15 +138,23 @@ def _is_of_this_generation(content: Object, condition: str) -> bool:
 
 
 def _change_of_state(subject: Shared, earlier: Shared) -> str:
-    """A counter that moves is no sign. Nor is turning Ready, or two members that trade a flag such as `primary`."""
+    """A counter that moves is no sign. Nor is turning Ready, or two members that trade a flag such as `primary`.
+
+    Nor is any flag, while the object still says that it is Ready.
+    """
+    says_ready = any(state_in(subject.content).get(name) == "True" for name in READY_CONDITIONS)
     changes = list(_changes(earlier.content.get("status"), subject.content.get("status"), "status"))
     undoings = [(name, now, was) for _, name, was, now in changes]
     for path, name, was, now in changes:
         if (name, was, now) in undoings:
             undoings.remove((name, was, now))
-        elif not (name in READY_CONDITIONS and now == "True"):
+        elif not (name in READY_CONDITIONS and now == "True") and not (says_ready and _is_a_flag(name, now)):
             return f"{path}{' ' if ' ' in name else '.'}{name} is {now}"
     return ""
+
+
+def _is_a_flag(name: str, value: str) -> bool:
+    return value in ("True", "False") and not name.startswith("condition ")
 
 
 def _changes(was: Any, now: Any, path: str) -> Iterator[tuple[str, str, str, str]]:

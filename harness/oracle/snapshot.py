@@ -120,6 +120,11 @@ def role_of(name: str) -> str:
     return re.sub(r"\*(-\*)+", "*", _PARTICULAR.sub("*", name))
 
 
+def as_if_still_there(text: str) -> str:
+    """With the symbols that its objects had before they went."""
+    return text.replace(_FORMER, "").replace(" of a former ", " of ")
+
+
 def outside(host: str, state: dict[Any, Any]) -> Recorded:
     """What an outside host keeps, as a child of the controller's."""
     return Recorded({"kind": OUTSIDE, "metadata": {"name": host}, "state": _as_json(state)}, CONTROLLER)

@@ -12,7 +12,7 @@ from harness.checks.names import CONVENTIONS
 from harness.controllers.install.release import Release
 from harness.errors import ExpectationFailed, Gone, Unsupported
 from harness.faults.outline import NotReached
-from harness.faults.script import Act, Expect, Look
+from harness.faults.script import Act, Expect, Glance, Look
 from harness.faults.spec import END
 from harness.faults.world import LONG_QUIET, Declined, World
 from harness.oracle import comparison, health
@@ -194,6 +194,9 @@ class ScriptRunner(Pace):
                     self._do(step)
                 elif isinstance(step, Look):
                     look = previous = self._look()
+                elif isinstance(step, Glance):
+                    world.rest()
+                    previous, self._since = self._observer.snapshot(since=self._since), len(self._timeline.entries)
                 else:
                     seen, is_equal = self._expect(step, look, previous)
                     self._update(observations=(*self.run.observations, (step, seen)))

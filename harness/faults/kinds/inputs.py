@@ -6,7 +6,7 @@ from harness.api.discovery import PODS
 from harness.faults import steps
 from harness.faults.kinds.children import other_data
 from harness.faults.outline import NotReached, Outline, Patch
-from harness.faults.script import Expect, Kind, Script, Step, do, first_and_last
+from harness.faults.script import Expect, Glance, Kind, Script, Step, do, first_and_last
 from harness.faults.spec import FaultSpec
 from harness.faults.world import World
 from harness.oracle import health
@@ -121,7 +121,7 @@ class Undo(BeforeAnEdit):
 
     def script(self, spec: FaultSpec, outline: Outline) -> Script:
         edit = self.edits(spec, outline)[0]
-        bad_edit = do(steps.hold_new_pods), do(steps.change, edit), do(steps.rest), do(_release_good_pods)
+        bad_edit = do(steps.hold_new_pods), do(steps.change, edit), Glance(), do(_release_good_pods)
         expect = taken_back("An edit made no Ready pod")
         return Script(checkpoint=spec.nth, steps=(*bad_edit, do(steps.change, edit, True), expect))
 
