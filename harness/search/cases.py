@@ -1,12 +1,13 @@
 """A worker's side of a job: a test's clean runs, one case, many edits at once, or a sequence that is cut down."""
 
 import pickle
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from harness.faults import catalogue
-from harness.faults.edit import Edit, path_text
+from harness.faults.edit import WORD, Edit, path_text
 from harness.faults.kinds.edits import AND, groups_in
 from harness.faults.spec import FaultSpec
 from harness.oracle import comparison
@@ -20,6 +21,7 @@ from harness.search.results import ALARM, DECLINED, ERROR, PASS, UNSTABLE, Resul
 from harness.search.runs import Judgement, Run
 
 _REPEATS_OF_A_SEQUENCE = 3
+_FEWEST_TO_HALVE = 9  # of a group that is refused. Fewer are as soon tried one by one
 
 
 class Cases:
@@ -168,27 +170,39 @@ class Cases:
 
 
 def _smaller_groups(group: dict[str, Edit], judgement: Judgement) -> list[tuple[str, ...]]:
-    """An edit whose field is named in what went wrong goes alone. That is a guess, and decides only the order."""
+    """An edit whose field is named in what went wrong leaves the group. That is a guess, and decides only the order.
+
+    If it is named in a finding, it goes next. If in a refusal, it waits for its own turn, since it will show little.
+    """
     rows = [row for each in judgement.findings for row in each.differences]
     told = " ".join([judgement.reason * (not rows), *(each.message for each in judgement.findings), *map(str, rows)])
+    names = {fault: _names_in(edit) for fault, edit in group.items()}
+    counts = Counter(name for of_one in names.values() for name in of_one)
     suspects = []
-    for fault, edit in group.items():
-        if any(name.lower() in told.lower() for name in _last_names(edit)):
+    for fault, of_one in names.items():
+        fewest = min((counts[name] for name in of_one), default=0)
+        if any(counts[name] == fewest and name.lower() in told.lower() for name in of_one):
             suspects.append(fault)
-    others = [fault for fault in group if fault not in suspects]
-    if suspects and len(suspects) <= len(others):
-        return [*((fault,) for fault in suspects), tuple(others)]
+    others = tuple(fault for fault in group if fault not in suspects)
+    if suspects and others:
+        return [*((fault,) for fault in suspects if judgement.verdict == ALARM), others]
     faults = tuple(group)
-    return [faults[: len(faults) // 2], faults[len(faults) // 2 :]]
+    is_worth_halving = judgement.verdict == ALARM or len(faults) >= _FEWEST_TO_HALVE
+    return [faults[: len(faults) // 2], faults[len(faults) // 2 :]] if is_worth_halving else []
 
 
-def _last_names(edit: Edit) -> list[str]:
-    """Of the field that it sets, which may be deep inside its value."""
-    names, value = [part for part in edit.path if isinstance(part, str)], edit.value
-    while isinstance(value, dict | list) and len(value) == 1:
-        names += list(value) if isinstance(value, dict) else []
-        value = next(iter(value.values())) if isinstance(value, dict) else value[0]
-    return [name for name in names if name not in ("spec", "name", "explored")][-1:]
+def _names_in(edit: Edit) -> set[str]:
+    """Of the fields on an edit's path and in its value, less those that any message may have."""
+    names = {part for part in edit.path if isinstance(part, str)}
+    pending = [edit.value]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, dict):
+            names.update(value)
+            pending += value.values()
+        elif isinstance(value, list):
+            pending += value
+    return names - {"spec", "name", "value", "key", WORD}
 
 
 def _no_effect(spec: FaultSpec) -> Finding:

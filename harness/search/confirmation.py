@@ -86,7 +86,7 @@ class Confirmation:
 
     def first_look(self, spec: FaultSpec, set_aside: frozenset[str]) -> Verdict:
         """One hasty run, for many edits at once. Nothing that it finds is confirmed."""
-        attempt = replace(self._case(spec, set_aside), may_reuse=self._may_reuse, is_hasty=True)
+        attempt = replace(self._case(spec, set_aside), may_reuse=self._may_reuse, is_hasty=True, is_batch=True)
         return self._try(attempt)
 
     def verdict_on(
@@ -114,9 +114,12 @@ class Confirmation:
 
     def _confirm(self, attempt: Attempt, first: Verdict, is_suspicion: bool) -> Verdict:
         """It runs the reference and the case in turn."""
-        self._runs.ease_the_load(None if is_suspicion else first.judgement)
         runs, references, in_references = [first.run], self.references, set[str]()
+        last, is_eased = first, False
         while True:
+            if last.judgement.findings and not is_eased:
+                self._runs.ease_the_load(None if last is first and is_suspicion else last.judgement)
+                is_eased = True
             if not attempt.script.steps or attempt.script.control:
                 reference = self._run_reference(attempt, first.judgement)
                 if reference.breakdown:

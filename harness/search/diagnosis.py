@@ -16,7 +16,7 @@ from harness.timeline.crashes import crashes_in
 from harness.timeline.entries import Lifecycle, Request
 from harness.timeline.timeline import Timeline
 
-_MOST_REASONS = 6
+_MOST_REASONS, _LONGEST = 6, 300
 
 
 def health_in(world: World, observer: Observer, pauses: list[tuple[Checkpoint, int]]) -> tuple[Health, ...]:
@@ -31,7 +31,8 @@ def health_in(world: World, observer: Observer, pauses: list[tuple[Checkpoint, i
             elif subject.title not in found:
                 state = state_in(subject.content)
                 hints = [f"its {name} is {state[name]}" for name in ("phase", "state") if name in state]
-                told = [*hints, *reasons[:_MOST_REASONS], *filter(None, [most_logged_error(world)])]
+                told = [*hints, *(each[:_LONGEST] for each in reasons[:_MOST_REASONS])]
+                told += filter(None, [most_logged_error(world)])
                 cures = dict.fromkeys(each.cure for each in troubles(world, world.start, position) if each.cure)
                 found[subject.title] = Health(subject.title, "", False, tuple(map(redact, told)), "\n\n".join(cures))
         if found and all(each.is_healthy for each in found.values()):

@@ -1,7 +1,7 @@
 """The agenda of `explore`: first the samples are chosen, and then their edits take turns with the sweep's faults.
 
-A real schema allows thousands of edits. While there are more than the budget can try one by one, every other job of
-edits is a batch. One edit of a batch may hide that another sets off no update, so the jobs between go on one by one,
+A real schema allows thousands of edits. While there are more than the budget can try one by one, two of three jobs of
+edits are batches. One edit of a batch may hide that another sets off no update, so the jobs between go on one by one,
 in the order of the plan, whether or not a batch has passed an edit already.
 """
 
@@ -33,7 +33,7 @@ _SHARE_OF_EDITS = 0.5  # of the workers' time
 _FOLLOWS_EVERY_EDIT = 3  # so many fields must have shown a difference, with none that passed
 _MOST_SEQUENCES = 40  # of one sample
 _AFTER_AN_EDIT = ("undo", "slow_rollout", "edit_unready", "edit_midway", "rewind", "skip", "fresh", "upgrade")
-_TURNS = ("alone", "other", "batch", "other")
+_TURNS = ("alone", "other", "batch", "other", "batch")
 
 
 class Exploration(Agenda):

@@ -18,6 +18,7 @@ ROOMY, CROWDED, FULL = 0.85, 0.7, 0.98  # shares of the processors' time
 
 _SAMPLE_EVERY = 0.25
 _GROW_AFTER, _SHRINK_AFTER = 1.5, 5  # seconds for which the load must have been so
+_TO_SHOW = 0.5  # seconds until a job that has started shows in the load
 _MOST_FOR_A_CORE, _MOST = 6, 32
 _SPARE_MEMORY = 2**30
 _CGROUP = Path("/sys/fs/cgroup")
@@ -73,6 +74,7 @@ class Governor:
         self._most = min(_MOST, max(1, int(_MOST_FOR_A_CORE * machine.cores)))
         self._is_fixed = False
         self._steady_since = time.monotonic()
+        self._eased_start = 0.0
         self.width = 1
 
     def fix(self, width: int) -> None:
@@ -110,9 +112,13 @@ class Governor:
 
     def has_room(self, running: int, *, is_easing: bool) -> bool:
         """Whether one more job may start. While an alarm is confirmed, that takes a machine that is well at ease."""
-        if is_easing and running and (self.is_crowded or running >= max(2, self.width // 2)):
+        if running >= self.width:
             return False
-        return running < self.width
+        if is_easing and running:
+            if self.is_crowded or time.monotonic() < self._eased_start + _TO_SHOW:
+                return False
+            self._eased_start = time.monotonic()
+        return True
 
 
 def memory_of(pid: int) -> int:

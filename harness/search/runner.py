@@ -203,6 +203,10 @@ class ScriptRunner(Pace):
                     previous, self._since = seen.found, len(self._timeline.entries)
                     if not is_equal and step.against == "before":
                         break
+                    refusals = _new_refusals(seen.found, look) if self._attempt.is_batch else ""
+                    if refusals and step.against == "reference":
+                        self._update(remark=refusals)
+                        return
         except Declined as refusal:
             self._update(**{"remark" if self.run.observations else "declined": str(refusal)})
             if not self.run.observations and not refusal.is_reference_worth_making:
@@ -362,3 +366,8 @@ class ScriptRunner(Pace):
                 yield
         finally:
             self._timeline.actor = TEST
+
+
+def _new_refusals(found: Snapshot, before: Snapshot) -> str:
+    warnings = [message for reason, message in found.warnings.items() if reason not in before.warnings]
+    return "; ".join([*warnings, *(each for each in found.troubles if each not in before.troubles)])

@@ -98,6 +98,7 @@ class Attempt:
     may_reuse: bool = False  # the process of an earlier run, if it is still there
     is_bare: bool = False  # no runner follows it: the test's body does all
     is_hasty: bool = False  # it doesn't give a difference the time to heal, so one that it finds is only a suspicion
+    is_batch: bool = False  # of many edits. It ends at the first refusal, since one that is refused hides the others
 
     @property
     def is_control(self) -> bool:

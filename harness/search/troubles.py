@@ -39,7 +39,7 @@ def troubles(world: World, since: int, at: int | None = None) -> list[Trouble]:
     found += [_nobody_answers(world, each) for each in commands.unanswered(world.timeline) if id(each) in lately]
     for call in advice.unanswered(world.timeline, since, at):
         found.append(Trouble(call.what[:1].lower() + call.what[1:].rstrip("."), call.toml or call.allow_toml))
-    return list(dict.fromkeys(Trouble(each.what[:_LONGEST], each.cure) for each in found))
+    return list(dict.fromkeys(found))
 
 
 def _nobody_answers(world: World, asked: Command | LogRequest) -> Trouble:

@@ -57,6 +57,9 @@ def batches(plan: Sequence[PlannedEdit], size: int = 16) -> list[list[PlannedEdi
     with_room: dict[tuple[str, bool], list[list[PlannedEdit]]] = {}
     for planned in plan:
         most = {"": size, SWITCHES_OFF: 1}.get(planned.risk, max(1, size // 4))
+        if _is_one_way(planned):
+            found.append([planned])
+            continue
         choices = with_room.setdefault((planned.risk, planned.is_late), [])
         for batch in choices:
             if all(are_independent(planned.edit, other.edit) for other in batch):
@@ -122,6 +125,11 @@ def stories(plan: Sequence[PlannedEdit], content: Object) -> Stories:
         if each.is_switch and each.value != {}:
             switches.setdefault(each.edit.path, each)
     return Stories(roll, counts, list(largest.values()), list(switches.values()))
+
+
+def _is_one_way(planned: PlannedEdit) -> bool:
+    """Many controllers won't take back a count or a volume's size, and then the rest can't be taken back either."""
+    return bool(COUNT.search(planned.name) or (_STORAGE.search(str(planned.path)) and _bytes(planned.value)))
 
 
 def _bytes(value: Any) -> Fraction:
