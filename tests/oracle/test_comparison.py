@@ -53,6 +53,14 @@ def test_arguments_keep_their_order():
     assert rows(policy(args=["--min", "9", "--max", "1"]), policy(args=["--min", "1", "--max", "9"]))
 
 
+def test_the_order_that_a_deleted_object_had_is_not_one_of_the_references():
+    def deployment(args, **more):
+        return child("Deployment", "shop", spec={"args": list(args)}, **more)
+
+    references = [run(deployment("ab", is_gone=True), deployment("ba")) for _ in range(2)]
+    assert rows(run(deployment("ab")), *references, how=EDIT) == ["Deployment/shop spec.args"]
+
+
 def test_the_items_of_a_list_stay_whole():
     def rules(*verbs):
         return policy(rules=[{"resources": [kind], "verbs": [verb]} for kind, verb in zip("ab", verbs, strict=True)])

@@ -149,6 +149,7 @@ def members(*flags):
         (members({"up": True}, {"up": True}), members({"up": True}, {"up": False}), "declined"),
         (members({"primary": True}, {}), members({}, {"primary": True}), "alarm"),
         (members({"state": "Leads"}, {"state": "Follows"}), members({"state": "Follows"}, {"state": "Leads"}), "alarm"),
+        ({"conditions": READY, "routed": True}, {"conditions": READY}, "alarm"),
         ({"phase": "Healthy", "failures": 0}, {"phase": "Healthy", "failures": 1}, "alarm"),
         ({"message": "2 ready"}, {"message": "a pod has failed"}, "alarm"),
     ],
@@ -156,6 +157,16 @@ def members(*flags):
 def test_a_pod_that_is_not_replaced(was, now, expected):
     before = run(site(**was), pod("web"))
     assert verdict(LOST_POD, run(site(**now)), before, before) == expected
+
+
+def test_a_status_may_not_go_on_naming_a_pod_that_has_gone():
+    def web(suffix, **more):
+        return pod(f"web-{suffix}", {"generateName": "web-"}, **more)
+
+    before = run(site(leader="web-bcdfg"), web("bcdfg"))
+    pods = web("bcdfg", is_gone=True), web("hjklm")
+    assert verdict(LOST_POD, run(site(leader="web-bcdfg"), *pods), before, before, previous=before) == "alarm"
+    assert verdict(LOST_POD, run(site(leader="web-hjklm"), *pods), before, before, previous=before) == "pass"
 
 
 def test_a_warning_does_not_excuse_a_lost_pod():

@@ -62,12 +62,13 @@ def test_an_alarm_is_confirmed_on_a_machine_at_ease_or_alone(monkeypatch):
     model = Model(monkeypatch, share=0)
     model.governor.fix(8)
 
-    def most_at_once():
-        return next(running for running in range(9) if not model.governor.has_room(running, is_easing=True))
+    def may_start(after):
+        model._now += after
+        return model.governor.has_room(3, is_easing=True)
 
-    assert most_at_once() == 4
+    assert [may_start(after) for after in (1, 0, 1)] == [True, False, True]  # the last one's load must show first
     model.others = 1.8
-    assert most_at_once() == 1
+    assert not may_start(1) and model.governor.has_room(0, is_easing=True)
     assert model.governor.has_room(7, is_easing=False)
 
 
