@@ -98,9 +98,13 @@ def _made(evidence: Evidence) -> list[Version]:
 
 
 def _has_gone(version: Version) -> bool:
-    """With no finalizer, only a kubelet or the namespace controller is left to act, and they take their time."""
+    """With no finalizer, only a kubelet or the namespace controller is left to act, and they take their time.
+
+    A volume stays for as long as its claim does. If the claim should have gone, that is found by itself.
+    """
     meta = version.object["metadata"]
-    return version.deleted or ("deletionTimestamp" in meta and not meta.get("finalizers"))
+    holders = set(meta.get("finalizers", [])) - {"kubernetes.io/pv-protection"}
+    return version.deleted or ("deletionTimestamp" in meta and not holders)
 
 
 def _was_orphaned(evidence: Evidence, version: Version) -> bool:
