@@ -69,9 +69,15 @@ def _advice(timeline: Timeline, call: NetworkCall, count: int) -> Unanswered:
     deed = {"name": "looked up", "dial": "dialled", "http": f"sent {call.method}"}[call.kind]
     where = with_port(call.host, call.port) + call.path + (f" (Pod/{call.pod})" if call.pod else "")
     what = f"{who} {deed} {where}, but {call.why}."
+    for each in timeline.live() if call.kind == "name" else ():
+        # To play that name as an outside host would hide the controller's mistake.
+        if each.resource.name == "services" and each.name == call.host:
+            return Unanswered(f"{what} From another namespace it is {each.name}.{each.namespace}.svc.", count)
     toml = python = allow_toml = allow_python = ""
     if call.lacks in ("host", "rule", "route"):
         toml, python = _answering(timeline, call)
+        if call.kind == "name":
+            python += "  # if that is its port"
     if call.lacks in ("host", "allow"):
         entry = json.dumps(with_port(call.host, call.port))
         allow_toml, allow_python = f"allow = [{entry}]", f"Release(..., allow=[{entry}])"

@@ -220,7 +220,7 @@ class Network:
                 with self.in_flight():
                     if call.kind == "http":  # a dial was recorded when it was made
                         self.record(replace(call, fault=fault.title))
-                    if fault.crash:
+                    if fault.crash and fault.effect == "crash_after":
                         await fault.crash(call.actor)
                     fault.fire(self.recorder.timeline, call)
                 return True

@@ -27,7 +27,10 @@ def of(config: pytest.Config) -> ProjectSettings:
         return ProjectSettings()
     read = config.stash.setdefault(_READ, {})
     if file not in read:
-        read[file] = settings.read(file)
+        try:
+            read[file] = settings.read(file)
+        except HarnessError as error:  # the message has the line, and the harness's own frames would bury it
+            raise error.with_traceback(None) from None
     return read[file]
 
 

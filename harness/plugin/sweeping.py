@@ -185,7 +185,11 @@ class JobLoop:
 
     def _choose(self, item: pytest.Item, wanted: Wanted) -> Done:
         def run_test(task: Callable[[TestRun], None]) -> None:
-            self._config.stash[_TASK] = task
+            def checked(test_run: TestRun) -> None:
+                trials.require_kinds(self._config, test_run)
+                task(test_run)
+
+            self._config.stash[_TASK] = checked
             self.run(replace(Attempt(), is_bare=True, may_reuse=True))
             if self._errors:
                 raise self._errors[0]

@@ -90,6 +90,7 @@ class Trials:
         if trial and isinstance(value, Controller) and not trial.runner and not trial.attempt.is_bare:
             test_run = request.getfixturevalue("_harness_run")
             next_release = test_run.release if project.has_previous_release(request) else None
+            require_kinds(request.config, test_run)
             trial.runner = ScriptRunner(test_run, trial.attempt, self._recovery, rules_of(request.node), next_release)
             request.addfinalizer(lambda: _end(trial))
         return value
@@ -122,6 +123,14 @@ class Trials:
         elif report.skipped:  # an expected failure counts as one
             _change_run(trial, has_passed=False)
         return report
+
+
+def require_kinds(config: pytest.Config, test_run: TestRun) -> None:
+    """Only once the controller is up, since it may make its own CRDs."""
+    settings, recorder = project.of(config), test_run.recording.recorder
+    if not settings.kinds.keys() <= {each.kind for each in recorder.watchable()}:
+        recorder.discover()
+        settings.require_kinds({each.kind for each in recorder.watchable()})
 
 
 def rules_of(item: pytest.Item) -> UserRules:

@@ -4,10 +4,11 @@ The whole file is checked when it is read, so that a mistake costs no cluster. I
 """
 
 import contextlib
+import difflib
 import json
 import os
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from harness.api.toml_files import FieldPath, Table, TomlFile
 from harness.clusters.config import ClusterConfig
 from harness.controllers.install.release import Release
 from harness.errors import HarnessError
+from harness.network.allowed import is_host
 from harness.network.routes import check_routes
 from harness.project.building import SCHEMA, Build
 from harness.rendering.sources import Helm, Kustomize, Source
@@ -52,6 +54,15 @@ class ProjectSettings:
 
     def kind(self, name: str) -> KindSettings:
         return self.kinds.get(name, KindSettings())
+
+    def require_kinds(self, served: Collection[str]) -> None:
+        """What is said of a misspelt kind would hold for nothing, and a stuck sample might pass for healthy."""
+        for name in self.kinds:
+            if self.file and name not in served:
+                nearest = difflib.get_close_matches(name, served, n=1)
+                cure = f"Did you mean `{nearest[0]}`?" if nearest else "Add its CRD to the manifests."
+                file = TomlFile(self.file, json.loads(SCHEMA.read_bytes()))
+                raise file.mistake(("kinds", name), f"The cluster has no kind `{name}`. {cure}")
 
 
 def find(start: Path) -> Path | None:
@@ -128,6 +139,8 @@ def _release(file: TomlFile, table: Table, folder: Path, place: FieldPath) -> tu
     script = arguments.pop("build", "")
     if isinstance(script, list) and " " in script[0] and not (root / script[0]).exists():
         raise file.mistake((*place, "build"), "A list has the words of one command. Write a script as one text.")
+    if any("=" in name for name in table.get("pass_env", ())):
+        raise file.mistake((*place, "pass_env"), "`pass_env` takes names alone. Give a value in `env`.")
     passed_on = {name: os.environ[name] for name in arguments.pop("pass_env", ()) if name in os.environ}
     arguments["env"] = table.get("env", {}) | passed_on
     arguments["manifests"] = _sources(file, table, root, place)
@@ -167,6 +180,8 @@ def _check_entries(file: TomlFile, folder: Path) -> None:
         for index, rule in enumerate(file.content.get(key, ())):
             if not rule.keys() - {"labels", "name", "host", "container"}:
                 raise file.mistake((key, index), "This rule does nothing. Add a key such as `run` or `serve`.")
+            if not is_host(rule.get("host", "*").strip().lower().rstrip(".")):
+                raise file.mistake((key, index, "host"), 'A host has no scheme, port or path, as in "api.example.com".')
             for number, served in enumerate(rule.get("serve", ())):
                 with _blaming(file, (key, index, "serve", number, "routes"), {}):
                     check_routes(routes_of(served))

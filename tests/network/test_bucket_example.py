@@ -43,6 +43,7 @@ def test_both_bugs_are_found_as_a_bucket_too_many(sweep):
         ((subject, expected, found),) = case["differences"]
         assert "storage.cloud.example" in subject
         assert (expected, json.loads(found)) == ("nothing", {"name": "logs", "region": "north"})
+    assert ["crashed" in str(cases[each]["moments"]) for each in (LOST_REPLY, CRASH_IN_DELETION)] == [False, True]
 
 
 def test_the_same_cases_pass_once_they_are_mended(sweep):

@@ -110,6 +110,8 @@ def test_a_file_need_not_have_a_release(read):
         (START + "[[pods]]\nexit = 0\nlabels = {example.com = 'a'}", 6, "A key with a dot in it needs quotes"),
         (START + "[[pods]]\n[[pods.serve]]\nroutes = {}", 5, "`port` is missing in pods[0].serve[0]"),
         (START + "[[outside]]\nhost = 'a'\n[[outside.serve]]\nport = 1\nroutes = {status = 1}", 8, "status"),
+        (START + "[[outside]]\nhost = 'https://a.example'\nrun = ['a']", 5, "no scheme"),
+        (START + "pass_env = ['A=b']", 4, "takes names alone"),
         (START + "allow = ['a.example:port']", 4, "a.example:port"),
         (START + "as_pod = 'yes'", 4, "as_pod must be true or false, not text in quotes"),
         (START + "replicas = true", 4, "replicas must be a whole number"),
@@ -129,6 +131,12 @@ def test_a_mistake_is_told_with_its_line(read, tmp_path, text, line, complaint):
     with pytest.raises(HarnessError) as raised:
         read(text)
     assert str(raised.value).startswith(f"{tmp_path / settings.NAME}:{line}: ") and complaint in str(raised.value)
+
+
+def test_a_kind_that_the_cluster_lacks_is_told_with_its_line(read):
+    found = read(START + "[kinds.Shop]\nruns_once = true\n[kinds.Widgit]\nruns_once = true")
+    with pytest.raises(HarnessError, match=r"toml:6: The cluster has no kind `Widgit`. Did you mean `Widget`\?"):
+        found.require_kinds({"Shop", "Widget", "Pod"})
 
 
 def test_bad_syntax_is_told_with_its_line(read):
