@@ -6,6 +6,7 @@ from harness import expect
 from harness.api.noise import RIVAL_FINALIZER
 from harness.faults import windows
 from harness.faults.catalogue import KINDS, parse
+from harness.faults.passing import passing_states
 from harness.faults.world import World
 from harness.host import loop
 from harness.host.waiting import wait_until
@@ -145,3 +146,21 @@ def test_a_warning_about_a_child_that_was_there_already_is_no_refusal(world, kub
 
     assert codes == ([201, 409] if lost_a_race else [201])
     assert warnings == ({} if lost_a_race else {"FailedCreate": "Failed to create the settings"})
+
+
+@pytest.mark.parametrize(
+    ("condition", "is_waited_for"),
+    [
+        ({"type": "Progressing", "status": "True", "reason": "Scaling"}, True),
+        ({"type": "Reconciling", "status": "True"}, True),
+        ({"type": "Progressing", "status": "False"}, False),
+        ({"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"}, False),
+    ],
+)
+def test_silence_is_no_rest_while_the_status_says_that_work_is_under_way(kube, world, condition, is_waited_for):
+    made = kube.apply(widget())
+    path = f"/apis/test.example/v1/namespaces/{kube.namespace}/widgets/{made.name}/status"
+    world.api.call("PATCH", path, {"status": {"conditions": [condition]}})
+    expect(made).to_have_condition(condition["type"], condition["status"])
+
+    assert bool(passing_states(world.timeline, world.objects)) == is_waited_for
