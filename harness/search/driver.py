@@ -84,6 +84,7 @@ class Driver:
                 self._hear(worker, message)
             if has_ended:
                 self._bury(worker)
+        self._free_memory()
         self._hand_out()
         self._govern()
         if self._save_at and time.monotonic() > self._save_at:
@@ -133,6 +134,7 @@ class Driver:
             case Done():
                 self._deaths = 0
                 self._finish(worker, message)
+                self._memory_of_one = max(self._memory_of_one, load.memory_of(worker.process.pid))
 
     def _begin(self, collected: Collected) -> None:
         self.has_collected = True
@@ -174,6 +176,12 @@ class Driver:
             self._agenda.results.remarks.append(remark)
         elif self._deaths >= _MOST_DEATHS:
             raise HarnessError(f"{_MOST_DEATHS} pytest processes in a row ended early. The last one said:\n{said}")
+
+    def _free_memory(self) -> None:
+        idle = [worker for worker in self._workers if worker.is_warm and not worker.job]
+        if idle and self._governor.sheds_one_of(len(self._workers)):
+            workers.dismiss(idle[:1])
+            self._workers.remove(idle[0])
 
     def _hand_out(self) -> None:
         """Those that wait to confirm something go first, and until they have begun no other job does."""

@@ -106,6 +106,13 @@ class Governor:
             self.width = max(self.width, min(self.width + step, self._most, memory_allows))
             self.disregard()
 
+    def sheds_one_of(self, workers: int) -> bool:
+        """Whether a worker has to end. Clusters grow with use, so those that fitted at their start may not for long."""
+        if self._is_fixed or workers == 1 or self._machine.free_memory() >= _SPARE_MEMORY:
+            return False
+        self.limit(workers - 1)
+        return True
+
     @property
     def is_crowded(self) -> bool:
         return self._machine.load(1) > CROWDED

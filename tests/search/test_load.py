@@ -58,6 +58,20 @@ def test_it_gives_way_to_other_work_unless_the_user_chose_the_number(monkeypatch
     assert model.width_after(60) == 5
 
 
+def test_workers_end_when_memory_runs_short_and_do_not_come_back(monkeypatch):
+    model = Model(monkeypatch)
+    assert model.width_after(59) == 7 and not model.governor.sheds_one_of(7)
+
+    model.memory = 5
+    while model.governor.sheds_one_of(model.governor.width):
+        pass
+    model.memory = 64
+    assert model.width_after(59) == 4
+
+    model.memory = 0
+    assert not model.governor.sheds_one_of(1)
+
+
 def test_an_alarm_is_confirmed_on_a_machine_at_ease_or_alone(monkeypatch):
     model = Model(monkeypatch, share=0)
     model.governor.fix(8)
