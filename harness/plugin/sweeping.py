@@ -6,6 +6,7 @@ it is sent, until it is dismissed.
 
 import functools
 import os
+import signal
 from collections.abc import Callable, Generator
 from dataclasses import replace
 from pathlib import Path
@@ -61,6 +62,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object
     if getattr(given, "xmlpath", None):
         (folder / workers.JUNIT_TARGET).write_text(str(Path(given.xmlpath).expanduser().resolve()))
         given.xmlpath = str(folder / workers.JUNIT)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # it ends a job, and a script's `&` has it ignored
     os.environ["PYTEST_XDIST_WORKER"] = folder.name
     os.environ["PYTEST_XDIST_TESTRUNUID"] = folder.parent.name
     return (yield)

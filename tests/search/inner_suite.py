@@ -1,6 +1,7 @@
 """Swept by test_sweeping.py. No test here looks at what the controller made: that is left to the sweep."""
 
 import itertools
+import signal
 
 import pytest
 
@@ -50,6 +51,7 @@ def test_talkative(copy):
 
 
 def test_correct(copy):
+    assert signal.getsignal(signal.SIGINT) is not signal.SIG_IGN  # or the end of a budget could not stop it
     copy("plain")
 
 

@@ -3,12 +3,14 @@
 import json
 import shlex
 import signal
+import sys
 from pathlib import Path
 
 import pytest
 
 from harness.host.waiting import wait_until
 from harness.search import results
+from tests.support.runs import Run
 
 DUPLICATE = "ConfigMap/copy-*: 2 created, where the clean runs have 1"
 KINDS = ("crash_after", "lose_reply", "fail")
@@ -74,8 +76,9 @@ def test_a_sweep_that_its_budget_cuts_short_says_so_and_an_old_pass_does_not_cou
     earlier |= {"reason": "from another build", "replay": "pytest", "seconds": 1.0}
     project.write("out.json", json.dumps({"version": 1, "cases": [earlier]}))
     words = "-xvs -n 1 --faults miss_events,delay_watch --budget 0.1 --json out.json --resume"
+    in_background = ["env", "--ignore-signal=INT", sys.executable, "-m", "harness.cli"]  # as after `&` in a script
 
-    said = project.command("sweep", test, *words.split())
+    said = Run([*in_background, "sweep", test, *words.split()], project.folder, project.env).finish()
 
     (new,) = cases_in(project).values()
     assert (new.verdict, new.replay) == ("pass", f"pytest {test} --harness-fault='miss_events added widgets #1'")
