@@ -137,6 +137,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -c 'import benchmarks.__main__'
 	"$$($(BIN)/python -c 'from harness.host import tools; print(tools.find("actionlint", "$(K8S)"))')"
 
 setup: $(INSTALLED)

@@ -15,8 +15,6 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
-from field.programs import PROGRAMS
-
 from benchmarks.common import KUBERNETES, ROOT, NotRun, Pair, side_by_side, timed
 from harness.host import tools
 
@@ -71,10 +69,7 @@ def against_chainsaw(*flags: str) -> Pair:
 def _find_chainsaw() -> str:
     if installed := shutil.which("chainsaw"):
         return installed
-    if not PROGRAMS["chainsaw"].is_built:
-        raise NotRun("chainsaw is not on PATH, and `make field-programs FIELD=chainsaw` has not built it")
-    print("field/ builds Chainsaw without optimisation. Put a released one on PATH to be fair to it.", file=sys.stderr)
-    return str(PROGRAMS["chainsaw"].binary("chainsaw"))
+    raise NotRun("chainsaw is not on PATH")
 
 
 def _require_ten(program: str, passed: int) -> None:
