@@ -22,6 +22,7 @@ from harness.faults.windows import Window
 from harness.host import loop
 from harness.nodes.protocol import PodRule
 from harness.objects.kube import Kube
+from harness.oracle.findings import Finding
 from harness.proxy.on import On
 from harness.proxy.rules import MissEvents
 from harness.timeline.deadline import Deadline
@@ -72,6 +73,7 @@ class World:
     armed: list[Armed] = field(default_factory=list)
     pod_rules: list[PodRule] = field(default_factory=list)
     dropped_edits: dict[str, str] = field(default_factory=dict)  # of several, those that the server refused, and why
+    notes: list[Finding] = field(default_factory=list)  # of inputs that a step had to tone down
     has_outside_leftovers: bool = False  # an outside host keeps something of objects that were cleared away
     on_disarm: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)  # ends the armed faults
     on_end: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)  # clears the way for the clean-up

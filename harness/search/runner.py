@@ -212,7 +212,7 @@ class ScriptRunner(Pace):
             if not self.run.observations and not refusal.is_reference_worth_making:
                 return
         finally:
-            self._update(dropped_edits=world.dropped_edits)
+            self._update(dropped_edits=world.dropped_edits, notes=(*self.run.notes, *world.notes))
         self._disarm()
         if self._script.reference and not self.run.not_reached:
             self._make_reference(look)

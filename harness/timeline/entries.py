@@ -128,7 +128,7 @@ class Request(Answered):
 
     sent_at: float = 0  # when it came to the proxy
     fault: str = ""  # the fault that acted on it
-    is_injected: bool = False  # that fault made up the answer
+    is_injected: bool = False  # a fault made up the answer, or called for it
     uids: tuple[str, ...] = ()  # those in the body of a forbidden write, since admission doesn't name the owner
 
     @property

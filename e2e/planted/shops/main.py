@@ -98,7 +98,9 @@ class Reconciliation:
         return is_rolled_out(deployment)
 
     def fill_deployment(self, deployment):
-        labels = {"shop": self.meta["name"] if BUG == "name-as-label" else self.name}
+        labels = {"shop": self.meta["name"] if BUG in ("name-as-label", "name-in-label") else self.name}
+        if BUG == "name-in-label":
+            labels["part"] = f"{self.meta['name']}-front"
         container = {"name": self.meta["name"] if BUG == "name-as-container" else "shop"}
         template = {"metadata": {"labels": labels}, "spec": {"containers": [container]}}
         spec = deployment.setdefault("spec", {"selector": {"matchLabels": labels}, "template": template})

@@ -14,12 +14,13 @@ from harness.faults.world import Declined, World
 from harness.nodes.protocol import PodRule
 from harness.oracle import health
 from harness.oracle.comparison import Comparison
+from harness.oracle.findings import Finding
 from harness.oracle.snapshot import REMADE, REMOVED
-from harness.timeline.entries import Request
+from harness.timeline.entries import Request, Version
 
 __tracebackhide__ = True
 
-_LONGEST_NAME = 253
+_LONGEST_NAME, _LONGEST_LABEL = 253, 63
 _SLOW_STOP = 2  # seconds
 
 
@@ -49,7 +50,11 @@ class Foreground(OnASubject):
 
 
 class Rename(OnASubject):
-    """It is made under awkward names. Of two long ones that differ only at their ends, each needs its own children."""
+    """It is made under awkward names. Of two long ones that differ only at their ends, each needs its own children.
+
+    Nearly every controller puts the name in a label, and so serves none that is longer than a label may be. That is
+    only a note, and the rest is tried with a name that fills the label.
+    """
 
     name = "rename"
     example = "long Rollout/web #2"
@@ -72,7 +77,7 @@ class Rename(OnASubject):
         second = Expect(
             replace(comparison, story=story, declined_by=frozenset({health.WARNING})), newest_of=spec.target
         )
-        return Script(checkpoint=spec.nth, steps=(*acts, do(_create_long, spec.target, "b"), second))
+        return Script(checkpoint=spec.nth, steps=(*acts, do(_create_twin, spec.target), second))
 
 
 class Neighbour(OnASubject):
@@ -148,27 +153,47 @@ def _delete_in_the_foreground(world: World, role: str) -> None:
 def _replace(world: World, role: str, how: str) -> None:
     subject = world.find(role, world.objects.subjects())
     steps.delete(world, subject)
-    if how == "long":
-        _create_long(world, role, "a")
-    else:
+    if how == "dotted":
         steps.create(world, steps.copy_of(subject, world.manifests, name=f"{subject.name}.b"))
+        return
+    position = len(world.timeline.entries)
+    made = _create_long(world, role, "a", _LONGEST_NAME)
+    world.rest()
+    if _refused_as_a_label(world, made.name, position):
+        steps.delete(world, made)
+        world.rest()
+        for request in _refused_as_a_label(world, made.name, position):
+            request.is_injected = True
+        kind = made.resource.kind
+        message = f"{kind} puts its name in a label, so children are refused if it has over {_LONGEST_LABEL} characters"
+        world.notes.append(Finding(f"long-name {kind} label", message))
+        _create_long(world, role, "a", _LONGEST_LABEL)
 
 
-def _create_long(world: World, role: str, last: str) -> None:
+def _refused_as_a_label(world: World, name: str, position: int) -> list[Request]:
+    cause = f'labels: invalid value: "{name}"'  # the server's form, for matchLabels too
+    return [each for each in world.timeline.of(Request, position) if cause in each.message.lower()]
+
+
+def _create_twin(world: World, role: str) -> None:
+    _create_long(world, role, "b", len(world.objects.own()[-1].name))
+
+
+def _create_long(world: World, role: str, last: str, at_most: int) -> Version:
     """A schema, a rule in CEL or a webhook may limit the name, so the server is asked."""
     subject = world.originals[role]
 
     def named(length: int) -> Object:
         return steps.copy_of(subject, world.manifests, name=subject.name.ljust(length - 1, "x") + last)
 
-    allowed, too_long = len(subject.name) + 1, _LONGEST_NAME + 1
+    allowed, too_long = len(subject.name) + 1, at_most + 1
     while too_long - allowed > 1:
         length = (allowed + too_long) // 2
         too_long, earlier = length, too_long
         with contextlib.suppress(Declined):
             steps.create(world, named(length), dryRun="All")
             allowed, too_long = length, earlier
-    steps.create(world, named(allowed))
+    return steps.create(world, named(allowed))
 
 
 def _bind_late(world: World) -> None:
