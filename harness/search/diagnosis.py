@@ -11,7 +11,7 @@ from harness.oracle import health
 from harness.oracle.findings import Finding
 from harness.search.observer import Observer
 from harness.search.results import Health
-from harness.search.troubles import most_logged_error, troubles
+from harness.search.troubles import is_retrying, most_logged_error, troubles
 from harness.timeline.crashes import crashes_in
 from harness.timeline.entries import Lifecycle, Request
 from harness.timeline.timeline import Timeline
@@ -24,8 +24,12 @@ def health_in(world: World, observer: Observer, pauses: list[tuple[Checkpoint, i
     found: dict[str, Health] = {}
     for position in [None, *(position for checkpoint, position in reversed(pauses) if checkpoint.number != END)]:
         snapshot = observer.snapshot(at=position)
+        entries = world.timeline.entries[world.start : position]
+        is_in_vain = bool(entries) and is_retrying(entries, entries[-1].at if position else world.timeline.now())
         for subject in snapshot.subjects:
             reasons = health.ailments(snapshot, subject)
+            if is_in_vain and not reasons and subject.kind not in snapshot.rules.healthy:
+                reasons = ["the controller keeps trying again, and nothing comes of it"]
             if not reasons:
                 found[subject.title] = Health(subject.title, "", True)
             elif subject.title not in found:

@@ -82,6 +82,15 @@ def test_a_stuck_sample_is_told_first_and_the_search_is_never_green(shops):
     assert "its condition Ready is False" in said and "Add to kube-harness.toml" in said
 
 
+def test_a_sample_is_stuck_if_all_that_shows_is_an_error_that_comes_again_and_again(shops):
+    loop = "[print('ERROR no such file', flush=True) or time.sleep(0.3) for _ in range(9999)]"
+    shops.change("client.py", "ERRORS = ", f"threading.Thread(target=lambda: {loop}).start()\nERRORS = ")
+
+    code, said = shops.run(f"kube-harness explore {SAMPLE} --faults fail --budget 0.1 -n 1 --harness-recovery 1")
+
+    assert code == 2 and "is stuck" in said and "keeps trying again" in said and "ERROR no such file" in said
+
+
 @pytest.mark.planted
 def test_no_secret_of_the_shell_or_of_a_sample_gets_into_a_file(shops):
     pin, token = "madeUpPin0123456789", "ghp_madeUpToken0123456789"
