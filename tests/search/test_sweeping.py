@@ -66,7 +66,7 @@ def test_a_sweep_gives_each_verdict_and_its_replay_fails(project):
     others = ["test_inner.py::test_idle", "test_inner.py::test_no_controller", "--count=2"]
     said = project.pytest(*shlex.split(alarm.replay)[1:], *others, expect=1)
 
-    assert "4 failed, 2 errors, 6 clean" in said
+    assert "4 failed, 2 errors, 8 clean" in said  # three for each test, and one to confirm each alarm
     assert DUPLICATE in said and "The fault never fired" in said and "uses the `controller` fixture" in said
 
 
