@@ -12,6 +12,7 @@ from typing import Any, Literal
 from harness.api.states import state_in
 from harness.host.redaction import MASK
 from harness.oracle import health, views
+from harness.oracle.defaults import is_pull_policy_of_an_earlier_image
 from harness.oracle.findings import Difference, Finding
 from harness.oracle.generated import Generated, Values
 from harness.oracle.ignoring import marker_for
@@ -276,6 +277,8 @@ class _Differ:
         finding = replace(finding, cure=marker_for(each.kind, _as_ignored(path)))
         is_state = each.recorded.is_subject and self._comparison.view in ("children", "parts")
         is_of_the_past = self._is_a_stamp(mismatch) or self._counts_changes(each, mismatch)
+        if self._seen.before and mismatch.field.endswith(".imagePullPolicy"):
+            is_of_the_past = is_pull_policy_of_an_earlier_image(each, mismatch, self._seen.before)
         is_of_the_past = is_of_the_past or (is_state and not self._is_telling(each, mismatch))
         is_note = mismatch.is_absent_against_empty or is_of_the_past
         return replace(_about(each, finding), is_note=is_note, is_state=is_state)

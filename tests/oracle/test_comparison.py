@@ -251,6 +251,26 @@ def test_the_time_of_a_restart_is_a_note_and_any_other_annotation_a_finding():
     assert rows(restarted, make()), "the clean runs had the same past"
 
 
+@pytest.mark.parametrize(
+    ("before", "found", "new", "is_finding"),
+    [
+        ("web:1 IfNotPresent", "web IfNotPresent", "web Always", False),
+        ("host:5000/web Always", "host:5000/web:1 Always", "host:5000/web:1 IfNotPresent", False),
+        ("web:1 IfNotPresent", "web:1 IfNotPresent", "web:1 Always", True),
+        ("web:1 Always", "web:2 Always", "web:2 IfNotPresent", True),
+        ("web:1 IfNotPresent", "web IfNotPresent", "web Never", True),
+    ],
+)
+def test_only_a_pull_policy_that_the_server_gave_an_earlier_image_is_a_note(before, found, new, is_finding):
+    def make(text):
+        image, policy = text.split()
+        containers = [{"name": "web", "image": image, "imagePullPolicy": policy}]
+        return run(child("Deployment", "web", spec={"containers": containers}))
+
+    outcome = compared(make(found), make(new), how=EDIT, before=make(before))
+    assert (len(outcome.findings), len(outcome.notes)) == (is_finding, not is_finding)
+
+
 def test_data_that_the_controller_writes_into_the_tests_own_object_must_follow_an_edit():
     def make(text):
         return run(replace(config(rendered=text), is_subject=True, subjects=()))
