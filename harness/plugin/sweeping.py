@@ -206,5 +206,7 @@ class JobLoop:
         if idle_checks:
             checks = markers.checks_of(item) - idle_checks
             arguments.append(f"--harness-checks={','.join(sorted(checks, key=lambda each: (each not in RULES, each)))}")
-        paths = [] if self._config.option.harness_exploring else self._config.option.file_or_dir
+        paths = self._config.option.file_or_dir
+        if self._config.option.harness_exploring:  # the project's folder comes just before that option
+            paths = [arguments[arguments.index("--harness-exploring") - 1]]
         return replay_command(test, fault, paths, arguments)

@@ -14,6 +14,7 @@ from harness.search import results
 from tests.support.runs import ROOT
 
 QUICK = "--harness-recovery=4"  # this operator retries at once
+ONE_CASE = "--budget 0.1 -n 1 --harness-recovery 1"
 SAMPLE = "samples/shop.yaml"
 
 
@@ -75,18 +76,20 @@ def test_the_first_edit_finds_a_field_that_counts_only_at_creation(shops):
 def test_a_stuck_sample_is_told_first_and_the_search_is_never_green(shops):
     shops.change(SAMPLE, "  prices:", "  extras: {till: true}\n  prices:")  # nothing answers the calls to its pod
 
-    code, said = shops.run(f"kube-harness explore {SAMPLE} --faults fail --budget 0.1 -n 1 --harness-recovery 1")
+    code, said = shops.run(f"kube-harness explore {SAMPLE} --faults fail {ONE_CASE} --json out.json")
 
     first = next(line for line in said.splitlines() if not line.startswith(("Exploring", "starting")))
     assert code == 2 and first.startswith("Health: Shop/corner") and "is stuck" in first
     assert "its condition Ready is False" in said and "Add to kube-harness.toml" in said
+    [case] = shops.cases()
+    assert case.replay.endswith(f"--harness-fault={case.fault!r} --harness-recovery=1")
 
 
 def test_a_sample_is_stuck_if_all_that_shows_is_an_error_that_comes_again_and_again(shops):
     loop = "[print('ERROR no such file', flush=True) or time.sleep(0.3) for _ in range(9999)]"
     shops.change("client.py", "ERRORS = ", f"threading.Thread(target=lambda: {loop}).start()\nERRORS = ")
 
-    code, said = shops.run(f"kube-harness explore {SAMPLE} --faults fail --budget 0.1 -n 1 --harness-recovery 1")
+    code, said = shops.run(f"kube-harness explore {SAMPLE} --faults fail {ONE_CASE}")
 
     assert code == 2 and "is stuck" in said and "keeps trying again" in said and "ERROR no such file" in said
 
@@ -179,7 +182,8 @@ def test_what_a_sample_names_gets_no_stand_in_if_the_controller_makes_it(shops):
     code, _ = shops.run("kube-harness explore --faults edit --budget 0.1 -n 1")
 
     swept = (shops.folder / "explored/explored_samples.py").read_text()
-    assert code == 0 and '"kind": "Secret"' in swept and '"kind": "ConfigMap"' not in swept
+    first_test = swept.split("def test_")[1]
+    assert code == 0 and "stand_in_secret('till'" in first_test and '"kind": "ConfigMap"' not in first_test
 
 
 @pytest.mark.planted
