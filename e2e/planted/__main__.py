@@ -2,7 +2,7 @@
 
 The sweep is told which binary to run and, to save time, which kind of fault; with --faults=all it tries each.
 A bug counts as found if an alarm's replay fails with the bug, every time, and not without it. The correct controller
-may not even make the request that the fault is aimed at.
+may decline the case, or not even make the request that the fault is aimed at.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from rich.table import Table
 
 BIN = Path(sys.executable).parent
 RESULTS = Path("artifacts/sweep")
-NEVER_FIRED = "never fired"
+NEVER_FIRED, DECLINED = "never fired", "declined"
 TRAINING, WORKFLOW, BATCH, ROLLOUT, NODES = (
     f"e2e/test_{name}.py"
     for name in (
@@ -72,7 +72,7 @@ def run(words):
 
 
 def replay(words, times):
-    """How each replay ended: "fails", "passes", NEVER_FIRED, or "" if its clean runs did not pass."""
+    """How each replay ended: "fails", "passes", NEVER_FIRED, DECLINED, or "" if its clean runs did not pass."""
     with tempfile.NamedTemporaryFile(suffix=".xml") as report:
         done = run([*words, f"--count={times}", f"--junitxml={report.name}"])
         print(f"$ {shlex.join(words)}\n{done.stdout.strip().splitlines()[-1]}", flush=True)
@@ -81,8 +81,8 @@ def replay(words, times):
     endings = []
     for case in last_of_each.values():
         failure = case.find("failure") if case.find("error") is None else case.find("error")
-        if case.find("skipped") is not None:
-            endings.append("")
+        if (skipped := case.find("skipped")) is not None:
+            endings.append(DECLINED if skipped.get("message").startswith(DECLINED) else "")
         elif failure is None:
             endings.append("passes")
         else:
@@ -99,7 +99,7 @@ def demonstrate(bug, replays, arguments):
     words = shlex.split(alarms[0]["replay"])
     failures = replay(words, replays).count("fails")
     (without_bug,) = replay([word for word in words if word != f"--defect={bug}"], 1)
-    is_cured = without_bug in ("passes", NEVER_FIRED)
+    is_cured = without_bug in ("passes", NEVER_FIRED, DECLINED)
     row = [bug, str(len(cases)), str(len(alarms)), alarms[0]["fault"], f"{failures} of {replays}"]
     return failures == replays and is_cured, [*row, without_bug if is_cured else "DOES NOT PASS"]
 
