@@ -1,8 +1,10 @@
 """The tutorial's controller. It gives each Database a Secret with a password, and it has a bug."""
 
 import secrets
+import time
 
 from kubernetes import client, config, watch
+from urllib3.exceptions import HTTPError
 
 GROUP, VERSION, PLURAL = "tutorial.example.com", "v1", "databases"
 
@@ -33,7 +35,11 @@ def reference_to(database):
 
 
 if __name__ == "__main__":
-    # Any error ends the process, and its Deployment starts it again.
-    for event in watch.Watch().stream(custom.list_cluster_custom_object, GROUP, VERSION, PLURAL):
-        if event["type"] != "DELETED":
-            reconcile(event["object"])
+    while True:  # a new watch begins with every Database, so it also retries what has failed
+        try:
+            for event in watch.Watch().stream(custom.list_cluster_custom_object, GROUP, VERSION, PLURAL):
+                if event["type"] != "DELETED":
+                    reconcile(event["object"])
+        except (client.ApiException, HTTPError) as error:
+            print(f"Trying again after: {error}", flush=True)
+            time.sleep(0.5)
