@@ -40,6 +40,7 @@ def simulated(embedded, tmp_path):
 @pytest.mark.parametrize("name", STORIES)
 def test_simulated_nodes_write_what_a_kubelet_writes(name, cluster, kube, simulated):
     real_pod, real_node = record(STORIES[name], cluster, kube)
+    real_pod = without_stale_copies(real_pod)
     our_pod, our_node = record(STORIES[name], simulated.public_cluster, simulated.kube)
 
     assert our_pod[-1] == real_pod[-1]
@@ -62,6 +63,13 @@ def record(tell, cluster, kube):
     pods = [each.object for each in versions if (each.resource, each.namespace) == (PODS, kube.namespace)]
     nodes = [each.object for each in versions if (each.resource, each.name) == (NODES, pods[-1]["spec"]["nodeName"])]
     return turns(map(pod_state, pods)), turns(map(node_state, nodes))
+
+
+def without_stale_copies(states):
+    """If somebody else fails a pod, its kubelet may write its own Running once more before it has stopped the pod."""
+    phases = [each["phase"] for each in states]
+    failed_at = phases.index("Failed") if "Failed" in phases else len(states)
+    return turns([*states[:failed_at], *(each for each in states[failed_at:] if each["phase"] != "Running")])
 
 
 def warnings(kube):
