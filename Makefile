@@ -77,9 +77,9 @@ test: $(INSTALLED)  ## the harness's own tests
 test-kind: image $(INSTALLED)  ## those that need a container engine, parity with real kubelets among them
 	$(PYTEST) tests -m kind --harness-cluster=kind --numprocesses=0 $(ARGS)
 
-kind-short: image $(INSTALLED)  ## the happy paths on kind, and the comparison of simulated nodes with real kubelets
+kind-short: image $(INSTALLED)  ## the happy paths on kind, and a host process's calls to real pods
 	$(PYTEST) e2e -m happy_path --harness-cluster=kind --harness-checks=all --numprocesses=0 $(ARGS)
-	$(PYTEST) tests/nodes/real/test_parity.py tests/network/test_on_kind.py -m kind --harness-cluster=kind --numprocesses=0 $(ARGS)
+	$(PYTEST) tests/network/test_on_kind.py -m kind --harness-cluster=kind --numprocesses=0 $(ARGS)
 
 bench: $(if $(ENGINE),image) $(INSTALLED)  ## each cost beside its baseline; ARGS= picks rows by a word of their name
 	K8S=$(K8S) $(BIN)/python -m benchmarks $(ARGS)
