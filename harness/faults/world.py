@@ -10,7 +10,7 @@ import psutil
 
 from harness.api.calls import Address
 from harness.api.client import Api, Object
-from harness.api.discovery import NODES, PODS
+from harness.api.discovery import PODS
 from harness.api.states import has_finished
 from harness.controllers.controller import Controller
 from harness.controllers.install.release import Release
@@ -143,7 +143,7 @@ class World:
                 break
             self._wake_the_controller()
             has_rested = self._await_rest(patience)
-            if all(each.is_chatter or each.resource == NODES for each in self.timeline.of(Version, position)):
+            if all(each.is_heartbeat for each in self.timeline.of(Version, position)):
                 break
         return has_rested
 
@@ -216,7 +216,7 @@ class World:
         for entry in reversed(self.timeline.entries):
             if entry.at < now - LONG_QUIET - self.quiet:
                 return now > self._last_fault + LONG_QUIET
-            is_change = isinstance(entry, Version) and not entry.is_chatter and entry.resource != NODES
+            is_change = isinstance(entry, Version) and not entry.is_heartbeat
             if is_change or isinstance(entry, Write | Disturbance | Lifecycle):
                 return False
         return False

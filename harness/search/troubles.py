@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.api.discovery import EVENTS, NODES
+from harness.api.discovery import EVENTS
 from harness.checks.evidence import unhealed
 from harness.faults.world import World
 from harness.network import advice
@@ -57,7 +57,7 @@ def is_retrying(entries: Sequence[Entry], now: float) -> bool:
     errors: dict[tuple[str, ...], list[float]] = defaultdict(list)
     writes: dict[tuple[str, ...], list[float]] = defaultdict(list)
     for entry in entries:
-        is_change = isinstance(entry, Version) and not entry.is_chatter and entry.resource != NODES
+        is_change = isinstance(entry, Version) and not entry.is_heartbeat
         if is_change or isinstance(entry, Disturbance):
             errors.clear()
             writes.clear()

@@ -11,7 +11,7 @@ from typing import Literal
 from harness.api import calls, noise
 from harness.api.calls import Address
 from harness.api.client import Object, Sent
-from harness.api.discovery import Resource
+from harness.api.discovery import NODES, Resource
 
 TEST = "test"
 FAULT = "fault"
@@ -84,6 +84,11 @@ class Version:
     def is_chatter(self) -> bool:
         group, plural = self.resource.group, self.resource.plural
         return noise.is_chatter(group, plural) or noise.is_lock(group, plural, self.packed)
+
+    @property
+    def is_heartbeat(self) -> bool:
+        """Whether it is chatter or a node's, and so no sign that anything has got further."""
+        return self.is_chatter or self.resource == NODES
 
     @property
     def is_noise(self) -> bool:
